@@ -1,0 +1,1 @@
+"""Turns NVIDIA's CUDA headers into compiled Python bindings."""

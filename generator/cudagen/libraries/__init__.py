@@ -1,0 +1,45 @@
+"""One TOML file per library: where it comes from, and what its headers leave unsaid."""
+
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cudagen.errors import CudagenError
+
+FOLDER = Path(__file__).parent
+# Our own few typedefs for the GL, EGL and VDPAU headers that NVIDIA's interop headers include.
+STAND_INS = FOLDER / "stand_ins"
+
+
+@dataclass(frozen=True)
+class Library:
+    """The `[library]` table. The other tables are `facts`, which `cudagen.plan` reads."""
+
+    name: str  # "driver"
+    title: str  # "CUDA driver API"
+    headers: list[str]  # a toolkit without one of these lacks the library
+    components: list[str]  # extras of the cuda-toolkit package; a toolkit may lack some
+    soname: str  # "libnvrtc.so.{major}"
+    optional_headers: list[str] = field(default_factory=list)  # included where the toolkit has them
+    interop_headers: list[str] = field(default_factory=list)  # optional too, and in need of STAND_INS
+    per_thread_define: str | None = None  # the macro that selects the per-thread-stream symbols
+    soname_by_major: dict[str, str] = field(default_factory=dict)  # exceptions: {"11": "libcudart.so.11.0"}
+    binary_components: list[str] = field(default_factory=list)  # the first that a toolkit has holds `soname`
+    facts: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def soname_for(self, major: int) -> str:
+        return self.soname_by_major.get(str(major), self.soname.format(major=major))
+
+
+def library_names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.toml"))
+
+
+@cache
+def load_library(name: str) -> Library:
+    if name not in library_names():
+        raise CudagenError(f"There is no library named {name!r}. Choose from: {', '.join(library_names())}.")
+    facts = tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    return Library(name=name, **facts.pop("library"), facts=facts)

@@ -1,0 +1,5 @@
+/* The EGL extension types that CUDA's interop headers mention. */
+#pragma once
+typedef void *EGLImageKHR;
+typedef void *EGLStreamKHR;
+typedef void *EGLSyncKHR;

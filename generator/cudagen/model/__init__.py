@@ -1,0 +1,25 @@
+"""Frozen dataclasses for what a header says. This package imports nothing else of cudagen but its error."""
+
+from cudagen.model.api import (
+    Alias,
+    Api,
+    Constant,
+    Definition,
+    Enum,
+    Enumerator,
+    Field,
+    Function,
+    Location,
+    Omission,
+    Record,
+    Scalar,
+    Typedef,
+    is_versioned,
+)
+from cudagen.model.types import VOID, Array, CType, Named, Parameter, Pointer, Signature, declaration
+
+__all__ = [
+    "VOID", "Alias", "Api", "Array", "CType", "Constant", "Definition", "Enum", "Enumerator", "Field",
+    "Function", "Location", "Named", "Omission", "Parameter", "Pointer", "Record", "Scalar", "Signature",
+    "Typedef", "declaration", "is_versioned",
+]  # fmt: skip

@@ -1,0 +1,184 @@
+"""What one library's headers declare, with every number as the C compiler gives it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from cudagen.model.types import CType, Named, Signature
+
+
+@dataclass(frozen=True)
+class Location:
+    file: str  # "cuda.h", "crt/host_defines.h": as an #include would name it
+    line: int
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """A built-in arithmetic type that the declarations use."""
+
+    name: str  # one spelling for each: "unsigned int", "long long", "signed char", "_Bool"
+    kind: Literal["signed", "unsigned", "float", "bool"]  # plain char is whichever the compiler makes it
+    size: int
+    alignment: int
+
+
+@dataclass(frozen=True)
+class Typedef:
+    name: str  # "CUdeviceptr"
+    type: CType  # Named("CUdeviceptr_v2")
+    location: Location | None  # None for one from outside the toolkit: size_t, uint64_t, GLuint
+    doc: str = ""
+    deprecated: bool = False
+
+
+@dataclass(frozen=True)
+class Enumerator:
+    name: str  # "CU_FUNC_CACHE_PREFER_SHARED"
+    value: int  # 1
+    expression: str = ""  # "0x01"; "" where the value is implicit
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class Enum:
+    # "enum CUfunc_cache_enum". With no tag: "enum (nvvmResult)" after its first typedef,
+    # else after its first member.
+    name: str
+    members: tuple[Enumerator, ...]
+    size: int
+    signed: bool
+    location: Location
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # "gridDimX"; "" for an unnamed struct or union, whose members belong to the parent
+    type: CType
+    offset: int  # in bytes, from the start of the record that lists this field
+    bit_offset: int = 0  # of a bit-field's lowest bit within the byte at `offset`
+    bit_width: int | None = None  # None unless it is a bit-field; unnamed bit-fields are padding, not fields
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    # "struct CUlaunchConfig_st". With no tag: "struct (Padded)" after its first typedef, or
+    # "struct (CUlaunchAttributeValue_union.clusterDim)" after the field that holds it, or
+    # "union (Tagged.1)" after the position of the unnamed field that holds it.
+    name: str
+    kind: Literal["struct", "union"]
+    fields: tuple[Field, ...] | None  # None if it is never defined, as the target of a handle is not
+    size: int  # 0 if never defined
+    alignment: int  # 0 if never defined
+    location: Location
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str  # "cuMemAlloc": the header's public name
+    symbol: str | None  # "cuMemAlloc_v2"; None for an inline function that needs no library
+    per_thread_symbol: str | None  # "cuLaunchKernel_ptsz"; None where it is the same as `symbol`
+    signature: Signature
+    location: Location
+    doc: str = ""  # plain text: a one-line summary, a blank line, then paragraphs
+    deprecated: bool = False
+
+
+@dataclass(frozen=True)
+class Constant:
+    """An object-like macro whose expansion is a constant."""
+
+    name: str  # "CU_STREAM_LEGACY"
+    value: int | float | str  # 1; a pointer constant is its address
+    expression: str  # "((CUstream)0x1)"
+    location: Location
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class Alias:
+    """An object-like macro that renames a type or an enumerator."""
+
+    name: str  # "cudaStreamAttrID"
+    target: str  # "cudaLaunchAttributeID": a typedef's, record's, enum's or enumerator's name
+    location: Location
+
+
+@dataclass(frozen=True)
+class Omission:
+    """Something in the headers that has no place in bindings, such as a function-like macro."""
+
+    name: str
+    reason: str
+    location: Location
+
+
+Definition = Scalar | Typedef | Enum | Record
+
+
+@dataclass(frozen=True)
+class Api:
+    """Each tuple is in the headers' order."""
+
+    library: str  # "driver"
+    cuda_version: int  # 13010: the toolkit's CUDA_VERSION
+    headers: tuple[str, ...]  # ("cuda.h", "cudaProfiler.h"): those that were included, in order
+    pointer_size: int
+    scalars: tuple[Scalar, ...]
+    typedefs: tuple[Typedef, ...]
+    enums: tuple[Enum, ...]
+    records: tuple[Record, ...]
+    functions: tuple[Function, ...]
+    constants: tuple[Constant, ...]
+    aliases: tuple[Alias, ...] = ()
+    omissions: tuple[Omission, ...] = ()
+
+    @property
+    def release(self) -> str:
+        """ "13.1" for 13010."""
+        return f"{self.cuda_version // 1000}.{self.cuda_version % 1000 // 10}"
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        """Everything that a `Named` can link to."""
+        everything: tuple[Definition, ...] = (*self.scalars, *self.typedefs, *self.enums, *self.records)
+        return {definition.name: definition for definition in everything}
+
+    def resolve(self, ctype: CType) -> CType:
+        """Look through typedefs at the top of `ctype`; their qualifiers are not carried along."""
+        while isinstance(ctype, Named) and isinstance(typedef := self.definitions.get(ctype.name), Typedef):
+            ctype = typedef.type
+        return ctype
+
+    def definition(self, ctype: CType) -> Definition | None:
+        """The scalar, enum or record that `ctype` is; None for void, pointers, arrays and functions."""
+        resolved = self.resolve(ctype)
+        return self.definitions.get(resolved.name) if isinstance(resolved, Named) else None
+
+    def public_name(self, definition: Enum | Record) -> str | None:
+        """What users call it: its first typedef with no `_v2`-like suffix, else any typedef, else its tag."""
+        names = self.typedef_names.get(definition.name, [])
+        if names:
+            return next((name for name in names if not is_versioned(name)), names[0])
+        tag = definition.name.partition(" ")[2]
+        return None if tag.startswith("(") else tag
+
+    @cached_property
+    def typedef_names(self) -> dict[str, list[str]]:
+        """The toolkit's typedefs of each scalar, enum and record, by the name of what they resolve to."""
+        names: dict[str, list[str]] = {}
+        for typedef in self.typedefs:
+            if typedef.location and (target := self.definition(typedef.type)):
+                names.setdefault(target.name, []).append(typedef.name)
+        return names
+
+
+def is_versioned(name: str) -> bool:
+    """True for "CUdeviceptr_v2"."""
+    _, separator, number = name.rpartition("_v")
+    return bool(separator) and number.isdigit()

@@ -1,0 +1,66 @@
+"""C types as trees. Typedef names are kept; `Api.resolve` looks through them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Named:
+    """A link to a `Scalar`, `Typedef`, `Record` or `Enum` of the same model, or "void"."""
+
+    name: str  # "unsigned int", "CUdeviceptr", "struct CUctx_st", "enum cudaError_enum"
+    const: bool = False
+    volatile: bool = False
+
+
+@dataclass(frozen=True)
+class Pointer:
+    to: CType
+    const: bool = False  # True in `char *const`, False in `const char *`
+    volatile: bool = False
+
+
+@dataclass(frozen=True)
+class Array:
+    of: CType
+    length: int | None  # 16; None for `[]`
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str  # "bytesize"; "" where the header gives none
+    type: CType  # an array or function parameter has decayed to a pointer
+    doc: str = ""
+    direction: str = ""  # "in", "out" or "in,out" where the comment has `\param[...]`
+
+
+@dataclass(frozen=True)
+class Signature:
+    result: CType
+    parameters: tuple[Parameter, ...]
+    variadic: bool = False
+
+
+CType = Named | Pointer | Array | Signature
+
+VOID = "void"
+
+
+def declaration(ctype: CType, name: str = "") -> str:
+    """Spell `ctype` as C, around `name` if there is one: `const char *names[4]`."""
+    match ctype:
+        case Named():
+            return f"{_qualifiers(ctype)}{ctype.name} {name}".rstrip()
+        case Pointer(to=target):
+            inner = f"*{_qualifiers(ctype)}{name}".rstrip()
+            return declaration(target, f"({inner})" if isinstance(target, Array | Signature) else inner)
+        case Array(of=element, length=length):
+            return declaration(element, f"{name}[{'' if length is None else length}]")
+        case Signature(result=result, parameters=parameters, variadic=variadic):
+            spelled = [declaration(p.type, p.name) for p in parameters] + ["..."] * variadic
+            return declaration(result, f"{name}({', '.join(spelled) or VOID})")
+
+
+def _qualifiers(ctype: Named | Pointer) -> str:
+    return "const " * ctype.const + "volatile " * ctype.volatile
