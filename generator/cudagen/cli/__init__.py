@@ -1,0 +1,74 @@
+"""Arguments in, exit status out. Each public module here is a subcommand and defines `command`."""
+
+import os
+import pkgutil
+import signal
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cudagen.config import read_config
+from cudagen.errors import CudagenError
+
+FAILED = 2
+
+
+class Commands(click.Group):
+    """Imports only the command that runs, and gives every command the same exit statuses."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            discard_output()
+            ctx.exit(128 + signal.SIGPIPE)
+        except (CudagenError, OSError) as error:
+            discard_output()
+            click.echo(f"Error: {describe(error)}", err=True)
+            ctx.exit(FAILED)
+
+
+def discard_output() -> None:
+    """Python flushes standard output again as it exits, and would complain of a closed pipe or a full disk."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        path = error.filename2 or error.filename
+        return f"{error.strerror}: {path}" if path else error.strerror
+    return str(error)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="cudagen")
+@click.pass_context
+def main(ctx: click.Context) -> None:
+    """Turn NVIDIA's CUDA headers into compiled Python bindings.
+
+    Options may also stand in [tool.cudagen] of pyproject.toml.
+    Exit status: 0 done, 1 a finding, 2 an error.
+    """
+    if config := read_config(Path.cwd()):
+        ctx.default_map = config.defaults(ctx)

@@ -1,0 +1,40 @@
+"""From what a user named, a version or a folder and some libraries, to a toolkit that has them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cudagen.errors import CudagenError
+from cudagen.libraries import Library, library_names, load_library
+
+if TYPE_CHECKING:
+    from cudagen.toolkit import Toolkit
+
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Selection:
+    toolkit: "Toolkit"
+    libraries: tuple[Library, ...]  # in alphabetical order
+    lacking: tuple[str, ...]  # what `all` left out
+
+
+def select(source: str | Path, names: Sequence[str], cache_dir: Path) -> Selection:
+    """`source` is a version to fetch or an installed toolkit's folder; `names` may hold `all`."""
+    from cudagen.toolkit import fetch_toolkit, local_toolkit
+
+    named = {name for name in names if name != ALL}
+    wanted = [load_library(name) for name in sorted(named.union(library_names() if ALL in names else ()))]
+    toolkit = local_toolkit(source) if isinstance(source, Path) else fetch_toolkit(source, wanted, cache_dir)
+    present = tuple(library for library in wanted if toolkit.has(library))
+    lacking = [library for library in wanted if library not in present]
+    for library in lacking:
+        if library.name in named or not present:
+            place = f"The toolkit in {source}" if isinstance(source, Path) else f"CUDA {toolkit.version}"
+            raise CudagenError(
+                f"{place} has no {library.name} library (it needs {', '.join(library.headers)}). "
+                "Choose another toolkit, or use --library all for the libraries that this one has."
+            )
+    return Selection(toolkit, present, tuple(library.name for library in lacking))
