@@ -1,6 +1,7 @@
 """One TOML file per library: where it comes from, and what its headers leave unsaid."""
 
 import tomllib
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -20,14 +21,21 @@ class Library:
     name: str  # "driver"
     title: str  # "CUDA driver API"
     headers: list[str]  # a toolkit without one of these lacks the library
-    components: list[str]  # extras of the cuda-toolkit package; a toolkit may lack some
+    components: list[str]  # extras of the cuda-toolkit package; "crt|nvcc" is the first that a toolkit has
     soname: str  # "libnvrtc.so.{major}"
+    included_headers: list[str] = field(default_factory=list)  # needed by `headers`, but packaged apart
     optional_headers: list[str] = field(default_factory=list)  # included where the toolkit has them
     interop_headers: list[str] = field(default_factory=list)  # optional too, and in need of STAND_INS
+    interop_needs: list[str] = field(default_factory=list)  # STAND_INS that they use but do not include
     per_thread_define: str | None = None  # the macro that selects the per-thread-stream symbols
     soname_by_major: dict[str, str] = field(default_factory=dict)  # exceptions: {"11": "libcudart.so.11.0"}
     binary_components: list[str] = field(default_factory=list)  # the first that a toolkit has holds `soname`
     facts: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def components_in(self, offered: Container[str]) -> list[str]:
+        """The components to fetch from a toolkit that offers these. It may lack some."""
+        present = ([name for name in choice.split("|") if name in offered] for choice in self.components)
+        return [names[0] for names in present if names]
 
     def soname_for(self, major: int) -> str:
         return self.soname_by_major.get(str(major), self.soname.format(major=major))

@@ -16,10 +16,20 @@ from cudagen.model.api import (
     Typedef,
     is_versioned,
 )
-from cudagen.model.types import VOID, Array, CType, Named, Parameter, Pointer, Signature, declaration
+from cudagen.model.types import (
+    VOID,
+    Array,
+    CType,
+    Named,
+    Parameter,
+    Pointer,
+    Signature,
+    declaration,
+    named_in,
+)
 
 __all__ = [
     "VOID", "Alias", "Api", "Array", "CType", "Constant", "Definition", "Enum", "Enumerator", "Field",
     "Function", "Location", "Named", "Omission", "Parameter", "Pointer", "Record", "Scalar", "Signature",
-    "Typedef", "declaration", "is_versioned",
+    "Typedef", "declaration", "is_versioned", "named_in",
 ]  # fmt: skip

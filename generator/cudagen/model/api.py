@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from cudagen.model.types import CType, Named, Signature
+from cudagen.model.types import Array, CType, Named, Pointer, Signature
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Typedef:
     location: Location | None  # None for one from outside the toolkit: size_t, uint64_t, GLuint
     doc: str = ""
     deprecated: bool = False
+    alignment: int | None = None  # where the typedef itself carries an alignment attribute
 
 
 @dataclass(frozen=True)
@@ -155,10 +156,11 @@ class Api:
             ctype = typedef.type
         return ctype
 
-    def definition(self, ctype: CType) -> Definition | None:
+    def definition(self, ctype: CType) -> Scalar | Enum | Record | None:
         """The scalar, enum or record that `ctype` is; None for void, pointers, arrays and functions."""
         resolved = self.resolve(ctype)
-        return self.definitions.get(resolved.name) if isinstance(resolved, Named) else None
+        found = self.definitions.get(resolved.name) if isinstance(resolved, Named) else None
+        return None if isinstance(found, Typedef) else found
 
     def public_name(self, definition: Enum | Record) -> str | None:
         """What users call it: its first typedef with no `_v2`-like suffix, else any typedef, else its tag."""
@@ -167,6 +169,25 @@ class Api:
             return next((name for name in names if not is_versioned(name)), names[0])
         tag = definition.name.partition(" ")[2]
         return None if tag.startswith("(") else tag
+
+    def size_of(self, ctype: CType) -> int:
+        match self.resolve(ctype):
+            case Pointer():
+                return self.pointer_size
+            case Array(of=element, length=length):
+                return self.size_of(element) * (length or 0)
+        definition = self.definition(ctype)
+        return definition.size if definition else 0
+
+    def members(self, record: Record) -> list[Field]:
+        """The fields that C code can name, with those of unnamed members at their offsets in `record`."""
+        members = []
+        for field in record.fields or ():
+            if field.name:
+                members.append(field)
+            elif isinstance(inner := self.definition(field.type), Record):
+                members += [replace(m, offset=field.offset + m.offset) for m in self.members(inner)]
+        return members
 
     @cached_property
     def typedef_names(self) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 
@@ -33,6 +34,7 @@ class Parameter:
     type: CType  # an array or function parameter has decayed to a pointer
     doc: str = ""
     direction: str = ""  # "in", "out" or "in,out" where the comment has `\param[...]`
+    from_array: bool = False  # True for `int sizes[3]`, whose type here is `int *`
 
 
 @dataclass(frozen=True)
@@ -64,3 +66,15 @@ def declaration(ctype: CType, name: str = "") -> str:
 
 def _qualifiers(ctype: Named | Pointer) -> str:
     return "const " * ctype.const + "volatile " * ctype.volatile
+
+
+def named_in(ctype: CType) -> Iterator[Named]:
+    """Every link in the tree."""
+    match ctype:
+        case Named():
+            yield ctype
+        case Pointer(to=inner) | Array(of=inner):
+            yield from named_in(inner)
+        case Signature(result=result, parameters=parameters):
+            for inner in (result, *(parameter.type for parameter in parameters)):
+                yield from named_in(inner)

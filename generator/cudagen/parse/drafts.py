@@ -1,0 +1,194 @@
+"""Every declaration of the toolkit's headers, before the compiler has supplied any number.
+
+In a draft's types, an array's length is an index into `Drafts.bounds`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from cudagen.model import VOID, Array, CType, Named, Pointer, Signature
+from cudagen.parse.limits import MAX_TYPE_DEPTH
+from cudagen.parse.normalise import (
+    ARITHMETIC,
+    Declaration,
+    Declarator,
+    Shape,
+    arithmetic_name,
+    statements,
+    take_apart,
+    too_deep,
+)
+from cudagen.parse.read import read
+from cudagen.parse.tokens import Group, Item, Token, first, last, spelled, split
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A typedef, function, variable or field."""
+
+    name: str  # "" for an unnamed member
+    type: CType
+    place: Token
+    declaration: Declaration
+    declarator: Declarator
+    probe_name: str = ""  # what the probe calls a field
+
+
+@dataclass(frozen=True)
+class Member:
+    name: Token
+    expression: str
+    last: Token
+
+
+@dataclass
+class Tagged:
+    """A struct, union or enum."""
+
+    name: str
+    probe_name: str  # a tag that the probe can use, where the header has none
+    declaration: Declaration
+    is_defined: bool = False
+    fields: list[Declared] = field(default_factory=list)
+    members: list[Member] = field(default_factory=list)
+
+
+class Drafts:
+    def __init__(self, items: Sequence[Item]) -> None:
+        self.scalars: dict[str, None] = {}
+        self.typedefs: dict[str, Declared] = {}
+        self.tagged: dict[str, Tagged] = {}
+        self.functions: dict[str, list[Declared]] = {}  # C lets one be declared again
+        self.variables: dict[str, Declared] = {}
+        self.bounds: list[list[Item]] = []
+        # (start, end, text): what gives every record and member a name in the text that the probe compiles
+        self.edits: list[tuple[int, int, str]] = []
+        self.typedef_names: set[str] = set()
+        self._foreign: dict[str, Declaration] = {}  # modelled only if the toolkit uses them
+        self._depths: dict[str, int] = {}
+        self._open_records = 0
+        for statement in statements(items):
+            declaration = take_apart(statement)
+            names = [
+                d.name.text for d in declaration.declarators if d.name and "typedef" in declaration.storage
+            ]
+            if declaration.last.header.is_own:
+                self._add(declaration)
+            else:
+                tags = [" ".join(declaration.words)] * (
+                    bool(declaration.body) and len(declaration.words) == 2
+                )
+                self._foreign.update(dict.fromkeys(names + tags, declaration))
+            self.typedef_names.update(names)
+
+    def resolve(self, ctype: CType) -> CType:
+        while isinstance(ctype, Named) and ctype.name in self.typedefs:
+            ctype = self.typedefs[ctype.name].type
+        return ctype
+
+    def _add(self, declaration: Declaration) -> None:
+        is_typedef = "typedef" in declaration.storage
+        name = declaration.declarators[0].name if declaration.declarators else None
+        is_loose_enum = declaration.words == ["enum"] and not is_typedef
+        for declared in self._declared(declaration, name.text if name and not is_loose_enum else ""):
+            if is_typedef:
+                self.typedefs.setdefault(declared.name, declared)
+                self._depths[declared.name] = self._depth(declared.type, declared.place)
+            elif isinstance(self.resolve(declared.type), Signature):
+                self.functions.setdefault(declared.name, []).append(declared)
+            else:
+                self.variables.setdefault(declared.name, declared)
+        if body := declaration.function_body:
+            self.edits.append((body.opener.start + 1, body.closer.start, ""))
+
+    def _declared(self, declaration: Declaration, name_if_untagged: str) -> Iterator[Declared]:
+        base = self._type_of(declaration, name_if_untagged)
+        for declarator in declaration.declarators:
+            if name := declarator.name:  # else it is a bit-field that only pads
+                shape = Shape(declaration, base, declarator, self._type_of, self.typedef_names)
+                yield Declared(name.text, read(shape, self._bound), name, declaration, declarator, name.text)
+
+    def _bound(self, expression: list[Item]) -> int | None:
+        if not expression:
+            return None
+        self.bounds.append(expression)
+        return len(self.bounds) - 1
+
+    def _type_of(self, declaration: Declaration, name_if_untagged: str = "") -> str:
+        words = declaration.words
+        if declaration.unsupported:
+            raise declaration.first.error(f"cannot model a declaration that uses {declaration.unsupported}.")
+        if declaration.is_tagged:
+            return self._tagged(declaration, name_if_untagged).name
+        if words and ARITHMETIC.issuperset(words):
+            name = arithmetic_name(words)
+            if name != VOID:
+                self.scalars[name] = None
+            return name
+        if len(words) != 1 or not self._is_modelled(words[0]):
+            raise declaration.first.error(f"cannot model the type {' '.join(words) or 'that is left out'!r}.")
+        return words[0]
+
+    def _is_modelled(self, name: str) -> bool:
+        if name not in self.typedefs and name not in self.tagged and name in self._foreign:
+            self._add(self._foreign.pop(name))
+        return name in self.typedefs or name in self.tagged
+
+    def _tagged(self, declaration: Declaration, name_if_untagged: str) -> Tagged:
+        kind, body = declaration.words[0], declaration.body
+        name = probe_name = " ".join(declaration.words)
+        if body and name == kind:
+            name = (
+                f"{kind} ({name_if_untagged or (body.items[0].text if kind == 'enum' else len(self.tagged))})"
+            )
+            probe_name = f"{kind} cudagen_tag_{len(self.tagged)}"
+            self.edits.append((body.opener.start, body.opener.start, probe_name.removeprefix(kind)))
+        if not body:
+            self._is_modelled(name)
+            return self.tagged.setdefault(name, Tagged(name, probe_name, declaration))
+        if name in self.tagged and self.tagged[name].is_defined:
+            return self.tagged[name]
+        tagged = self.tagged[name] = Tagged(name, probe_name, declaration, is_defined=True)
+        if kind == "enum":
+            tagged.members = [_member(run) for run in split(body.items, ",")]
+        else:
+            self._read_fields(tagged, body)
+        return tagged
+
+    def _read_fields(self, record: Tagged, body: Group) -> None:
+        self._open_records += 1
+        if self._open_records > MAX_TYPE_DEPTH:
+            raise too_deep(body.opener)
+        owner = record.name.partition(" ")[2].strip("()")
+        for statement in statements(body.items):
+            member, position = take_apart(statement), len(record.fields)
+            if not member.declarators and member.words in (["struct"], ["union"]):
+                ctype, probe_name = Named(self._type_of(member, f"{owner}.{position}")), f"cudagen_{position}"
+                end = member.last.start + len(member.last.text)
+                self.edits.append((end, end, f" {probe_name}"))
+                record.fields.append(Declared("", ctype, member.first, member, Declarator(), probe_name))
+            else:
+                name = member.declarators[0].name if member.declarators else None
+                record.fields += self._declared(member, f"{owner}.{name.text}" if name else "")
+        self._open_records -= 1
+        self._depths[record.name] = 1 + max((self._depth(f.type, f.place) for f in record.fields), default=0)
+
+    def _depth(self, ctype: CType, place: Token) -> int:
+        """Later stages recurse over types, so their depth is limited here, where the line is known."""
+        match ctype:
+            case Named(name=name):
+                target = self.resolve(ctype)
+                depth = self._depths.get(target.name if isinstance(target, Named) else name, 0)
+            case Pointer(to=inner) | Array(of=inner):
+                is_link = isinstance(ctype, Pointer) and isinstance(self.resolve(inner), Named)
+                depth = 1 + (0 if is_link else self._depth(inner, place))
+            case Signature(result=result, parameters=parameters):
+                depth = 1 + max(self._depth(t, place) for t in (result, *(p.type for p in parameters)))
+        if depth > MAX_TYPE_DEPTH:
+            raise too_deep(place)
+        return depth
+
+
+def _member(run: Sequence[Item]) -> Member:
+    equals = next((index for index, item in enumerate(run) if item.text == "="), len(run))
+    return Member(first(run[0]), spelled(run[equals + 1 :]), last(run[-1]))

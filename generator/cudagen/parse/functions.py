@@ -1,0 +1,84 @@
+"""Each function's public name, and the symbol behind it."""
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import replace
+
+from cudagen.model import CType, Function, Omission, Signature, is_versioned
+from cudagen.parse.comments import Comments
+from cudagen.parse.doxygen import plain
+from cudagen.parse.drafts import Declared, Drafts
+from cudagen.parse.tokens import flattened
+
+
+def public_functions(
+    drafts: Drafts,
+    macro_names: Mapping[str, Sequence[str]],
+    shadowed: Container[str],
+    complete: Callable[[CType], CType],
+    comments: Comments,
+) -> tuple[list[Function], list[Omission]]:
+    """`macro_names` are the macros that name each function; a `shadowed` name is a macro for something else."""
+    targets = {name: target for name in drafts.functions if (target := _forwarded_to(name, drafts))}
+    private = {target for target in targets.values() if target.startswith("__")}
+    functions, omissions = [], []
+    for name, declarations in drafts.functions.items():
+        place, macros = declarations[0].place, macro_names.get(name, [])
+        if name in private:
+            continue
+        if name in shadowed:
+            omissions.append(Omission(name, "hidden by a macro of the same name", place.location))
+            continue
+        is_inline = any(d.declaration.function_body for d in declarations)
+        label = next((d.declarator.label for d in declarations if d.declarator.label), name)
+        every = [*declarations, *drafts.functions.get(targets.get(name, ""), ())]
+        doc = plain(
+            next(filter(None, (comments.of(d.declaration.first, d.declaration.last) for d in every)), "")
+        )
+        signature = complete(drafts.resolve(declarations[-1].type))
+        assert isinstance(signature, Signature)
+        parameters = []
+        for parameter in signature.parameters:
+            direction, text = doc.parameters.get(parameter.name, ("", ""))
+            parameters.append(replace(parameter, doc=text, direction=direction))
+        is_only_a_symbol = is_versioned(name) and name.rpartition("_v")[0] in macros
+        functions += [
+            Function(
+                name=public_name,
+                symbol=targets.get(name) if is_inline else label,
+                per_thread_symbol=None,
+                signature=replace(signature, parameters=tuple(parameters)),
+                location=place.location,
+                doc=doc.text,
+                deprecated=doc.is_deprecated
+                or any("deprecated" in d.declarator.attributes for d in declarations),
+            )
+            for public_name in [name] * (not is_only_a_symbol) + list(macros)
+        ]
+    return functions, omissions
+
+
+def _forwarded_to(name: str, drafts: Drafts) -> str | None:
+    """The library's function, if this is an inline one that only passes its arguments on to it."""
+    definition = next((d for d in drafts.functions[name] if d.declaration.function_body), None)
+    if not definition or not isinstance(definition.type, Signature):
+        return None
+    assert definition.declaration.function_body
+    words = [token.text for token in flattened(definition.declaration.function_body.items)]
+    target = drafts.functions.get(words[1], []) if len(words) > 1 else []
+    if (
+        not target
+        or any(d.declaration.function_body for d in target)
+        or _types(target[0]) != _types(definition)
+    ):
+        return None
+    arguments = ",".join(parameter.name for parameter in definition.type.parameters)
+    return words[1] if "".join(words) == f"return{words[1]}({arguments});" else None
+
+
+def _types(function: Declared) -> list[CType]:
+    signature = function.type
+    return (
+        [signature.result, *(p.type for p in signature.parameters)]
+        if isinstance(signature, Signature)
+        else []
+    )

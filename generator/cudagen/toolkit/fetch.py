@@ -1,0 +1,184 @@
+"""Toolkits from the package index, kept in the cache.
+
+    toolkits/linux-x86_64/versions                             the index's list, as last seen
+    toolkits/linux-x86_64/13.1/13.1.2.pins                     the wheels of each component
+    toolkits/linux-x86_64/13.1/nvidia-cuda-runtime-13.1.80/    one wheel, shared by the patches
+
+`index` is imported only where the network is needed, to keep a cached run short.
+"""
+
+import json
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cudagen.errors import CudagenError
+from cudagen.files import cache_folder, locked, read_sealed, write_sealed
+from cudagen.libraries import Library
+from cudagen.toolkit import unpacked, versions
+from cudagen.toolkit.contents import VERSION_HEADER, Toolkit, header_release
+
+_AREA = "toolkits"
+_VERSION_COMPONENT = "cudart"  # holds VERSION_HEADER
+
+Pins = dict[str, dict[str, str]]  # {"cudart": {"nvidia-cuda-runtime": "13.1.80"}}
+
+
+def fetch_toolkit(version: str, libraries: Sequence[Library], cache_dir: Path) -> Toolkit:
+    """The newest toolkit that `version` may mean, with cuda.h and those of `libraries` that it has."""
+    if not versions.is_version(version):
+        raise CudagenError(
+            f"{version[:80]!r} is not a CUDA version. Give one like 13.1, 13.1.1, 13 or latest."
+        )
+    try:
+        entry = _Entry(cache_dir, _resolve(version, cache_dir))
+        return entry.load(libraries) or entry.fetch(libraries)
+    except versions.IndexUnreachableError:
+        for cached in reversed(versions.matching(version, cached_releases(cache_dir))):
+            if toolkit := _Entry(cache_dir, cached).load(libraries):
+                logging.getLogger(__name__).warning(
+                    "The package index could not be reached: using the cached CUDA %s for %r.",
+                    cached,
+                    version,
+                )
+                return toolkit
+        raise
+
+
+def list_releases(cache_dir: Path, *, refresh: bool = True) -> list[str]:
+    """Every version on the index, oldest first. Without `refresh`, the list as last seen will do."""
+    if not refresh and (remembered := _remembered_versions(cache_dir)):
+        return remembered
+    from cudagen.toolkit import index
+
+    listed = index.list_versions()
+    if listed != _remembered_versions(cache_dir):
+        with _writing(cache_dir):
+            write_sealed(_root(cache_dir) / "versions", " ".join(listed))
+    return listed
+
+
+def cached_releases(cache_dir: Path) -> list[str]:
+    """The versions whose cuda.h is in the cache, oldest first."""
+    pinned = (path.stem for path in _root(cache_dir).glob("*/*.pins") if versions.is_version(path.stem))
+    return versions.oldest_first(version for version in pinned if _Entry(cache_dir, version).is_present())
+
+
+def _resolve(request: str, cache_dir: Path) -> str:
+    if not versions.is_moving(request) and (
+        known := versions.matching(request, _remembered_versions(cache_dir))
+    ):
+        return known[-1]
+    listed = list_releases(cache_dir)
+    if found := versions.matching(request, listed):
+        return found[-1]
+    raise versions.unknown_version(request, listed)
+
+
+def _remembered_versions(cache_dir: Path) -> list[str]:
+    return (read_sealed(_root(cache_dir) / "versions") or b"").decode().split()
+
+
+def _root(cache_dir: Path) -> Path:
+    return cache_dir.resolve() / _AREA / f"{sys.platform}-{os.uname().machine}"
+
+
+@contextmanager
+def _writing(cache_dir: Path) -> Iterator[None]:
+    try:
+        cache_folder(cache_dir, _AREA)
+        yield
+    except OSError as error:
+        raise CudagenError(
+            f"Cannot write to the cache {cache_dir}: {error}. Make room there, or choose another --cache-dir."
+        ) from error
+
+
+class _Entry:
+    """One version in the cache. Reading takes no lock, because a wheel's folder appears by one rename."""
+
+    def __init__(self, cache_dir: Path, version: str) -> None:
+        self.cache_dir = cache_dir
+        self.version = version
+        self.folder = _root(cache_dir) / versions.release_of(version)
+        self.pins_file = self.folder / f"{version}.pins"
+
+    def is_present(self) -> bool:
+        pins = self._read_pins()
+        return pins is not None and all(folder.is_dir() for folder in self._wheels(pins, ()))
+
+    def load(self, libraries: Sequence[Library]) -> Toolkit | None:
+        pins = self._read_pins()
+        if pins is None or not all(map(unpacked.is_intact, wheels := self._wheels(pins, libraries))):
+            return None
+        return self._toolkit(pins, list(wheels))
+
+    def fetch(self, libraries: Sequence[Library]) -> Toolkit:
+        from cudagen.toolkit import index
+
+        with _writing(self.cache_dir), locked(self.folder / "lock"), self._scratch() as scratch:
+            pins = self._read_pins() or index.component_pins(self.version, scratch)
+            wheels = self._wheels(pins, libraries)
+            missing = {folder: pin for folder, pin in wheels.items() if not unpacked.is_intact(folder)}
+            if missing:
+                files = index.download(
+                    [f"{name}=={version}.*" for name, version in missing.values()], scratch
+                )
+                for folder, (name, _) in missing.items():
+                    with index.opened(files[name]) as wheel:
+                        unpacked.unpack(wheel, scratch / folder.name)
+            self._check(self._toolkit(pins, [scratch / f.name if f in missing else f for f in wheels]))
+            for folder in missing:
+                with suppress(FileNotFoundError):
+                    folder.rename(scratch / f"{folder.name}.damaged")
+                (scratch / folder.name).rename(folder)
+            write_sealed(self.pins_file, json.dumps(pins))
+        return self._toolkit(pins, list(wheels))
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        scratch = self.folder / "partial"
+        shutil.rmtree(scratch, ignore_errors=True)  # left by a run that was killed
+        scratch.mkdir()
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    def _read_pins(self) -> Pins | None:
+        sealed = read_sealed(self.pins_file)
+        return json.loads(sealed) if sealed else None
+
+    def _wheels(self, pins: Pins, libraries: Sequence[Library]) -> dict[Path, tuple[str, str]]:
+        """The folder, name and version of each wheel that the libraries need; cuda.h's comes first."""
+        offered = {component for component, wheels in pins.items() if wheels}
+        needed = sorted({component for library in libraries for component in library.components_in(offered)})
+        return {
+            self.folder / f"{name}-{version}": (name, version)
+            for component in (_VERSION_COMPONENT, *needed)
+            for name, version in pins.get(component, {}).items()
+        }
+
+    def _toolkit(self, pins: Pins, wheels: Sequence[Path]) -> Toolkit:
+        return Toolkit(
+            version=self.version,
+            include_dirs=tuple(wheel / "include" for wheel in wheels if (wheel / "include").is_dir()),
+            library_dirs=tuple(wheel / "lib" for wheel in wheels if (wheel / "lib").is_dir()),
+            wheel_names={component: list(names) for component, names in pins.items()},
+        )
+
+    def _check(self, toolkit: Toolkit) -> None:
+        remedy = "Choose another version, or use --cuda-home."
+        header = toolkit.find_header(VERSION_HEADER)
+        if header is None:
+            raise CudagenError(
+                f"The wheels of CUDA {self.version} hold no {VERSION_HEADER} for this platform. {remedy}"
+            )
+        if (arrived := header_release(header)) != toolkit.release:
+            raise CudagenError(
+                f"The wheels of CUDA {self.version} hold the {VERSION_HEADER} of CUDA {arrived}. {remedy}"
+            )

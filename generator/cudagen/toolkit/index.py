@@ -1,0 +1,107 @@
+"""The package index, reached by running pip so that the user's index, proxy and certificates apply."""
+
+import logging
+import os
+import re
+import subprocess
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from email import message_from_bytes
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from cudagen.errors import CudagenError
+from cudagen.toolkit.versions import METAPACKAGE, IndexUnreachableError, normalise, oldest_first, release_of
+
+# pip reports an index that fails only in its debug log, and then goes on as if the index were empty.
+_FETCH_FAILURE = re.compile(r"Could not fetch URL (\S+): (?!404 )(.*) - skipping")
+_SETTINGS = "`pip config debug` shows the index, proxy and certificates in use"
+
+
+def list_versions() -> list[str]:
+    log = _run_pip(f"list the versions of {METAPACKAGE}", "index", "versions", METAPACKAGE)
+    listing = re.search(r"^Available versions: (.+)$", log, re.MULTILINE)
+    if not listing:
+        raise CudagenError(f"pip printed no list of versions for {METAPACKAGE}. Upgrade pip and try again.")
+    return oldest_first(normalise(v) for v in listing[1].split(", ") if not Version(v).is_prerelease)
+
+
+def download(wanted: Sequence[str], folder: Path) -> dict[str, Path]:
+    """Download the requirements, without their dependencies, and return the wheel files by name."""
+    _run_pip(
+        f"download {', '.join(wanted)}",
+        *("download", "--no-deps", "--only-binary=:all:", "--progress-bar=off", f"--dest={folder}", *wanted),
+    )
+    return {parse_wheel_filename(wheel.name)[0]: wheel for wheel in folder.glob("*.whl")}
+
+
+def component_pins(version: str, folder: Path) -> dict[str, dict[str, str]]:
+    """Each component's wheels on this platform: {"cudart": {"nvidia-cuda-runtime": "13.1.80"}}."""
+    with opened(download([f"{METAPACKAGE}=={version}"], folder)[METAPACKAGE]) as wheel:
+        name = next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
+        metadata = message_from_bytes(wheel.read(name))
+        requirements = [Requirement(line) for line in metadata.get_all("Requires-Dist", [])]
+    return {
+        extra: {
+            canonicalize_name(requirement.name): _own_version(requirement, version)
+            for requirement in requirements
+            if requirement.marker and requirement.marker.evaluate({"extra": extra})
+        }
+        for extra in metadata.get_all("Provides-Extra", [])
+    }
+
+
+@contextmanager
+def opened(wheel: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, InvalidRequirement) as error:
+        raise CudagenError(
+            f"{wheel.name} from the package index is damaged: {error}. Run `pip cache purge` and try again."
+        ) from error
+
+
+def _own_version(requirement: Requirement, toolkit_version: str) -> str:
+    """The lower bound: for ">=13.1.115,<14" pip would choose a later toolkit's wheel."""
+    bounds = (s.version.removesuffix(".*") for s in requirement.specifier if s.operator in ("==", ">=", "~="))
+    return str(max(map(Version, bounds), default=release_of(toolkit_version)))
+
+
+def _run_pip(purpose: str, *arguments: str) -> str:
+    overrides = {"PIP_QUIET": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PYTHONIOENCODING": "utf-8"}
+    options = ["-vv", "--no-input", "--no-color", "--disable-pip-version-check"]
+    pip = subprocess.run(
+        [sys.executable, "-P", "-m", "pip", *arguments, *options],
+        env={"PIP_RETRIES": "1", **os.environ, **overrides},
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    failures = "".join(f"\n  {url}: {reason}" for url, reason in _FETCH_FAILURE.findall(pip.stdout))
+    if pip.returncode == 0:
+        if failures:
+            logging.getLogger(__name__).warning(
+                "pip went on without an index it could not reach:%s", failures
+            )
+        return pip.stdout
+    if failures:
+        raise IndexUnreachableError(
+            f"The package index could not be reached to {purpose}:{failures}\n"
+            f"Check the network and pip's settings ({_SETTINGS}), or use --cuda-home."
+        )
+    # With -vv a traceback may follow pip's own messages.
+    errors = re.findall(r"^ERROR: (.+)$|^(\w+Error: .+)$", pip.stderr, re.MULTILINE)
+    said = (
+        "".join(f"\n  {line}" for line in dict.fromkeys(map("".join, errors))) or f"\n  {pip.stderr.strip()}"
+    )
+    raise CudagenError(
+        f"pip could not {purpose}:{said}\n"
+        f"Use an index that has NVIDIA's wheels for this platform ({_SETTINGS}), or use --cuda-home."
+    )
