@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from cudagen.errors import CudagenError
-from cudagen.libraries import library_names
+from cudagen.libraries import library_names, load_library
 from cudagen.options import Options
 from cudagen.selection import ALL
 
@@ -93,3 +93,18 @@ def package_options(command: Command) -> Command:
         help="Whether a function returns its status or raises on failure.",
     )
     return package(only(errors(command)))
+
+
+def chosen_options(libraries: Sequence[str], package: str, only: tuple[str, ...], errors: str) -> Options:
+    styles = [load_library(name).facts["python"] for name in libraries if name != ALL]
+    is_stated = click.get_current_context().get_parameter_source("errors") is not ParameterSource.DEFAULT
+    if (
+        errors == "return"
+        and is_stated
+        and ALL not in libraries
+        and all("prefix" in style for style in styles)
+    ):
+        raise CudagenError(
+            f"--errors return cannot apply to {', '.join(libraries)}, whose functions always raise."
+        )
+    return Options(package, tuple(sorted(set(only))), "raise" if errors == "raise" else "return")

@@ -29,6 +29,7 @@ class Library:
     interop_needs: list[str] = field(default_factory=list)  # STAND_INS that they use but do not include
     per_thread_define: str | None = None  # the macro that selects the per-thread-stream symbols
     soname_by_major: dict[str, str] = field(default_factory=dict)  # exceptions: {"11": "libcudart.so.11.0"}
+    banner: str = ""  # text in the library that tells its major version, if the soname does not
     binary_components: list[str] = field(default_factory=list)  # the first that a toolkit has holds `soname`
     facts: dict[str, Any] = field(default_factory=dict, repr=False)
 

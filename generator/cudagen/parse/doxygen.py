@@ -29,7 +29,7 @@ _INLINE = [
         (r'[\\@]ref\s+[\w:#-]+\s+"([^"]*)"', r"\1"),
         (r"\\anchor\s+\w+", ""),
         (r"(?<![\w\\])[\\@](?:p|c|e|b|a|em|ref|link)\s+", ""),
-        (r"(?<![\w\\])\\(?:endlink|n|parblock|endparblock|f\$)(?!\w)", ""),
+        (r"(?<![\w\\])\\(?:endlink|parblock|endparblock|f\$)(?!\w)", ""),
         (r"(?i)</t[dh]>\s*<t[dh]\b[^<>]{0,200}>", " | "),
         (r"(?i)</?(?:a|b|i|em|tt|code|strong|p|br|pre|sup|sub|table|t[rdh]|[uo]l|li|h\d|dl|d[td])(?:\s[^<>]{0,300})?/?>", ""),
         (r"(?<![\w>)])::(?=\w)", ""),
@@ -75,6 +75,7 @@ def plain(comment: str) -> Doc:
 
 def _prose(text: str) -> str:
     items: list[str] = []
+    text = re.sub(r"(?m)\\n[ \t]*$|(?<=\s)\\n(?=\s)", "", text)  # Doxygen's line break
     for line in _inline(re.sub(r"(?i)<(?:li|tr)>", "\n- ", text)).split("\n"):
         if _LIST_ITEM.match(line) or not items:
             items.append(line)

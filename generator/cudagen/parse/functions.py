@@ -1,9 +1,10 @@
 """Each function's public name, and the symbol behind it."""
 
+import re
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 
-from cudagen.model import CType, Function, Omission, Signature, is_versioned
+from cudagen.model import CType, Function, Omission, Signature, declaration, is_versioned
 from cudagen.parse.comments import Comments
 from cudagen.parse.doxygen import plain
 from cudagen.parse.drafts import Declared, Drafts
@@ -75,10 +76,12 @@ def _forwarded_to(name: str, drafts: Drafts) -> str | None:
     return words[1] if "".join(words) == f"return{words[1]}({arguments});" else None
 
 
-def _types(function: Declared) -> list[CType]:
+def _types(function: Declared) -> list[str]:
+    """Without `const`, which does not change how an argument is passed."""
     signature = function.type
-    return (
+    types = (
         [signature.result, *(p.type for p in signature.parameters)]
         if isinstance(signature, Signature)
         else []
     )
+    return ["".join(re.sub(r"\bconst\b", "", declaration(ctype)).split()) for ctype in types]

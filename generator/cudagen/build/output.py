@@ -1,0 +1,137 @@
+"""The package's folder. It is replaced in one step, and files that cudagen did not write stay as they are."""
+
+import ctypes
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from cudagen.errors import CudagenError
+from cudagen.files import file_digest, locked
+
+MANIFEST = ".cudagen.json"
+_LINKS = "_libs"
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+@dataclass(frozen=True)
+class Manifest:
+    setup: str = ""  # stands for the toolkit and the options: libraries with the same one can share a package
+    libraries: list[str] = field(default_factory=list)
+    sources: str = ""  # stands for all that the sources were made from
+    toolchain: str = ""  # "" if they were not compiled
+    counts: dict[str, str] = field(default_factory=dict)  # what each library holds, in words
+    files: dict[str, str] = field(default_factory=dict)  # with their digests
+
+
+class Output:
+    def __init__(self, root: Path, package: str) -> None:
+        self.root, self._parts = root, package.split(".")
+        self.folder = root.joinpath(*self._parts)
+        self._work = self.folder.with_name(f".{self.folder.name}.cudagen")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with locked(self._work / "lock"):
+            if not (self._work / ".gitignore").exists():
+                (self._work / ".gitignore").write_text("*\n")
+            if (self._work / "old").is_dir() and not self.folder.exists():  # killed between two renames
+                (self._work / "old").rename(self.folder)
+            self._clean()
+            try:
+                yield
+            finally:
+                if self.folder.exists() or not (self._work / "old").exists():
+                    self._clean()
+
+    def manifest(self) -> Manifest:
+        path = self.folder / MANIFEST
+        try:
+            return Manifest(**json.loads(path.read_bytes())) if path.exists() else Manifest()
+        except (ValueError, TypeError) as error:
+            raise CudagenError(
+                f"{path} is damaged ({error}), so cudagen cannot tell which files there are its own. "
+                "Move that folder away, or choose another --out."
+            ) from None
+
+    def is_intact(self, manifest: Manifest, library_dirs: Sequence[Path]) -> bool:
+        links = [link.readlink() for link in sorted(self.folder.glob(f"{_LINKS}/*")) if link.is_symlink()]
+        return sorted(links) == sorted(library_dirs) and all(
+            (self.folder / name).is_file() and file_digest(self.folder / name) == known
+            for name, known in manifest.files.items()
+        )
+
+    def check_free(self, names: Sequence[str]) -> None:
+        ours = self.manifest().files
+        if self.folder.is_symlink() or self.folder.is_file():
+            raise CudagenError(
+                f"{self.folder} is not a folder that cudagen can replace. Choose another --out."
+            )
+        for name in names:
+            if name not in ours and os.path.lexists(self.folder / name):
+                raise CudagenError(
+                    f"{self.folder / name} was not written by cudagen, and will not be replaced. "
+                    "Move it away, or choose another --package or --out."
+                )
+
+    def replace(
+        self,
+        files: Mapping[str, bytes],
+        library_dirs: Sequence[Path],
+        manifest: Manifest,
+        check: Callable[[Path], None],
+    ) -> None:
+        """`check` is given a root from which the new package can be imported, before it takes its place."""
+        self.check_free(list(files))
+        new = self._work.joinpath("new", *self._parts)
+        new.mkdir(parents=True)
+        for name, content in files.items():
+            (new / name).write_bytes(content)
+        for index, folder in enumerate(library_dirs):
+            (new / _LINKS).mkdir(exist_ok=True)
+            (new / _LINKS / str(index)).symlink_to(folder)
+        digests = {name: file_digest(new / name) for name in sorted(files)}
+        (new / MANIFEST).write_text(json.dumps(asdict(manifest) | {"files": digests}, indent=1) + "\n")
+        check(self._work / "new")
+        if not self.folder.exists():
+            new.rename(self.folder)
+            return
+        shutil.copytree(
+            self.folder,
+            new,
+            symlinks=True,
+            ignore=self._ours_among,
+            copy_function=_link_or_copy,
+            dirs_exist_ok=True,
+        )
+        if not _exchange(new, self.folder):
+            self.folder.rename(self._work / "old")
+            new.rename(self.folder)
+
+    def _ours_among(self, folder: str, names: list[str]) -> list[str]:
+        if Path(folder) == self.folder / _LINKS:
+            return [name for name in names if name.isdigit() and Path(folder, name).is_symlink()]
+        return [*self.manifest().files, MANIFEST, "__pycache__"] if Path(folder) == self.folder else []
+
+    def _clean(self) -> None:
+        for name in ("new", "old"):
+            shutil.rmtree(self._work / name, ignore_errors=True)
+
+
+def _link_or_copy(source: str, destination: str) -> None:
+    try:
+        os.link(source, destination)
+    except OSError:
+        shutil.copy2(source, destination)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step; False where the file system cannot."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    return (
+        rename is not None
+        and rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE) == 0
+    )

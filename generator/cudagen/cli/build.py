@@ -1,0 +1,13 @@
+from typing import Any
+
+import click
+
+from cudagen.cli._building import building_options, run
+
+
+@click.command
+@building_options
+@click.option("--wheel", is_flag=True, help="Also write a wheel in the output folder.")
+def command(**choices: Any) -> None:
+    """Make an importable package from a toolkit's headers."""
+    run(compiles=True, **choices)

@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import click
+
+from cudagen.cli._options import cache_dir_option, chosen_source, library_option, source_options
+from cudagen.errors import CudagenError
+from cudagen.files import write_atomic
+from cudagen.parse import model_text
+from cudagen.selection import ALL, select
+
+
+@click.command
+@source_options
+@library_option
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A file, instead of standard output.",
+)
+@cache_dir_option
+def command(
+    cuda_version: str | None,
+    cuda_home: Path | None,
+    libraries: tuple[str, ...],
+    output: Path | None,
+    cache_dir: Path,
+) -> None:
+    """Print one library's JSON model."""
+    if len(set(libraries)) > 1 or ALL in libraries:
+        raise CudagenError("A model holds one library. Name just one with --library.")
+    selection = select(chosen_source(cuda_version, cuda_home), libraries, cache_dir)
+    text = model_text(selection.libraries[0], selection.toolkit, cache_dir)
+    if output is None:
+        click.echo(text, nl=False)
+    elif output.exists() and not output.is_file():  # /dev/stdout, or a pipe
+        output.write_text(text, "utf-8")
+    else:
+        write_atomic(output.resolve(), text)

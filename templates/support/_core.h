@@ -1,0 +1,139 @@
+/* The tables that describe a library to _core, and the state of one call. */
+#pragma once
+#include <Python.h>
+#include <stdint.h>
+
+enum {
+    /* Values. */
+    CG_INTEGER, CG_ENUM, CG_HANDLE, CG_REAL, CG_BOOLEAN, CG_BYTES, CG_RECORD, CG_ARRAY,
+    /* Pointers, by what they lead to. */
+    CG_MEMORY, CG_TEXT, CG_REFERENCE, CG_LIST, CG_KERNEL_ARGUMENTS, CG_CALLBACK,
+    /* A type that an enum's value picks. */
+    CG_CHOICE,
+};
+
+enum {
+    CG_SIGNED = 1 << 0,
+    CG_TRUNCATES = 1 << 1,   /* a launch dimension, which may be given as a float */
+    CG_OPAQUE = 1 << 2,      /* a handle that is a pointer */
+    CG_DEVICE = 1 << 3,      /* a handle that is a device address */
+    CG_STREAM = 1 << 4,
+    CG_WRITABLE = 1 << 5,    /* the library writes through this pointer */
+    CG_TERMINATED = 1 << 6,  /* memory that may be text, and so must end in NUL; bytes that end at one */
+    CG_OPTIONAL = 1 << 7,    /* a pointer that may be null */
+    CG_DECODED = 1 << 8,     /* text that comes back as str */
+    CG_OWNS = 1 << 9,        /* holds pointers to memory, which a struct must keep alive */
+    CG_LOCAL = 1 << 10,      /* holds pointers or handles, which mean nothing in another process */
+    CG_PLAIN = 1 << 11,      /* a handle that comes back as an int */
+    CG_NO_BUFFER = 1 << 12,  /* memory whose size cannot be checked, so only an address will do */
+};
+
+#define CG_UNKNOWN SIZE_MAX /* the room behind a raw address */
+#define CG_MAX_ARGUMENTS 64
+#define CG_MAX_OUTPUT_BYTES ((size_t)256 << 20)
+
+typedef struct cg_Type cg_Type;
+typedef struct cg_Library cg_Library;
+typedef struct cg_Call cg_Call;
+
+typedef struct { const char *name; uint64_t value; } cg_Member;
+
+/* An integer somewhere in a record; of size 0 if there is none. */
+typedef struct { int offset; unsigned char size; } cg_Term;
+
+/* A record's field, or a callback's parameter. */
+typedef struct {
+    const char *name, *doc;
+    cg_Type *type;
+    unsigned offset;
+    unsigned char bit_offset, bit_width;
+    cg_Term count; /* a list's count, from the start of the record */
+    int partner;   /* the distance from a callback to its user data, or back */
+} cg_Field;
+
+/* How much must lie behind one pointer of a record. */
+typedef struct {
+    const char *name;
+    cg_Type *type;
+    unsigned offset;
+    cg_Term selector; /* in a union, the pointer is in use only while this equals `selected` */
+    uint64_t selected;
+    unsigned char is_certain; /* false in a union with no selector */
+    cg_Term count, height, depth, pitch, rows, x, y, z;
+} cg_Bound;
+
+typedef struct {
+    uint64_t key;
+    cg_Type *type;
+    unsigned char is_counted; /* whether the option `count_key` says how much lies behind this one */
+    uint64_t count_key;
+} cg_Choice;
+
+typedef struct { uint64_t value; PyObject *member, *alone; } cg_Recent;
+
+struct cg_Type {
+    const char *name, *doc; /* a class is named with its module: "driver.CUstream" */
+    unsigned char kind;
+    unsigned short flags;
+    unsigned size, alignment, count, bound_count;
+    cg_Type *element; /* of an array or pointer; a callback's result; a choice's enum; another handle that will do */
+    const void *rows; /* `count` members, fields or choices */
+    const cg_Bound *bounds;
+    void *trampoline;
+    cg_Library *library;
+    PyObject *cls; /* made on first use */
+    cg_Recent *recent; /* an enum's members that were last returned */
+    void *accessors;   /* a record's */
+};
+
+typedef struct {
+    PyMethodDef method;
+    PyObject *(*wrapper)(cg_Call *);
+    const char *parameters; /* "dev len|length" */
+    const char *symbol, *per_thread_symbol;
+    unsigned char count, required;
+    PyObject *positions; /* by keyword; made on first use */
+} cg_Function;
+
+typedef struct { const char *name; cg_Type *type; } cg_Export;
+
+struct cg_Library {
+    const char *name, *soname, *error_name;
+    unsigned char comes_with_toolkit;
+    cg_Type *status;
+    cg_Function *functions; /* these two end with a row of zeros */
+    const cg_Export *exports;
+    PyObject *(*dispatch)(cg_Library *, cg_Function *, PyObject *const *, Py_ssize_t, PyObject *);
+    PyObject *module;
+    void *handle;
+    int is_per_thread;
+};
+
+typedef struct cg_Cleanup { struct cg_Cleanup *next; int kind; void *subject, *source; } cg_Cleanup;
+
+/* Memory and references that last as long as a call, or as long as a pointer field's value. */
+typedef struct {
+    char *next, *end;
+    cg_Cleanup *cleanups;
+    PyObject *held; /* a list that the collector can see; null in a call */
+} cg_Scope;
+
+struct cg_Call {
+    cg_Library *library;
+    cg_Function *function;
+    PyObject *const *arguments; /* null where an optional one is left out */
+    cg_Scope *scope;
+    PyObject *keeper; /* the owner of a scope that may outlast the call */
+    int converting; /* the argument to blame for an exception, or -1 */
+    size_t room[CG_MAX_ARGUMENTS]; /* the bytes or elements behind each pointer argument */
+};
+
+/* A value whose type was picked at the call. */
+typedef struct { cg_Type *type; void *data; size_t size; PyObject *buffer; } cg_Variant;
+
+#define CG_ENTRY(name, index)                                                                             \
+    static PyObject *cg_wrap_##name(cg_Call *);                                                           \
+    static PyObject *cg_enter_##name(PyObject *module, PyObject *const *args, Py_ssize_t n, PyObject *kw) \
+    { return cg_library.dispatch(&cg_library, &cg_functions[index], args, n, kw); }
+#define CG_METHOD(name, doc) \
+    {#name, (PyCFunction)(void (*)(void))cg_enter_##name, METH_FASTCALL | METH_KEYWORDS, doc}, cg_wrap_##name

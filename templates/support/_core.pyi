@@ -1,0 +1,4 @@
+from ._typing import _Handle, _Struct
+
+Handle = _Handle
+Struct = _Struct

@@ -1,0 +1,75 @@
+/* The parts of CPython's C API that _core needs and Cython has no words for. */
+#pragma once
+#include "_core.h"
+
+#if PY_VERSION_HEX < 0x030D0000
+#define Py_IsFinalizing _Py_IsFinalizing
+#endif
+
+/* A handle's or struct's class. It is never freed, like the static types that it imitates. */
+typedef struct { PyTypeObject base; cg_Type *type; } cg_Class;
+
+static PyObject *cg_make_class(const char *name, cg_Type *type, PyObject *base, PyGetSetDef *fields,
+                               void *create, void *call) {
+    cg_Class *made = PyMem_RawCalloc(1, sizeof *made);
+    char *kept_name = strdup(name);
+    if (!made || !kept_name) return PyErr_NoMemory();
+    made->base = (PyTypeObject){
+        PyVarObject_HEAD_INIT(&PyType_Type, 0)
+        .tp_name = kept_name, .tp_doc = type->doc, .tp_base = (PyTypeObject *)base, .tp_getset = fields,
+        .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+        .tp_new = (newfunc)create, .tp_vectorcall = (vectorcallfunc)call,
+    };
+    made->type = type;
+    return PyType_Ready(&made->base) < 0 ? NULL : Py_NewRef(made);
+}
+
+/* The row of a made class or of a subclass of one; null for the base classes themselves. */
+static inline cg_Type *cg_type_of_class(PyObject *cls, PyObject *base) {
+    PyTypeObject *made = (PyTypeObject *)cls;
+    while (made && made->tp_base != (PyTypeObject *)base) made = made->tp_base;
+    return made && !(made->tp_flags & Py_TPFLAGS_HEAPTYPE) ? ((cg_Class *)made)->type : NULL;
+}
+
+/* Only the made classes know their size, so only they may make instances. Returns the former tp_new. */
+static void *cg_replace_new(PyObject *base, void *create) {
+    void *former = ((PyTypeObject *)base)->tp_new;
+    ((PyTypeObject *)base)->tp_new = (newfunc)create;
+    return former;
+}
+
+/* Tells Cython that an exception is set. */
+static inline int cg_reraise(void) { return -1; }
+
+/* Whether int(value) loses nothing: a float has __int__ too, but also __float__. */
+static inline int cg_is_whole(PyObject *value) {
+    PyNumberMethods *number = Py_TYPE(value)->tp_as_number;
+    return number && (number->nb_index || (number->nb_int && !number->nb_float));
+}
+
+/* Most ints have one or two digits, and the API's functions for reading them are out of line. */
+static inline int cg_small_int(PyObject *value, uint64_t *out) {
+#if PY_VERSION_HEX < 0x030C0000
+    Py_ssize_t count = Py_SIZE(value);
+    const digit *digits = ((PyLongObject *)value)->ob_digit;
+    if ((size_t)count > 2) return 0;
+    *out = count ? digits[0] | (count == 2 ? (uint64_t)digits[1] << PyLong_SHIFT : 0) : 0;
+    return 1;
+#else
+    if (!PyUnstable_Long_IsCompact((PyLongObject *)value)) return 0;
+    Py_ssize_t compact = PyUnstable_Long_CompactValue((PyLongObject *)value);
+    *out = (uint64_t)compact;
+    return compact >= 0;
+#endif
+}
+
+/* Tokens of callbacks that CUDA is done with. Any thread may push one, with no lock and no GIL. */
+typedef struct cg_Retired { struct cg_Retired *next; void *token; } cg_Retired;
+static cg_Retired *cg_retired;
+
+static inline void cg_push_retired(cg_Retired *node) {
+    node->next = __atomic_load_n(&cg_retired, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(&cg_retired, &node->next, node, 1, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {}
+}
+
+static inline cg_Retired *cg_take_retired(void) { return __atomic_exchange_n(&cg_retired, NULL, __ATOMIC_ACQUIRE); }

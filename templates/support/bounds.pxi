@@ -1,0 +1,120 @@
+# Before the library follows a struct's pointers: is there as much behind each as the struct says?
+
+cdef enum:
+    MAX_LIST_DEPTH = 32
+
+
+cdef inline size_t term(const char *record, Term where, size_t otherwise) noexcept:
+    return read_bits(record + where.offset, where.size, False) if where.size else otherwise
+
+
+cdef size_t extent(size_t width, size_t height, size_t pitch, size_t skipped_rows, size_t skipped) noexcept:
+    """From the start of a pitched buffer to the last byte that is used; CG_UNKNOWN - 1 if that overflows."""
+    cdef size_t total
+    if width == 0 or height == 0:
+        return 0
+    if (
+        add_overflows(skipped_rows, height - 1, &total)
+        or multiply_overflows(total, pitch or width, &total)
+        or add_overflows(total, skipped, &total)
+        or add_overflows(total, width, &total)
+    ):
+        return CG_UNKNOWN - 1
+    return total
+
+
+cdef size_t needed_by(const Bound *bound, const char *record) noexcept:
+    cdef size_t height = term(record, bound.height, 1), depth = term(record, bound.depth, 1), rows
+    if depth == 0:
+        return 0
+    if (
+        add_overflows(term(record, bound.z, 0), depth - 1, &rows)
+        or multiply_overflows(rows, term(record, bound.rows, 0) or height, &rows)
+        or add_overflows(rows, term(record, bound.y, 0), &rows)
+    ):
+        return CG_UNKNOWN - 1
+    return extent(term(record, bound.count, 1), height, term(record, bound.pitch, 0), rows, term(record, bound.x, 0))
+
+
+cdef inline bint is_in_use(const Bound *bound, const char *record) noexcept:
+    return term(record, bound.selector, bound.selected) == bound.selected
+
+
+cdef int check_depth(int depth) except -1:
+    if depth > MAX_LIST_DEPTH:
+        raise ValueError(f"structs point to one another in a circle, or more than {MAX_LIST_DEPTH} deep")
+    return 0
+
+
+cdef char *lend(Scope *scope, Type *type, value) except NULL:
+    """The struct's data, checked; it cannot be changed while the call lasts."""
+    cdef Struct owner = struct_of(type, value)
+    if type.flags & CG_OWNS:
+        pin(scope, owner, 1, 0)
+    return owner.data
+
+
+cdef int pin(Scope *scope, Struct owner, size_t count, int depth) except -1:
+    cdef Type *type = owner.type
+    check_depth(depth)
+    defer(scope, UNPIN, owner)
+    header_of(owner).pins += 1
+    for index in range(count if type.bound_count else 0):
+        for row in range(type.bound_count):
+            check_bound(scope, owner, &type.bounds[row], owner.data + index * type.size, depth)
+    return 0
+
+
+cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *record, int depth) except -1:
+    if not is_in_use(bound, record):
+        return 0
+    cdef bint is_list = bound.type.kind == CG_LIST
+    cdef size_t needed = needed_by(bound, record), room = 0
+    cdef Target target = None
+    if read_pointer(record + bound.offset):
+        target = target_at(owner, record + bound.offset)
+        if target is None:
+            return 0  # a raw address
+        room = target.room
+        if bound.type.flags & CG_WRITABLE and target.held and getattr(target.held[0], "readonly", False):
+            raise TypeError(f"{text(bound.name)} is written to, and its buffer is read-only")
+        if target.elements is not None:
+            room = list_bytes(target) // (bound.type.element.size if is_list else 1)
+    elif not is_list or not bound.is_certain or bound.type.flags & CG_OPTIONAL:
+        return 0
+    if needed > room:
+        unit = "elements" if is_list else "bytes"
+        raise ValueError(f"{text(bound.name)} has {room} {unit}, but the struct's other fields call for {needed}")
+    if target is not None and target.elements is not None and target.elements.type.flags & CG_OWNS:
+        pin(scope, target.elements, target.room, depth + 1)
+    return 0
+
+
+cdef object adopt(filled):
+    """Copy the lists that the library pointed the struct to, since it may free them at any later call."""
+    cdef Struct owner = <Struct>filled
+    cdef const Bound *bound
+    cdef Target target
+    cdef char *slot
+    cdef size_t count
+    for row in range(owner.type.bound_count):
+        bound = &owner.type.bounds[row]
+        slot = owner.data + bound.offset
+        if bound.type.kind != CG_LIST or not (bound.count.size and bound.is_certain and is_in_use(bound, owner.data)):
+            continue
+        count = needed_by(bound, owner.data)
+        if read_pointer(slot) and target_at(owner, slot) is None and count <= CG_MAX_OUTPUT_BYTES // bound.type.element.size:
+            target = new_list(bound.type.element, count)
+            memcpy(target.elements.data, read_pointer(slot), list_bytes(target))
+            target.address = target.elements.data
+            if owner.targets is None:
+                owner.targets = {}
+            write_pointer(slot, target.address)  # not by `point`: the call that has just ended still pins it
+            owner.targets[<uintptr_t>slot] = target
+    return filled
+
+
+cdef int adopt_argument(Call *call, int index) except -1:
+    if is_given(call, index) and not header_of(<Struct>call.arguments[index]).is_borrowed:
+        adopt(<object>call.arguments[index])
+    return 0

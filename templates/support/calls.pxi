@@ -1,0 +1,146 @@
+# One call: its arguments on the way in, and its status on the way out.
+
+cdef enum:
+    STACK_BYTES = 2048
+
+cdef dict retained = {}  # what the library goes on using, by (family, handle)
+
+
+cdef PyObject *dispatch(
+    Library *library, Function *function, PyObject **arguments, Py_ssize_t count, PyObject *names
+) except NULL:
+    cdef char[STACK_BYTES] stack
+    cdef PyObject *ordered[CG_MAX_ARGUMENTS]
+    cdef Scope scope
+    cdef Call call
+    cdef PyObject *result
+    scope.next, scope.end, scope.cleanups, scope.held = &stack[0], &stack[0] + sizeof(stack), NULL, NULL
+    call.library, call.function, call.arguments, call.scope, call.converting = library, function, arguments, &scope, -1
+    with cython.critical_section(lock):
+        if names or count != function.count:
+            order_arguments(function, arguments, count, <tuple>names if names else (), ordered)
+            call.arguments = ordered
+        result = function.wrapper(&call)
+        if scope.cleanups:
+            close_scope(&scope)
+        if result == NULL:
+            blame(&call)
+    return result
+
+
+cdef int blame(Call *call) except -1:
+    try:
+        reraise()
+    except BaseException as problem:
+        if call.converting >= 0:
+            explain(problem, f"{label(call.function)} argument {parameter_names(call.function)[call.converting][0]!r}")
+        raise
+
+
+cdef int explain(problem, str subject) except -1:
+    """Say what the problem is about, unless it is an exception of the user's own."""
+    if type(problem) in (TypeError, ValueError, OverflowError, BufferError) and len(problem.args) == 1:
+        problem.args = (f"{subject}: {problem.args[0]}",)
+    return 0
+
+
+cdef str label(Function *function):
+    return f"{text(function.method.ml_name)}()"
+
+
+cdef list parameter_names(Function *function):
+    return [names.split("|") for names in text(function.parameters).split()]
+
+
+cdef int order_arguments(
+    Function *function, PyObject **arguments, Py_ssize_t count, tuple names, PyObject **ordered
+) except -1:
+    cdef Py_ssize_t index, position
+    if count > function.count:
+        raise TypeError(f"{label(function)} takes at most {function.count} arguments ({count} given)")
+    for index in range(function.count):
+        ordered[index] = arguments[index] if index < count else NULL
+    if names and function.positions == NULL:
+        positions = {name: i for i, aliases in enumerate(parameter_names(function)) for name in aliases}
+        Py_INCREF(positions)
+        function.positions = <PyObject *>positions
+    for index in range(len(names)):
+        position = (<dict>function.positions).get(names[index], -1)
+        if position < 0:
+            raise TypeError(f"{label(function)} got an unexpected keyword argument {names[index]!r}")
+        if ordered[position]:
+            raise TypeError(f"{label(function)} got multiple values for argument {names[index]!r}")
+        ordered[position] = arguments[count + index]
+    for index in range(count, function.required):
+        if ordered[index] == NULL:
+            raise TypeError(f"{label(function)} missing required argument {parameter_names(function)[index][0]!r}")
+    return 0
+
+
+cdef bint is_given(Call *call, int index) noexcept:
+    return index >= 0 and call.arguments[index] != NULL and call.arguments[index] != <PyObject *>None
+
+
+cdef int take(Call *call, int index, Type *type, void *value) except -1:
+    """Convert one argument. An optional one that is left out leaves `value` as it is."""
+    cdef PyObject *argument = call.arguments[index]
+    if argument == NULL or put_quickly(type, <object>argument, value):
+        return 0
+    call.converting = index
+    put(type, <object>argument, value, call.scope, &call.room[index])
+    call.converting = -1
+    return 0
+
+
+cdef int require(Call *call, int index, size_t count, const char *counted_by) except -1:
+    if count > call.room[index]:
+        call.converting = index
+        unit = "bytes" if PyObject_CheckBuffer(<object>call.arguments[index]) else "elements"
+        raise ValueError(f"it has {call.room[index]} {unit}, but {text(counted_by)} calls for {<Py_ssize_t>count}")
+    return 0
+
+
+cdef int require_rows(Call *call, int index, size_t width, size_t height, size_t pitch) except -1:
+    return require(call, index, extent(width, height, pitch, 0, 0), b"the width, height and pitch")
+
+
+cdef object success(Call *call):
+    return <object>recent_member(call.library.status, 0).member
+
+
+cdef object status_of(Call *call, uint64_t status):
+    return <object>recent_member(call.library.status, status).member
+
+
+cdef object status_alone(Call *call, uint64_t status):
+    return <object>recent_member(call.library.status, status).alone
+
+
+cdef object failure(Call *call, uint64_t status, int outputs):
+    return status_alone(call, status) + (None,) * outputs
+
+
+cdef object error(Call *call, uint64_t status, description, log, outputs):
+    cls = getattr(<object>call.library.module, text(call.library.error_name))
+    return cls(status_of(call, status), text(call.function.method.ml_name), description, log, outputs)
+
+
+cdef int outlive(Call *call) except -1:
+    """Convert the arguments into a scope that `retain` can keep after the call."""
+    cdef Target target = new_target()
+    hold(call.scope, target)
+    call.scope = &target.scope
+    call.keeper = <PyObject *>target
+    return 0
+
+
+cdef int retain(Call *call, const char *family, uint64_t key) except -1:
+    if is_needed(<Target>call.keeper):
+        retained[family, key] = <object>call.keeper
+    return 0
+
+
+cdef int release(const char *family, uint64_t key) except -1:
+    if retained:
+        retained.pop((family, key), None)
+    return 0

@@ -1,0 +1,115 @@
+# Opaque pointers and integer typedefs: one class for each, so that they cannot be mixed up.
+
+@cython.freelist(16)
+cdef class Handle:
+    cdef Type *type
+    cdef void *storage
+    cdef uint64_t own_storage
+
+    def __init__(self, value=None, _ptr=0, *, init_value=None):
+        if init_value is not None:
+            if value is not None:
+                raise TypeError("value and init_value mean the same; give only one")
+            value = init_value
+        cdef uint64_t bits = handle_bits(self.type, value)
+        cdef void *address = address_in(_ptr)
+        if address and bits:
+            raise TypeError("a handle at _ptr has its value there; give only one of them")
+        if self.storage != &self.own_storage:
+            raise TypeError("a handle at _ptr cannot be initialised again")
+        if address:
+            self.storage = address
+        else:
+            write_bits(self.storage, self.type.size, bits)
+
+    def getPtr(self):
+        """getPtr($self, /)\n--\n\nThe address of the handle's storage, which never moves."""
+        return <uintptr_t>self.storage
+
+    def __int__(self):
+        return as_int(self.type, bits_of(self))
+
+    def __index__(self):
+        return as_int(self.type, bits_of(self))
+
+    def __eq__(self, other):
+        if not isinstance(other, Handle):
+            return NotImplemented
+        return self.type.cls == (<Handle>other).type.cls and bits_of(self) == bits_of(other)
+
+    def __hash__(self):
+        return <Py_hash_t>((bits_of(self) * 0x9E3779B1 ^ bits_of(self) >> 16 ^ <uintptr_t>self.type.cls) >> 1)
+
+    def __repr__(self):
+        value = as_int(self.type, bits_of(self))
+        return f"<{name_of(self.type)} {hex(value) if self.type.flags & CG_OPAQUE else value}>"
+
+    def __reduce__(self):
+        return type(self), (int(self),)
+
+
+cdef inline uint64_t bits_of(Handle handle) noexcept:
+    return read_bits(handle.storage, handle.type.size, handle.type.flags & CG_SIGNED)
+
+
+cdef inline Handle new_handle(cls, Type *type, uint64_t bits):
+    cdef Handle handle = <Handle>blank_handle(cls, (), NULL)
+    handle.type, handle.storage = type, &handle.own_storage
+    write_bits(handle.storage, type.size, bits)
+    return handle
+
+
+cdef object create_handle(cls, arguments, PyObject *keywords):
+    cdef Type *type = type_of_class(cls, Handle)
+    if type == NULL:
+        raise TypeError("Handle is only a base class")
+    return new_handle(cls, type, 0)
+
+
+cdef object call_handle_class(cls, PyObject **arguments, size_t flagged_count, PyObject *names):
+    cdef Type *type = type_of_class(cls, Handle)
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
+    if names == NULL and count <= 1:
+        with cython.critical_section(lock):
+            return new_handle(cls, type, handle_bits(type, <object>arguments[0]) if count else 0)
+    handle = new_handle(cls, type, 0)
+    keywords = {name: <object>arguments[count + i] for i, name in enumerate(<tuple>names if names else ())}
+    handle.__init__(*[<object>arguments[i] for i in range(count)], **keywords)
+    return handle
+
+
+cdef Create blank_handle = <Create>replace_new(Handle, <void *>create_handle)
+
+
+cdef inline bint is_handle_of(Type *type, Handle handle) except -1:
+    return <object>handle.type.cls is class_of(type)
+
+
+cdef uint64_t handle_bits(Type *type, value) except? 1:
+    cdef Type *accepted = type
+    if value is None:
+        return 0
+    if isinstance(value, Handle):
+        while accepted:
+            if is_handle_of(accepted, value):
+                return bits_of(value)
+            accepted = accepted.element if accepted.kind == CG_HANDLE else NULL
+    elif isinstance(value, int):
+        return bits_within(type, 8 * type.size, value)
+    else:
+        address = None
+        if type.flags & CG_DEVICE:
+            address = device_address(value)
+        elif type.flags & CG_STREAM:
+            address = stream_address(value)
+        if address is not None:
+            return bits_within(type, 8 * type.size, whole_number(type, address))
+        if is_whole(value) and not flags_of(value) & IS_ARRAY:
+            return bits_within(type, 8 * type.size, whole_number(type, value))
+        if flags_of(value) & HOLDS_ADDRESS:
+            return bits_within(type, 8 * type.size, value.value or 0)
+    reject(value, f"{name_of(type)}, an int or None")
+
+
+cdef void *address_in(value) except? NULL:
+    return <void *><uintptr_t>bits_within(&ADDRESS, 8 * sizeof(void *), whole_number(&ADDRESS, value))

@@ -1,0 +1,176 @@
+# Integers, reals and enums.
+
+cdef enum:
+    RECENT_SLOTS = 32
+
+cdef PyObject *enum_metaclass = NULL
+
+cdef Type ADDRESS
+ADDRESS.name, ADDRESS.kind, ADDRESS.size = b"an address", CG_INTEGER, sizeof(void *)
+
+
+cdef inline uint64_t read_bits(const void *source, unsigned size, bint is_signed) noexcept:
+    """Through memcpy, since a packed struct's fields are not aligned."""
+    cdef uint64_t eight
+    cdef uint32_t four
+    cdef uint16_t two
+    if size == 4:
+        memcpy(&four, source, 4)
+        return <uint64_t><int32_t>four if is_signed else four
+    if size == 8:
+        memcpy(&eight, source, 8)
+        return eight
+    if size == 2:
+        memcpy(&two, source, 2)
+        return <uint64_t><int16_t>two if is_signed else two
+    return <uint64_t>(<const int8_t *>source)[0] if is_signed else (<const uint8_t *>source)[0]
+
+
+cdef inline void write_bits(void *destination, unsigned size, uint64_t bits) noexcept:
+    cdef uint32_t four = <uint32_t>bits
+    cdef uint16_t two = <uint16_t>bits
+    if size == 4:
+        memcpy(destination, &four, 4)
+    elif size == 8:
+        memcpy(destination, &bits, 8)
+    elif size == 2:
+        memcpy(destination, &two, 2)
+    else:
+        (<uint8_t *>destination)[0] = <uint8_t>bits
+
+
+cdef inline void *read_pointer(const void *source) noexcept:
+    return <void *><uintptr_t>read_bits(source, sizeof(void *), False)
+
+
+cdef inline void write_pointer(void *destination, const void *pointer) noexcept:
+    memcpy(destination, &pointer, sizeof(void *))
+
+
+cdef inline object as_int(Type *type, uint64_t bits):
+    if type.flags & CG_SIGNED:
+        return <int64_t>bits
+    return bits
+
+
+cdef inline bint fits_quickly(Type *type, number, uint64_t *bits) noexcept:
+    """Whether the int is small, positive and within the type; if not, it may still fit."""
+    return small_int(number, bits) and not (bits[0] >> (8 * type.size - 1))
+
+
+cdef uint64_t bits_within(Type *type, unsigned width, number) except? 1:
+    cdef int overflow
+    cdef long long signed_bits = PyLong_AsLongLongAndOverflow(number, &overflow)
+    cdef bint is_signed = type.flags & CG_SIGNED
+    if not overflow:
+        if is_signed and signed_bits >> (width - 1) in (0, -1):
+            return <uint64_t>signed_bits
+        if not is_signed and signed_bits >= 0 and (width == 64 or not signed_bits >> width):
+            return <uint64_t>signed_bits
+    span = <object>1 << width
+    low, high = (-span // 2, span // 2 - 1) if is_signed else (0, span - 1)
+    if low <= number <= high:
+        return number
+    shown = int(number) if int.bit_length(number) < 256 else "the number"
+    raise OverflowError(f"{shown} is out of range for {name_of(type)} ({low} to {high})")
+
+
+cdef object whole_number(Type *type, value):
+    """The int that an argument of an integer or enum type stands for."""
+    if type.kind == CG_ENUM:
+        check_enum(type, value)
+    if isinstance(value, int):
+        return value
+    if isinstance(value, Handle) and (<Handle>value).type.flags & (CG_OPAQUE | CG_DEVICE):
+        reject(value, "an int")
+    if is_whole(value):
+        return PyNumber_Index(value) if hasattr(value, "__index__") else int(value)
+    if type.flags & CG_TRUNCATES and hasattr(value, "__float__"):
+        return int(PyFloat_AsDouble(value))
+    reject(value, f"{name_of(type)} or an int" if type.kind == CG_ENUM else "an int")
+
+
+cdef int check_enum(Type *type, value) except -1:
+    if class_pointer(value) == type.cls or not flags_of(value) & IS_ENUM:
+        return 0
+    given = value.__class__.__name__
+    if given != name_of(type):  # else it is the same enum, from another build or from cuda.bindings
+        raise TypeError(f"expected a member of {name_of(type)}, but {value.name} is a member of {given}")
+    return 0
+
+
+cdef int put_integer(Type *type, value, void *destination) except -1:
+    write_bits(destination, type.size, bits_within(type, 8 * type.size, whole_number(type, value)))
+    return 0
+
+
+cdef int put_boolean(Type *type, value, void *destination) except -1:
+    write_bits(destination, type.size, bits_within(type, 1, whole_number(type, value)))
+    return 0
+
+
+cdef int put_real(Type *type, value, void *destination) except -1:
+    if isinstance(value, Handle):
+        reject(value, "a number")
+    cdef double wide = PyFloat_AsDouble(value)
+    cdef float narrow = <float>wide
+    cdef long double widest = wide
+    if type.size == sizeof(float):
+        if isinf(narrow) and not isinf(wide):
+            raise OverflowError(f"{wide} is out of range for float")
+        memcpy(destination, &narrow, sizeof(float))
+    elif type.size == sizeof(double):
+        memcpy(destination, &wide, sizeof(double))
+    else:
+        memcpy(destination, &widest, sizeof(widest))
+    return 0
+
+
+cdef object load_real(Type *type, const void *source):
+    cdef float narrow
+    cdef double wide
+    cdef long double widest
+    if type.size == sizeof(float):
+        memcpy(&narrow, source, sizeof(float))
+        return narrow
+    if type.size == sizeof(double):
+        memcpy(&wide, source, sizeof(double))
+        return wide
+    memcpy(&widest, source, sizeof(widest))
+    return <double>widest
+
+
+cdef list members_of(Type *type):
+    cdef const Member *rows = <const Member *>type.rows
+    return [(text(rows[i].name), as_int(type, rows[i].value)) for i in range(type.count)]
+
+
+cdef object make_enum(Type *type):
+    global enum_metaclass
+    enums = helper("_enums")
+    enum_metaclass = <PyObject *>enums.CudaEnumType
+    module = <object>type.library.module
+    return enums.make(module, name_of(type), text(type.doc), members_of(type), type.size)
+
+
+cdef inline Recent *recent_member(Type *type, uint64_t bits) except NULL:
+    """Valid until the next call into Python."""
+    cdef Recent *slot = &type.recent[bits % RECENT_SLOTS] if type.recent else NULL
+    return slot if slot and slot.member and slot.value == bits else look_up_member(type, bits)
+
+
+cdef Recent *look_up_member(Type *type, uint64_t bits) except NULL:
+    cls, number = class_of(type), as_int(type, bits)
+    member = cls._value2member_map_.get(number)
+    if member is None:
+        member = helper("_enums").unknown_member(cls, number)
+    alone = (member,)
+    if type.recent == NULL:
+        type.recent = <Recent *>calloc(RECENT_SLOTS, sizeof(Recent))
+        if type.recent == NULL:
+            raise MemoryError
+    cdef Recent *slot = &type.recent[bits % RECENT_SLOTS]
+    Py_XDECREF(slot.alone)
+    Py_INCREF(alone)
+    slot[0] = Recent(bits, <PyObject *>member, <PyObject *>alone)
+    return slot

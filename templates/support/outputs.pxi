@@ -1,0 +1,42 @@
+# Arrays and buffers that the library fills.
+
+cdef int make_room(Call *call, Type *element, size_t count, void *pointer) except -1:
+    """Point `pointer` to `count` zeroed elements; to nothing if there are none, which is how C asks for a count."""
+    if count > CG_MAX_OUTPUT_BYTES // element.size:
+        raise ValueError(
+            f"{label(call.function)}: a count of {<Py_ssize_t>count} is negative or "
+            f"beyond the limit for an output, {CG_MAX_OUTPUT_BYTES >> 20} MiB"
+        )
+    write_pointer(pointer, allocate_zeroed(call.scope, count, element.size, element.alignment) if count else NULL)
+    return 0
+
+
+cdef list load_list(Type *element, const void *source, size_t count):
+    return [load(element, <const char *>source + i * element.size) for i in range(count if source else 0)]
+
+
+cdef object with_field(made, str name, Call *call, int index):
+    """Set the field again from Python, so that the struct keeps what it points to."""
+    setattr(made, name, <object>call.arguments[index])
+    return made
+
+
+cdef Type FILLED
+FILLED.kind, FILLED.flags = CG_MEMORY, CG_WRITABLE
+
+
+cdef object take_filled(Call *call, int index, size_t size, void *pointer):
+    """Room for `size` bytes: the caller's buffer, or else a new bytes object, which is returned."""
+    if not is_given(call, index):
+        made = PyBytes_FromStringAndSize(NULL, size)
+        write_pointer(pointer, memset(PyBytes_AS_STRING(made), 0, size) if size else allocate(call.scope, 1, 1, 1))
+        return made
+    given = <object>call.arguments[index]
+    if isinstance(given, bytes):  # most programs pass `b" " * size`
+        call.room[index] = len(<bytes>given)
+        # CPython shares the objects of one byte or none among all their users.
+        write_pointer(pointer, PyBytes_AS_STRING(given) if len(<bytes>given) > 1 else allocate(call.scope, 1, 1, 1))
+    else:
+        take(call, index, &FILLED, pointer)
+    require(call, index, size, b"the result")
+    return None
