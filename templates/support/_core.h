@@ -76,6 +76,7 @@ struct cg_Type {
     unsigned char kind;
     unsigned short flags;
     unsigned size, alignment, count, bound_count;
+    uint64_t int_limit; /* an int from 0 to below this is written as it is; 0 if the type takes no int */
     cg_Type *element; /* of an array or pointer; a callback's result; a choice's enum; another handle that will do */
     const void *rows; /* `count` members, fields or choices */
     const cg_Bound *bounds;

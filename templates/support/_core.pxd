@@ -58,6 +58,7 @@ cdef extern from "_core.h":
         unsigned char kind
         unsigned short flags
         unsigned size, alignment, count, bound_count
+        uint64_t int_limit
         Type *element
         const void *rows
         const Bound *bounds
@@ -135,6 +136,7 @@ cdef bint is_given(Call *call, int index) noexcept
 cdef int require(Call *call, int index, size_t count, const char *counted_by) except -1
 cdef int require_rows(Call *call, int index, size_t width, size_t height, size_t pitch) except -1
 cdef object success(Call *call)
+cdef object reply(Call *call, Type *type, const void *output)
 cdef object status_of(Call *call, uint64_t status)
 cdef object status_alone(Call *call, uint64_t status)
 cdef object failure(Call *call, uint64_t status, int outputs)

@@ -9,7 +9,7 @@ from cpython.buffer cimport (
 )
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.float cimport PyFloat_AsDouble
-from cpython.list cimport PyList_Append
+from cpython.list cimport PyList_Append, PyList_CheckExact
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject_GetAttr
@@ -29,16 +29,31 @@ cdef extern from "_python.h":
         const char *doc
         void *closure
 
+    ctypedef struct Slots "cg_Slots":
+        void *create
+        void *call
+        void *get
+        void *set
+        PyGetSetDef *fields
+
     ctypedef struct Retired "cg_Retired":
         Retired *next
         void *token
 
-    object make_class "cg_make_class"(const char *, Type *, object base, PyGetSetDef *, void *create, void *call)
+    object make_class "cg_make_class"(const char *, Type *, object base, Slots)
     Type *type_of_class "cg_type_of_class"(object cls, object base)
     void *replace_new "cg_replace_new"(object base, void *create)
     int reraise "cg_reraise"() except -1
     bint is_whole "cg_is_whole"(object)
-    bint small_int "cg_small_int"(object, uint64_t *)
+    bint small_int "cg_small_int"(PyObject *, uint64_t *)
+    object pair "cg_pair"(PyObject *, object)
+    int speed_up_module "cg_speed_up_module"(object) except -1
+    PyObject *class_at "(PyObject *)Py_TYPE"(PyObject *)
+    const bint HAS_GIL "(!CYTHON_COMPILING_IN_CPYTHON_FREETHREADING)"
+    PyObject *Py_NewRef(PyObject *)
+    PyObject *INT "((PyObject *)&PyLong_Type)"
+    PyObject *PyObject_GenericGetAttr(PyObject *, PyObject *)
+    int PyObject_GenericSetAttr(PyObject *, PyObject *, PyObject *)
     void push_retired "cg_push_retired"(Retired *) nogil
     Retired *take_retired "cg_take_retired"()
     bint multiply_overflows "__builtin_mul_overflow"(size_t, size_t, size_t *)

@@ -2,12 +2,15 @@
 
 import enum
 import sys
-from types import ModuleType
-from typing import Any
+
+TYPE_CHECKING = False  # importing typing would double the time to the first call
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any
 
 
 class CudaEnumType(enum.EnumType):
-    def __getattr__(cls, name: str) -> Any:
+    def __getattr__(cls, name: str) -> "Any":
         members = cls.__dict__.get("_member_map_", {})
         if name in members:
             return members[name]
@@ -22,17 +25,17 @@ class CudaEnum(enum.IntEnum, metaclass=CudaEnumType):
     # IntEnum would print the bare number, where cuda.bindings prints the name.
     __str__ = enum.Enum.__str__
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: "Any") -> "Any":
         return unknown_member, (type(self), self.value)
 
 
-def make(module: ModuleType, name: str, doc: str, members: list[tuple[str, int]], size: int) -> Any:
-    cls: Any = CudaEnum(name, members, module=module.__name__)  # type: ignore[call-arg, arg-type]
+def make(module: "ModuleType", name: str, doc: str, members: list[tuple[str, int]], size: int) -> "Any":
+    cls: "Any" = CudaEnum(name, members, module=module.__name__)  # type: ignore[call-arg, arg-type]
     cls.__doc__, cls._size_ = doc, size
     return cls
 
 
-def unknown_member(cls: Any, value: int) -> Any:
+def unknown_member(cls: "Any", value: int) -> "Any":
     """For a value that the headers lack, such as a newer driver's status. The class does not list it."""
     if value in cls._value2member_map_:
         return cls(value)

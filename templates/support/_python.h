@@ -9,16 +9,18 @@
 /* A handle's or struct's class. It is never freed, like the static types that it imitates. */
 typedef struct { PyTypeObject base; cg_Type *type; } cg_Class;
 
-static PyObject *cg_make_class(const char *name, cg_Type *type, PyObject *base, PyGetSetDef *fields,
-                               void *create, void *call) {
+typedef struct { void *create, *call, *get, *set; PyGetSetDef *fields; } cg_Slots;
+
+static PyObject *cg_make_class(const char *name, cg_Type *type, PyObject *base, cg_Slots slots) {
     cg_Class *made = PyMem_RawCalloc(1, sizeof *made);
     char *kept_name = strdup(name);
     if (!made || !kept_name) return PyErr_NoMemory();
     made->base = (PyTypeObject){
         PyVarObject_HEAD_INIT(&PyType_Type, 0)
-        .tp_name = kept_name, .tp_doc = type->doc, .tp_base = (PyTypeObject *)base, .tp_getset = fields,
+        .tp_name = kept_name, .tp_doc = type->doc, .tp_base = (PyTypeObject *)base, .tp_getset = slots.fields,
         .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-        .tp_new = (newfunc)create, .tp_vectorcall = (vectorcallfunc)call,
+        .tp_new = (newfunc)slots.create, .tp_vectorcall = (vectorcallfunc)slots.call,
+        .tp_getattro = (getattrofunc)slots.get, .tp_setattro = (setattrofunc)slots.set,
     };
     made->type = type;
     return PyType_Ready(&made->base) < 0 ? NULL : Py_NewRef(made);
@@ -37,6 +39,9 @@ static void *cg_replace_new(PyObject *base, void *create) {
     ((PyTypeObject *)base)->tp_new = (newfunc)create;
     return former;
 }
+
+/* Out of line, so that the quick path that calls it needs no stack frame. */
+__attribute__((noinline)) static int cg_take_slowly(cg_Call *, int, cg_Type *, void *);
 
 /* Tells Cython that an exception is set. */
 static inline int cg_reraise(void) { return -1; }
@@ -61,6 +66,43 @@ static inline int cg_small_int(PyObject *value, uint64_t *out) {
     *out = (uint64_t)compact;
     return compact >= 0;
 #endif
+}
+
+/* (status, value). Callers unpack it at once, so the last one is used again if no one else has it. */
+static inline PyObject *cg_pair(PyObject *status, PyObject *value) {
+#if !defined(Py_GIL_DISABLED) && PY_VERSION_HEX < 0x030E0000 /* later tuples cache their hash */
+    static PyObject *last;
+    if (!PyType_IS_GC(Py_TYPE(value)) && !PyBytes_CheckExact(value)) { /* small, so keeping it costs nothing */
+        if (last && Py_REFCNT(last) == 1 && PyTuple_GET_ITEM(last, 0) == status) {
+            PyObject *former = PyTuple_GET_ITEM(last, 1);
+            PyTuple_SET_ITEM(last, 1, Py_NewRef(value));
+            Py_DECREF(former);
+        } else {
+            Py_XSETREF(last, PyTuple_Pack(2, status, value));
+        }
+        return Py_XNewRef(last);
+    }
+#endif
+    return PyTuple_Pack(2, status, value);
+}
+
+/* The interpreter takes its slow path for every attribute of a module that has __getattr__. This is shorter. */
+static PyObject *cg_module_attribute(PyObject *module, PyObject *name) {
+    PyObject *found = PyDict_GetItemWithError(*(PyObject **)((char *)module + PyModule_Type.tp_dictoffset), name);
+    return found ? Py_NewRef(found) : PyErr_Occurred() ? NULL : PyModule_Type.tp_getattro(module, name);
+}
+
+static int cg_speed_up_module(PyObject *module) {
+#ifndef Py_GIL_DISABLED
+    static PyTypeObject quick = {
+        PyVarObject_HEAD_INIT(NULL, 0)
+        .tp_name = "module", .tp_flags = Py_TPFLAGS_DEFAULT, .tp_getattro = cg_module_attribute,
+    };
+    quick.tp_base = &PyModule_Type;
+    if (PyType_Ready(&quick) < 0) return -1;
+    Py_SET_TYPE(module, &quick);
+#endif
+    return 0;
 }
 
 /* Tokens of callbacks that CUDA is done with. Any thread may push one, with no lock and no GIL. */

@@ -22,7 +22,9 @@ class _PlainInt(Protocol):
 
 @disjoint_base
 class _Handle:
-    def __init__(self, value: Self | int | None = 0, _ptr: int = 0, *, init_value: int | None = None) -> None: ...
+    def __init__(
+        self, value: Self | int | None = 0, _ptr: int = 0, *, init_value: int | None = None
+    ) -> None: ...
     def getPtr(self) -> int: ...
     def __int__(self) -> int: ...
     def __index__(self) -> int: ...
@@ -62,5 +64,9 @@ _Bytes: TypeAlias = _Buffer | str | Sequence[int]
 _Text: TypeAlias = str | bytes | bytearray | PathLike[str] | PathLike[bytes]
 _Memory: TypeAlias = int | _Buffer | _DevicePointer | _DeviceArray | ctypes.c_void_p | None
 _KernelArguments: TypeAlias = (
-    Sequence[_Handle | _Enum | _Buffer | _DeviceArray] | tuple[Sequence[Any], Sequence[Any]] | int | _Buffer | None
+    Sequence[_Handle | _Enum | _Buffer | _DeviceArray]
+    | tuple[Sequence[Any], Sequence[Any]]
+    | int
+    | _Buffer
+    | None
 )

@@ -25,6 +25,8 @@ cdef size_t extent(size_t width, size_t height, size_t pitch, size_t skipped_row
 
 cdef size_t needed_by(const Bound *bound, const char *record) noexcept:
     cdef size_t height = term(record, bound.height, 1), depth = term(record, bound.depth, 1), rows
+    if not bound.height.size:
+        return term(record, bound.count, 1)
     if depth == 0:
         return 0
     if (
@@ -40,16 +42,20 @@ cdef inline bint is_in_use(const Bound *bound, const char *record) noexcept:
     return term(record, bound.selector, bound.selected) == bound.selected
 
 
-cdef int check_depth(int depth) except -1:
+cdef inline int check_depth(int depth) except -1:
     if depth > MAX_LIST_DEPTH:
         raise ValueError(f"structs point to one another in a circle, or more than {MAX_LIST_DEPTH} deep")
     return 0
 
 
+cdef inline bint needs_pin(Struct owner) noexcept:
+    return owner.type.bound_count or (owner.type.flags & CG_OWNS and owner.targets is not None and len(owner.targets))
+
+
 cdef char *lend(Scope *scope, Type *type, value) except NULL:
     """The struct's data, checked; it cannot be changed while the call lasts."""
     cdef Struct owner = struct_of(type, value)
-    if type.flags & CG_OWNS:
+    if needs_pin(owner):
         pin(scope, owner, 1, 0)
     return owner.data
 
@@ -78,14 +84,14 @@ cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *recor
         room = target.room
         if bound.type.flags & CG_WRITABLE and target.held and getattr(target.held[0], "readonly", False):
             raise TypeError(f"{text(bound.name)} is written to, and its buffer is read-only")
-        if target.elements is not None:
+        if target.elements is not None and target.elements.type != bound.type.element:  # another member's list
             room = list_bytes(target) // (bound.type.element.size if is_list else 1)
     elif not is_list or not bound.is_certain or bound.type.flags & CG_OPTIONAL:
         return 0
     if needed > room:
         unit = "elements" if is_list else "bytes"
         raise ValueError(f"{text(bound.name)} has {room} {unit}, but the struct's other fields call for {needed}")
-    if target is not None and target.elements is not None and target.elements.type.flags & CG_OWNS:
+    if target is not None and target.elements is not None and needs_pin(target.elements):
         pin(scope, target.elements, target.room, depth + 1)
     return 0
 
@@ -110,6 +116,7 @@ cdef object adopt(filled):
             if owner.targets is None:
                 owner.targets = {}
             write_pointer(slot, target.address)  # not by `point`: the call that has just ended still pins it
+            header_of(owner).last_slot = NULL
             owner.targets[<uintptr_t>slot] = target
     return filled
 

@@ -84,10 +84,15 @@ cdef bint is_given(Call *call, int index) noexcept:
 cdef int take(Call *call, int index, Type *type, void *value) except -1:
     """Convert one argument. An optional one that is left out leaves `value` as it is."""
     cdef PyObject *argument = call.arguments[index]
-    if argument == NULL or put_quickly(type, <object>argument, value):
+    call.room[index] = CG_UNKNOWN
+    if argument == NULL or put_quickly(type, argument, value):
         return 0
+    return take_slowly(call, index, type, value)
+
+
+cdef int take_slowly "cg_take_slowly"(Call *call, int index, Type *type, void *value) except -1:
     call.converting = index
-    put(type, <object>argument, value, call.scope, &call.room[index])
+    put(type, <object>call.arguments[index], value, call.scope, &call.room[index])
     call.converting = -1
     return 0
 
@@ -106,6 +111,11 @@ cdef int require_rows(Call *call, int index, size_t width, size_t height, size_t
 
 cdef object success(Call *call):
     return <object>recent_member(call.library.status, 0).member
+
+
+cdef object reply(Call *call, Type *type, const void *output):
+    value = load_quickly(type, output)
+    return pair(recent_member(call.library.status, 0).member, value)
 
 
 cdef object status_of(Call *call, uint64_t status):

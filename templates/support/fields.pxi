@@ -7,32 +7,80 @@ ctypedef struct Accessor:
     PyObject *name
 
 
+cdef enum:
+    NAME_SLOTS = 64
+
+ctypedef struct Accessors:
+    Accessor *by_name[NAME_SLOTS]  # by the address of the interned name; of two in one slot, the first
+    Accessor *every
+
+
+cdef inline Accessor **name_slot(Type *record, PyObject *name) noexcept:
+    return &(<Accessors *>record.accessors).by_name[(<uintptr_t>name * <uintptr_t>0x9E3779B1 >> 16) % NAME_SLOTS]
+
+
 cdef object make_struct_class(bytes name, Type *type):
     cdef const Field *fields = <const Field *>type.rows
-    cdef PyGetSetDef *getsets = <PyGetSetDef *>calloc(type.count + 1, sizeof(PyGetSetDef) + sizeof(Accessor))
-    if getsets == NULL:
+    cdef size_t size = sizeof(Accessors) + type.count * sizeof(Accessor) + (type.count + 1) * sizeof(PyGetSetDef)
+    cdef Accessors *accessors = <Accessors *>calloc(1, size)
+    if accessors == NULL:
         raise MemoryError
-    cdef Accessor *accessors = <Accessor *>(getsets + type.count + 1)
-    for index in range(type.count):
+    accessors.every, type.accessors = <Accessor *>(accessors + 1), accessors
+    cdef PyGetSetDef *getsets = <PyGetSetDef *>(accessors.every + type.count)
+    cdef Accessor *accessor
+    for index in reversed(range(type.count)):
         field_name = PyUnicode_InternFromString(fields[index].name)
         Py_INCREF(field_name)
-        accessors[index] = Accessor(&fields[index], type, index, <PyObject *>field_name)
-        getsets[index] = PyGetSetDef(
-            fields[index].name, <void *>get_field, <void *>set_field, fields[index].doc, &accessors[index]
-        )
-    type.accessors = accessors
-    return make_class(name, type, Struct, getsets, <void *>create_struct, <void *>call_struct_class)
+        accessor = &accessors.every[index]
+        accessor[0] = Accessor(&fields[index], type, index, <PyObject *>field_name)
+        name_slot(type, accessor.name)[0] = accessor
+        getsets[index] = PyGetSetDef(fields[index].name, <void *>get_field, <void *>set_field, fields[index].doc, accessor)
+    cdef Slots slots = Slots(
+        <void *>create_struct, <void *>call_struct_class, <void *>get_attribute, <void *>set_attribute, getsets
+    )
+    return make_class(name, type, Struct, slots)
 
 
 cdef Accessor *accessor_named(Type *record, name) except? NULL:
-    cdef Accessor *accessors = <Accessor *>record.accessors
+    cdef Accessor *accessor = name_slot(record, <PyObject *>name)[0]
+    if accessor and accessor.name == <PyObject *>name:
+        return accessor
     for index in range(record.count):
-        if accessors[index].name == <PyObject *>name:
-            return &accessors[index]
-    for index in range(record.count):
-        if <object>accessors[index].name == name:
-            return &accessors[index]
+        accessor = &(<Accessors *>record.accessors).every[index]
+        if <object>accessor.name == name:
+            return accessor
     return NULL
+
+
+cdef inline Accessor *shortcut(PyObject *owner, PyObject *name) noexcept:
+    """The way past the interpreter's look-up of the descriptor, which a subclass may have replaced."""
+    cdef Accessor *accessor = name_slot((<Struct>owner).type, name)[0]
+    return accessor if accessor and accessor.name == name and class_at(owner) == accessor.record.cls else NULL
+
+
+cdef PyObject *get_attribute(PyObject *owner, PyObject *name) except? NULL:
+    cdef Accessor *accessor = shortcut(owner, name)
+    if accessor == NULL:
+        return PyObject_GenericGetAttr(owner, name)
+    if HAS_GIL and <PyObject *>(<Struct>owner).views != <PyObject *>None:
+        view = items_of((<Struct>owner).views)[accessor.index]
+        if view != <PyObject *>None:
+            return Py_NewRef(view)
+    value = get_field(<Struct>owner, accessor)
+    return Py_NewRef(<PyObject *>value)
+
+
+cdef int set_attribute(PyObject *owner, PyObject *name, PyObject *value) noexcept:
+    cdef Accessor *accessor = shortcut(owner, name)
+    if HAS_GIL and accessor and value and set_quickly(owner, value, accessor.field):
+        return 0
+    return PyObject_GenericSetAttr(owner, name, value)
+
+
+cdef inline bint set_quickly(PyObject *owner, PyObject *value, const Field *field) noexcept:
+    if field.type.kind > CG_HANDLE or field.bit_width or (<BlockHeader *>PyBytes_AS_STRING((<Struct>owner).block)).pins:
+        return False
+    return put_quickly(field.type, value, (<Struct>owner).data + field.offset)
 
 
 cdef object get_field(Struct owner, Accessor *accessor):
@@ -54,14 +102,13 @@ cdef object get_field(Struct owner, Accessor *accessor):
             return get_list(owner, field, slot)
         if field.partner:
             return get_callback_field(owner, field, slot)
-        return fetch(owner, field.type, slot)
+        return load_quickly(field.type, slot) if field.type.kind <= CG_HANDLE else fetch(owner, field.type, slot)
 
 
 cdef int set_field(Struct owner, PyObject *value, Accessor *accessor) except -1:
     with cython.critical_section(lock):
-        if value and owner.type == accessor.record and not accessor.field.bit_width and not header_of(owner).pins:
-            if put_quickly(accessor.field.type, <object>value, owner.data + accessor.field.offset):
-                return 0
+        if value and owner.type == accessor.record and set_quickly(<PyObject *>owner, value, accessor.field):
+            return 0
         return set_any_field(struct_of(accessor.record, owner), value, accessor.field)
 
 

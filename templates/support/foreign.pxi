@@ -28,6 +28,7 @@ cdef Traits *learn_traits(cls, Traits *slot) except NULL:
     learnt.scalar.size = learnt.scalar.alignment = size
     learnt.scalar.kind = {"f": CG_REAL, "?": CG_BOOLEAN, "P": CG_MEMORY}.get(code, CG_INTEGER)
     learnt.scalar.flags = CG_SIGNED if code == "i" else CG_OPAQUE if code == "P" else 0
+    learnt.scalar.int_limit = <uint64_t>1 << (8 * learnt.scalar.size - 1) if code in ("i", "I", "P") else 0
     cdef PyObject *evicted
     while slot.cls:  # dropping a class may run code that fills the slot again
         evicted, slot.cls = slot.cls, NULL

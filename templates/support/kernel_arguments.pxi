@@ -67,17 +67,13 @@ cdef void *other_self_typed(value, uint64_t *word, Scope *scope) except NULL:
 
 cdef inline void *typed(value, ctype, uint64_t *word, Scope *scope) except NULL:
     cdef Type *scalar = &traits_of(<PyObject *>ctype).scalar
-    cdef uint64_t bits
-    if scalar.size:
-        if put_quickly(scalar, value, word):
-            return word
-        if scalar.kind == CG_MEMORY:
-            if type(value) is int and small_int(value, &bits):
-                write_pointer(word, <void *><uintptr_t>bits)
-                return word
-        elif scalar.kind == CG_REAL and type(value) is float:
-            put_real(scalar, value, word)
-            return word
+    if scalar.int_limit and put_quickly(scalar, <PyObject *>value, word):
+        return word
+    if scalar.kind == CG_REAL and type(value) is float:
+        put_real(scalar, value, word)
+        return word
+    if scalar.size and class_pointer(value) == <PyObject *>ctype:
+        return self_typed(value, word, scope)
     return other_typed(value, ctype, scalar[0], word, scope)
 
 

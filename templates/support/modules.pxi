@@ -11,7 +11,7 @@ cdef int install(Library *library, module_name) except -1:
         name = PyUnicode_InternFromString(function.method.ml_name)
         namespace[name] = PyCFunction_NewEx(&function.method, module, module_name)
         function += 1
-    return 0
+    return speed_up_module(module)
 
 
 cdef object export(Library *library, name):

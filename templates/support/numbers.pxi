@@ -53,11 +53,6 @@ cdef inline object as_int(Type *type, uint64_t bits):
     return bits
 
 
-cdef inline bint fits_quickly(Type *type, number, uint64_t *bits) noexcept:
-    """Whether the int is small, positive and within the type; if not, it may still fit."""
-    return small_int(number, bits) and not (bits[0] >> (8 * type.size - 1))
-
-
 cdef uint64_t bits_within(Type *type, unsigned width, number) except? 1:
     cdef int overflow
     cdef long long signed_bits = PyLong_AsLongLongAndOverflow(number, &overflow)

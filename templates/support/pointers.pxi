@@ -11,7 +11,7 @@ cdef void *memory_in(Type *type, value, Scope *scope, size_t *room) except? NULL
         if not (<Handle>value).type.flags & CG_DEVICE and not type.flags & CG_OPAQUE:
             reject(value, "an address, a buffer or None")
         return <void *><uintptr_t>bits_of(value)
-    flags = flags_of(value)
+    flags = 0 if isinstance(value, (bytes, bytearray)) else flags_of(value)
     if flags & HOLDS_ADDRESS:
         hold(scope, value)  # it may own what it points to
         return read_pointer(hold_buffer(scope, value).buf)
@@ -92,17 +92,33 @@ cdef tuple snapshot(Type *element, value):
     reject(value, f"a list of {name_of(element)}, or None")
 
 
+cdef inline void *plain_list_in(Type *element, items, Scope *scope, size_t *room) except? NULL:
+    """With no snapshot, as long as no item needs Python code to convert it. NULL if one does."""
+    cdef Py_ssize_t index, count = len(<list>items)
+    if not HAS_GIL or not count or element.kind > CG_HANDLE:
+        return NULL
+    cdef char *array = allocate(scope, count, element.size, element.alignment)
+    for index in range(count):
+        if not put_quickly(element, items_of(items)[index], array + index * element.size):
+            return NULL
+    room[0] = count
+    return array
+
+
 cdef void *list_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
     cdef Type *element = type.element
+    cdef void *converted = plain_list_in(element, value, scope, room) if PyList_CheckExact(value) else NULL
+    if converted:
+        return converted
     cdef tuple items = snapshot(element, value)
-    cdef size_t index, ignored, count = len(items)
+    cdef size_t ignored, count = len(items)
     room[0] = CG_UNKNOWN if not count and type.flags & CG_OPTIONAL else count
     if not count:
         return NULL
     cdef char *array = allocate(scope, count, element.size, element.alignment)
     cdef char *slot = array
     for item in items:
-        if not put_quickly(element, item, slot):
+        if not put_quickly(element, <PyObject *>item, slot):
             put(element, item, slot, scope, &ignored)
             if type.flags & CG_WRITABLE and element.kind == CG_RECORD:
                 defer(scope, COPY_BACK, item).source = slot

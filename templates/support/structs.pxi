@@ -6,6 +6,8 @@
 ctypedef struct BlockHeader:
     int pins  # calls that are reading the block now
     bint is_borrowed  # the data is at an address that the user gave
+    char *last_slot  # the last look-up in `targets`, which every launch repeats
+    PyObject *last_target
 
 
 @cython.no_gc_clear
@@ -154,8 +156,13 @@ cdef int initialise(Struct owner, name, value) except -1:
 
 cdef Target target_at(Struct owner, char *slot):
     """None unless the pointer there leads to what the struct keeps; a union's other member may have changed it."""
-    cdef Target target = None if owner.targets is None else <Target>owner.targets.get(<uintptr_t>slot)
-    return target if target is not None and target.address == read_pointer(slot) else None
+    cdef BlockHeader *header = header_of(owner)
+    if header.last_slot != slot:
+        found = None if owner.targets is None else owner.targets.get(<uintptr_t>slot)
+        if found is None:
+            return None
+        header.last_slot, header.last_target = slot, <PyObject *>found
+    return <Target>header.last_target if (<Target>header.last_target).address == read_pointer(slot) else None
 
 
 cdef inline int check_unpinned(Struct owner) except -1:
@@ -166,6 +173,7 @@ cdef inline int check_unpinned(Struct owner) except -1:
 
 cdef int point(Struct owner, char *slot, void *address, Target target) except -1:
     check_unpinned(owner)
+    header_of(owner).last_slot = NULL
     former = None if owner.targets is None else owner.targets.pop(<uintptr_t>slot, None)
     if target is not None:
         target.address = address
@@ -192,6 +200,7 @@ cdef int copy_into(Struct owner, char *destination, Struct source, char *data, s
     memmove(destination, data, size)
     if moved:
         owner.targets.update(moved)
+    header_of(owner).last_slot = NULL
     del former
     return 0
 

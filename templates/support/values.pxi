@@ -8,6 +8,7 @@ cdef inline object class_of(Type *type):
 
 
 cdef object find_class(Type *type):
+    cdef Slots slots = Slots(<void *>create_handle, <void *>call_handle_class, NULL, NULL, NULL)
     name = f"{package}.{text(type.name)}"
     cls = classes.get(name)
     if cls is None:
@@ -16,21 +17,19 @@ cdef object find_class(Type *type):
         elif type.kind == CG_RECORD:
             cls = make_struct_class(name.encode(), type)
         else:
-            cls = make_class(name.encode(), type, Handle, NULL, <void *>create_handle, <void *>call_handle_class)
+            cls = make_class(name.encode(), type, Handle, slots)
         cls = classes.setdefault(name, cls)  # another thread may have been faster
     type.cls = <PyObject *>cls
     return cls
 
 
-cdef inline bint put_quickly(Type *type, value, void *destination) noexcept:
-    """The common cases: an int, or just the expected enum or handle."""
-    cdef PyObject *cls = class_pointer(value)
+cdef inline bint put_quickly(Type *type, PyObject *value, void *destination) noexcept:
+    """The common cases: a small int that is sure to fit, or just the expected enum or handle."""
+    cdef PyObject *cls = class_at(value)
     cdef uint64_t bits
-    if type.kind > CG_HANDLE:
-        return False
     if cls == type.cls and type.kind == CG_HANDLE:
-        bits = bits_of(<Handle>value)
-    elif not ((cls == <PyObject *>int or cls == type.cls) and fits_quickly(type, value, &bits)):
+        bits = read_bits((<Handle>value).storage, type.size, False)
+    elif not ((cls == INT or cls == type.cls and type.kind == CG_ENUM) and small_int(value, &bits) and bits < type.int_limit):
         return False
     write_bits(destination, type.size, bits)
     return True
@@ -80,6 +79,14 @@ cdef int put_bytes(Type *type, value, void *destination) except -1:
         raise ValueError(f"there is room for {type.size} bytes, not for {len(data)}")
     memcpy(memset(destination, 0, type.size), PyBytes_AS_STRING(data), len(data))
     return 0
+
+
+cdef inline object load_quickly(Type *type, const void *source):
+    if type.kind == CG_INTEGER:
+        return as_int(type, read_bits(source, type.size, type.flags & CG_SIGNED))
+    if type.kind == CG_HANDLE and type.cls and not type.flags & CG_PLAIN:
+        return new_handle(<object>type.cls, type, read_bits(source, type.size, False))
+    return load(type, source)
 
 
 cdef object load(Type *type, const void *source):

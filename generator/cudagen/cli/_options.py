@@ -51,7 +51,9 @@ def source_options(command: Command) -> Command:
     return version(home(command))
 
 
-def chosen_source(cuda_version: str | None, cuda_home: Path | None) -> str | Path:
+def chosen_source(
+    cuda_version: str | None, cuda_home: Path | None, otherwise: str | None = None
+) -> str | Path:
     """A version or a folder: from the command line, else from pyproject.toml, else from the environment."""
     if cuda_version is not None and cuda_home is not None:
         if is_typed("cuda_version") == is_typed("cuda_home"):
@@ -61,6 +63,8 @@ def chosen_source(cuda_version: str | None, cuda_home: Path | None) -> str | Pat
         return cuda_version
     if folder := cuda_home or os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
         return Path(folder)
+    if otherwise:
+        return otherwise
     raise CudagenError(
         "No toolkit was named. Give --cuda-version (such as 13.1 or latest) or --cuda-home, or set CUDA_HOME."
     )

@@ -31,7 +31,10 @@ def dumps(api: Api) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def loads(text: str | bytes, source: str = "The model") -> Api:
+def loads(
+    text: str | bytes, source: str = "The model", has_function: Callable[[str], bool] | None = None
+) -> Api:
+    """`has_function` picks functions by name. They are most of a model, so leaving them out saves time."""
     remedy = "Make it again with `cudagen parse`."
     try:
         data = json.loads(text)
@@ -42,6 +45,8 @@ def loads(text: str | bytes, source: str = "The model") -> Api:
                 f"{source} has format version {found!r}, and this cudagen reads version {FORMAT}. "
                 "Upgrade cudagen, or make the model again with `cudagen parse`."
             )
+        if has_function:
+            data["functions"] = [function for function in data["functions"] if has_function(function["name"])]
         api: Api = _decoder(Api)(data)
         _check_links(api)
     except (ValueError, TypeError, RecursionError) as error:

@@ -80,6 +80,7 @@ class Style:
     queries: list[str] = field(default_factory=list)
     keep_gil: list[str] = field(default_factory=list)  # functions that never block or call back
     keywords: dict[str, str] = field(default_factory=dict)  # a second keyword for parameters of this name
+    aliases: dict[str, str] = field(default_factory=dict)  # a second name for a function
     shares_handles_with: str | None = None  # a library
 
 

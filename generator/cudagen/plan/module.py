@@ -1,7 +1,7 @@
 """One library's module: what it exports, and everything that its templates need."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cudagen.libraries import Library
 from cudagen.model import Api, CType, Enum, Function, Named, Omission, Pointer, Record, Signature
@@ -146,6 +146,12 @@ def plan_module(
     wanted = [f for f in api.functions if is_wanted(names.function(f.name)) | is_wanted(f.name)]
     omitted = [Omission(f.name, reason, f.location) for f in wanted if (reason := why_unwrappable(f))]
     wrappers = [wrapping.wrap(function) for function in wanted if not why_unwrappable(function)]
+    aliased = (
+        (alias, f) for alias, name in facts.style.aliases.items() for f in api.functions if f.name == name
+    )
+    wrappers += [
+        replace(wrapping.wrap(function), name=alias) for alias, function in aliased if is_wanted(alias)
+    ]
     types = dict(named_types(names))
     for name, ctype in types.items():
         enum = api.definition(ctype)

@@ -104,6 +104,11 @@ class Row:
         return {"ENUM": "_Enum", "RECORD": "_Struct"}.get(self.kind, handle)
 
     @property
+    def int_limit(self) -> int:
+        takes_int = self.kind in ("INTEGER", "ENUM", "HANDLE", "MEMORY", "KERNEL_ARGUMENTS")
+        return takes_int << (8 * self.size - 1) if self.size else 0
+
+    @property
     def entries(self) -> int:
         return self.count or len(self.members or self.fields or self.choices)
 

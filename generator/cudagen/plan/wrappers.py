@@ -17,7 +17,7 @@ MAX_ARGUMENTS = 64  # CG_MAX_ARGUMENTS in _core.h
 _TAKEN = cython.RESERVED | set(
     "adopt adopt_argument c call callbacks_in data_of error fail failure handle_key is_given keep_for_graph "
     "keep_for_stream keep_forever keep_until_called load load_list load_text load_variant load_variants make_room max "
-    "min new_struct outlive release require require_rows retain returned size_t status status_alone status_of success "
+    "min new_struct outlive release reply require require_rows retain returned size_t status status_alone status_of success "
     "take take_callback take_filled take_options uint64_t uintptr_t variant_in variant_out variant_word variants_out with_field".split()
 )
 
@@ -233,6 +233,10 @@ class Wrapping:
                 if outputs
                 else "status_alone(call, 0)"
             )
+            if len(outputs) == 1 and (
+                loaded := re.fullmatch(r"load\(([^()]*)\)", next(iter(outputs.values())).code)
+            ):
+                wrapper.result = f"reply(call, {loaded[1]})"  # the same, in one step
             returns, without = (
                 f"tuple[{', '.join([status, *(o.annotation for o in outputs.values())])}]",
                 f"tuple[{status}]",

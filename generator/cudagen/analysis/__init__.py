@@ -1,0 +1,1 @@
+"""diff, lookup and check. They read models, and build nothing."""

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import click
+
+from cudagen import progress
+from cudagen.analysis.check import Checker
+from cudagen.cli._options import FOLDER, cache_dir_option, chosen_source
+from cudagen.errors import CudagenError
+from cudagen.options import Options
+
+
+@click.command
+@click.argument(
+    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
+@click.option(
+    "--cuda-version", metavar="V", multiple=True, help="Repeatable. A toolkit that the code must work with."
+)
+@click.option("--cuda-home", type=FOLDER, metavar="DIR", help="An installed toolkit, instead.")
+@click.option(
+    "--package", metavar="NAME", help="Your generated package, if it is not cudabind or cuda.bindings."
+)
+@click.option(
+    "--coverage",
+    "enums",
+    metavar="ENUM",
+    multiple=True,
+    help="Also list its members that are never mentioned.",
+)
+@cache_dir_option
+def command(
+    paths: tuple[Path, ...],
+    cuda_version: tuple[str, ...],
+    cuda_home: Path | None,
+    package: str | None,
+    enums: tuple[str, ...],
+    cache_dir: Path,
+) -> None:
+    """Find names in Python source that a toolkit lacks, or that belong to another enum."""
+    sources = dict.fromkeys(chosen_source(version, cuda_home) for version in cuda_version or (None,))
+    packages = ["cuda.bindings", Options.package, Options(package or Options.package).package]
+    checker = Checker(paths, list(sources), packages, cache_dir)
+    if not checker.files:
+        raise CudagenError(f"There is no Python file in {', '.join(map(str, paths))}.")
+    findings = checker.findings()
+    for finding in findings:
+        click.echo(finding)
+    for name in enums:
+        for release, total, members in checker.unmentioned(name):
+            click.echo(f"{name} in CUDA {release}: {len(members)} of {total} members are never mentioned")
+            for member, value in members.items():
+                click.echo(f"  {member} = {value}")
+    guarded = f"; missing names that the code guards against: {checker.guarded}" if checker.guarded else ""
+    progress.note(f"Files checked: {len(checker.files)}; findings: {len(findings)}{guarded}.")
+    if findings:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,49 @@
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from cudagen.analysis.diff import GROUPS
+from cudagen.analysis.sides import compare
+from cudagen.cli._options import cache_dir_option, is_typed, library_option
+
+
+@click.command
+@click.argument("old")
+@click.argument("new")
+@library_option
+@click.option(
+    "--kind",
+    "groups",
+    type=click.Choice(list(GROUPS)[1:]),
+    multiple=True,
+    help="Repeatable. Show just these.",
+)
+@click.option(
+    "--format", "style", type=click.Choice(["text", "markdown", "json"]), default="text", show_default=True
+)
+@click.option(
+    "--fail-on", type=click.Choice(["breaking", "any"]), help="End with status 1 if there is such a change."
+)
+@cache_dir_option
+def command(
+    old: str,
+    new: str,
+    libraries: tuple[str, ...],
+    groups: tuple[str, ...],
+    style: str,
+    fail_on: str | None,
+    cache_dir: Path,
+) -> None:
+    """Show what changed between two toolkits, enums first.
+
+    OLD and NEW are each a version, a toolkit's folder or a model file.
+    """
+    file_decides = not is_typed("libraries") and any(Path(side).is_file() for side in (old, new))
+    report = compare(old, new, None if file_decides else libraries, cache_dir)
+    if groups:
+        kinds = {kind for group in ("libraries", *groups) for kind in GROUPS[group]}
+        report = replace(report, changes=[change for change in report.changes if change.kind in kinds])
+    click.echo({"text": report.as_text, "markdown": report.as_markdown, "json": report.as_json}[style]())
+    if any(fail_on in ("any", change.severity) for change in report.changes):
+        raise click.exceptions.Exit(1)

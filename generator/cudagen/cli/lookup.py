@@ -1,0 +1,62 @@
+from functools import partial
+from pathlib import Path
+
+import click
+
+from cudagen import progress
+from cudagen.analysis import lookup
+from cudagen.cli._options import cache_dir_option, chosen_source, is_typed, library_option, source_options
+from cudagen.errors import CudagenError
+from cudagen.libraries import library_names, load_library
+from cudagen.model.serialize import loads
+from cudagen.parse import load_api, model_text
+from cudagen.selection import ALL, select, toolkit_for
+from cudagen.toolkit import cached_releases, list_releases, newest_patches
+
+
+@click.command
+@click.argument("name")
+@source_options
+@library_option
+@click.option("--history", is_flag=True, help="Show the releases in which it appeared, changed or left.")
+@cache_dir_option
+def command(
+    name: str,
+    cuda_version: str | None,
+    cuda_home: Path | None,
+    libraries: tuple[str, ...],
+    history: bool,
+    cache_dir: Path,
+) -> None:
+    """Find a name from any part of it, in any case.
+
+    With no toolkit named, it looks in the newest one that is cached.
+    """
+    if not name.strip():
+        raise CudagenError("Give a part of a name, such as warp_size.")
+    if history:
+        if is_typed("cuda_home"):
+            raise CudagenError(
+                "--history follows the releases on the package index, so --cuda-home cannot apply."
+            )
+        versions = list_releases(cache_dir, refresh=False)
+        if cuda_version and is_typed("cuda_version"):  # up to that one
+            versions = versions[: versions.index(toolkit_for(cuda_version, [], cache_dir).version) + 1]
+        wanted = [load_library(each) for each in (library_names() if ALL in libraries else libraries)]
+        releases, cached = {}, cached_releases(cache_dir)
+        for release, version in newest_patches(versions).items():
+            if version not in cached:
+                progress.note(f"Fetching and reading CUDA {version}...")
+            toolkit = toolkit_for(version, wanted, cache_dir)
+            texts = (model_text(library, toolkit, cache_dir) for library in wanted if toolkit.has(library))
+            releases[release] = [loads(text, has_function=partial(lookup.may_match, name)) for text in texts]
+        click.echo("\n".join(lookup.history(name, releases)).rstrip())
+        return
+    source = chosen_source(cuda_version, cuda_home, otherwise=(["latest", *cached_releases(cache_dir)])[-1])
+    selection = select(source, libraries, cache_dir)
+    apis = [load_api(library, selection.toolkit, cache_dir) for library in selection.libraries]
+    where = f"CUDA {selection.toolkit.release} ({', '.join(api.library for api in apis)})"
+    if not (entries := lookup.find(name, apis)):
+        raise lookup.nothing_found(name, apis, where)
+    progress.note(f"In {where}:")
+    click.echo("\n".join(lookup.describe(name, entries)).rstrip())

@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cudagen.build import Request
+from cudagen.cli._options import FOLDER, cache_dir_option, chosen_options, library_option, package_options
+from cudagen.errors import CudagenError
+from cudagen.sync import sync
+
+
+@click.command
+@click.option(
+    "--record",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="cudagen-sync.json",
+    show_default=True,
+    help="The releases that are already handled. Commit it.",
+)
+@click.option("--release", metavar="V", help="Handle just this one, as when starting a record.")
+@library_option
+@package_options
+@click.option(
+    "--out",
+    "out_root",
+    type=FOLDER,
+    metavar="DIR",
+    default="generated",
+    show_default=True,
+    help="Gets a folder for each release.",
+)
+@cache_dir_option
+def command(
+    record: Path,
+    release: str | None,
+    libraries: tuple[str, ...],
+    out_root: Path,
+    cache_dir: Path,
+    **choices: Any,
+) -> None:
+    """Build each new release as a wheel, print what changed in it, and record it."""
+    template = Request("", libraries, chosen_options(libraries, **choices), cache_dir, out_root)
+    outcomes = []
+    for outcome in sync(template, record, release):
+        click.echo(f"{outcome.markdown}\n")
+        outcomes.append(outcome)
+    if not outcomes:
+        click.echo(f"Nothing new: {record} is up to date.")
+    if failed := [outcome.version for outcome in outcomes if outcome.has_failed]:
+        raise CudagenError(
+            f"CUDA {', '.join(failed)} failed, and was not recorded. The cause is in the report above."
+        )

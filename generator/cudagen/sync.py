@@ -1,0 +1,110 @@
+"""The scheduled job: build each release that the index has and the record lacks."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from cudagen import progress
+from cudagen.analysis.sides import compare
+from cudagen.build import Request, build
+from cudagen.errors import CudagenError
+from cudagen.files import file_digest, write_atomic
+from cudagen.selection import Selection, select
+from cudagen.toolkit import is_version, list_releases, newest_patches, release_of
+from cudagen.toolkit.versions import matching, unknown_version
+
+FORMAT = 1
+Record = dict[str, dict[str, str]]  # {"13.4.3": {"cuda.h": its SHA-256}}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    version: str
+    markdown: str
+    has_failed: bool = False
+
+
+def sync(template: Request, record_path: Path, requested: str | None) -> Iterator[Outcome]:
+    """`template` says how to build; each release goes in a folder of its own under its `out`."""
+    record, listed = read_record(record_path), list_releases(template.cache_dir)
+    for version in _new_versions(record, listed, requested):
+        progress.note(f"CUDA {version} is new.")
+        try:
+            markdown, headers = _handle(template, version, record, listed)
+        except (CudagenError, OSError) as error:
+            indented = "\n".join(f"    {line}" for line in str(error).splitlines())
+            yield Outcome(version, f"# CUDA {version} failed\n\n{indented}", has_failed=True)
+            continue
+        record = read_record(record_path) | {version: headers}
+        releases = [{"version": v, "headers": record[v]} for v in sorted(record, key=Version)]
+        write_atomic(record_path, json.dumps({"format": FORMAT, "releases": releases}, indent=1) + "\n")
+        yield Outcome(version, markdown)
+
+
+def read_record(path: Path) -> Record:
+    if not path.exists():
+        return {}
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] != FORMAT:
+            raise CudagenError(
+                f"{path} has format version {data['format']!r}, and this cudagen reads version {FORMAT}. Upgrade cudagen."
+            )
+        return {str(Version(release["version"])): dict(release["headers"]) for release in data["releases"]}
+    except (ValueError, TypeError, KeyError) as error:
+        cause = f"it lacks the key {error}" if isinstance(error, KeyError) else error
+        raise CudagenError(
+            f"{path} is not a sync record: {cause}. Restore it from version control."
+        ) from None
+
+
+def _new_versions(record: Record, listed: Sequence[str], requested: str | None) -> list[str]:
+    """The newest patch of each release from the record's first on; with no record, the newest of all."""
+    if requested is not None:
+        if not is_version(requested):
+            raise CudagenError(
+                f"{requested!r} is not a CUDA version. Give one like 13.1, 13.1.1, 13 or latest."
+            )
+        if not (candidates := matching(requested, listed)[-1:]):
+            raise unknown_version(requested, list(listed))
+    elif record:
+        candidates = [v for v in newest_patches(listed).values() if Version(v) > min(map(Version, record))]
+    else:
+        candidates = list(listed[-1:])
+    return [version for version in candidates if Version(version) not in set(map(Version, record))]
+
+
+def _handle(
+    template: Request, version: str, record: Record, listed: Sequence[str]
+) -> tuple[str, dict[str, str]]:
+    out = (template.out or Path("generated")) / release_of(version)
+    result = build(replace(template, source=version, out=out, wheel=True))
+    markdown = f"# CUDA {version}\n\nThere is no earlier release to compare it with."
+    handled = sorted((v for v in record if Version(v) < Version(version)), key=Version)
+    others = [v for v in newest_patches(listed).values() if Version(v) < Version(version) and v not in record]
+    # The last one that was handled is what users have. If that is gone from the index, the next best will do.
+    for before in reversed(others + handled):
+        try:
+            earlier = _header_digests(select(before, template.libraries, template.cache_dir))
+            markdown = compare(before, version, template.libraries, template.cache_dir).as_markdown()
+        except CudagenError as error:
+            progress.note(f"Cannot compare with CUDA {before}: {error}")
+            continue
+        if changed := [
+            name for name, known in record.get(before, {}).items() if earlier.get(name, known) != known
+        ]:
+            markdown += (
+                f"\n\n**Note:** since {before} was recorded, the index has changed its {', '.join(changed)}."
+            )
+        break
+    write_atomic(out / f"changes-in-{version}.md", markdown + "\n")
+    return markdown, _header_digests(result.selection)
+
+
+def _header_digests(selection: Selection) -> dict[str, str]:
+    toolkit = selection.toolkit
+    names = (name for library in selection.libraries for name in toolkit.headers_of(library))
+    return {name: file_digest(path) for name in sorted(names) if (path := toolkit.find_header(name))}
