@@ -100,8 +100,7 @@ cdef int take_slowly "cg_take_slowly"(Call *call, int index, Type *type, void *v
 cdef int require(Call *call, int index, size_t count, const char *counted_by) except -1:
     if count > call.room[index]:
         call.converting = index
-        unit = "bytes" if PyObject_CheckBuffer(<object>call.arguments[index]) else "elements"
-        raise ValueError(f"it has {call.room[index]} {unit}, but {text(counted_by)} calls for {<Py_ssize_t>count}")
+        raise ValueError(f"its length is {call.room[index]}, but {text(counted_by)} calls for {<Py_ssize_t>count}")
     return 0
 
 

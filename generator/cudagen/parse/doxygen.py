@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 _MARGIN = re.compile(r"^[ \t]*(?:\*+(?!/)|//[/!])? ?")
 _SECTION = re.compile(
-    r"[\\@](brief|details|param|returns?|retval|sa|see|note|notefnerr|note_\w+|warning|deprecated|ingroup|par|li"
+    r"[\\@](brief|details|param|returns?|retval|sa|see|notes?|notefnerr|note_\w+|warning|deprecated|ingroup|par|li"
     r"|remarks?|attention|section|subsection|struct|enum|typedef|union|def)\b(?:\s*\[([a-z, ]+)\])?[ \t]*"
 )
 _LABELS = {
     "note": "Note: ",
+    "notes": "Note: ",
     "warning": "Warning: ",
     "attention": "Warning: ",
     "deprecated": "Deprecated. ",

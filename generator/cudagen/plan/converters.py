@@ -261,11 +261,8 @@ def variant_out(c: Context) -> Slots:
 
 
 def variant_size(c: Context) -> Slots:
-    """The size of a variant, which the wrapper knows. A setter returns what the library leaves in it."""
-    slots = out(c)
-    if any(usage.role == "variant_out" for usage in c.usages.values()):
-        slots.output = None
-    return slots
+    """The size of a variant, which the wrapper knows."""
+    return replace(out(c), output=None)
 
 
 def variant_word(c: Context) -> Slots:

@@ -190,7 +190,9 @@ def _declare_function(speller: Speller, function: Function, file: Declarations, 
     file.forwarders.append(
         Forwarder(function.name, head, arguments, function.symbol, function.per_thread_symbol, if_missing)
     )
-    file.functions.append(f"""{speller.spell(signature, f'{name} "{forwarder}"')} {exception}""")
+    # The clause follows the function's own parameters, also where it returns a pointer to another function.
+    call = speller.spell(replace(signature, result=Named("")), f'{name} "{forwarder}"').lstrip()
+    file.functions.append(speller.spell(signature.result, f"{call} {exception}"))
 
 
 def _named(c_name: str) -> str:

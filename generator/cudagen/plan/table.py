@@ -22,6 +22,8 @@ from cudagen.plan.names import Names, identifier
 from cudagen.plan.rows import ChoiceRow, FieldRow, MemberRow, Row, Trampoline
 from cudagen.plan.rules import is_char, is_function_pointer, is_record, is_void_pointer
 
+_HANDLE_SIGNATURE = "(value=0, _ptr=0, *, init_value=None)\n--\n\n"
+
 
 class Table:
     def __init__(self, names: Names, facts: Facts, *, decodes: bool, shared: Mapping[str, str]) -> None:
@@ -217,7 +219,7 @@ class Table:
         flags |= {"DEVICE"} if facts.device else {"STREAM"} if facts.stream else set()
         typedef = self.api.definitions.get(name)
         row = Row(name, "HANDLE", self._qualified(name), size, size, accepts, name, flags)
-        row.doc = f"{self._qualified(name).rpartition('.')[2]}(value=0)\n--\n\n{wrapped(getattr(typedef, 'doc', ''))}"
+        row.doc = f"{self._qualified(name).rpartition('.')[2]}{_HANDLE_SIGNATURE}{wrapped(getattr(typedef, 'doc', ''))}"
         if self.facts.style.prefix:
             row = replace(row, accepts="int", gives="int", flags=flags | {"PLAIN"})
         row = self._add(row)
@@ -265,7 +267,7 @@ class Table:
         )
         row.flags, row.doc = (
             {"OPAQUE", "OWNS", "LOCAL"},
-            f"{name}(value=0)\n--\n\nThe address of a C function.",
+            f"{name}{_HANDLE_SIGNATURE}The address of a C function.",
         )
         returns = signature.result != Named("void")
         if signature.variadic or (

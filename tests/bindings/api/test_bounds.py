@@ -1,0 +1,148 @@
+"""No count can send the library past the end of a list or a buffer."""
+
+import re
+import sys
+import tracemalloc
+
+import pytest
+
+from cudagen.model import Pointer, Record, declaration
+from support.toolkits import planned
+
+
+def element_for(driver, api, ctype):
+    record = api.definition(ctype)
+    return getattr(driver, api.public_name(record))() if isinstance(record, Record) else 0
+
+
+def test_every_list_parameter_is_as_long_as_its_count(driver, fake):
+    """The lists are found by their annotations, and the counts by their names."""
+    tried = 0
+    for wrapper in planned("13.1").wrappers:
+        types = {p.name: p.type for p in wrapper.function.signature.parameters}
+        lists = [a.name for a in wrapper.arguments if a.annotation.startswith("Sequence") and a.default is None]
+        for short in lists:
+            arguments = {}
+            for a in wrapper.arguments[: wrapper.required]:
+                if a.name in lists:
+                    target = types[a.name.rstrip("_")].to
+                    element = bytearray(64) if "Values" in a.name else element_for(driver, fake.api, target)
+                    arguments[a.name] = [element] * (1 if a.name == short else 9)
+                else:
+                    is_count = re.fullmatch(r"count|tensorRank|(num|nb)[A-Z]\w+", a.name)
+                    arguments[a.name] = 9 if is_count else b"" if a.annotation == "_Text" else None if "None" in a.annotation else 0
+            with fake.recording() as calls, pytest.raises((ValueError, TypeError)) as refusal:
+                getattr(driver, wrapper.name)(**arguments)
+            assert not calls
+            if "Values" not in "".join(lists):
+                assert f"'{short}': its length is 1" in str(refusal.value)
+            tried += 1
+    assert tried > 80
+
+
+def test_every_host_buffer_is_as_long_as_its_byte_count(driver, fake):
+    copies = [f for f in fake.api.functions if re.match("cuMemcpy(Hto|.toH)", f.name)]
+    assert len(copies) == 8
+    for function in copies:
+        names = [p.name for p in function.signature.parameters]
+        host = next(name for name in names if name.endswith("Host"))
+        call, arguments = getattr(driver, function.name), dict.fromkeys(names, 0) | {host: bytearray(64)}
+        assert call(**arguments | {"ByteCount": 64}) == (0,)
+        for count in (65, 1 << 24, 2**64 - 1):
+            with pytest.raises(ValueError, match="its length is 64"):
+                call(**arguments | {"ByteCount": count})
+        if host == "dstHost":
+            with pytest.raises(TypeError, match="read-only"):
+                call(**arguments | {host: bytes(64)})
+
+
+@pytest.mark.parametrize(("function", "struct"), [("cuMemcpy2D", "CUDA_MEMCPY2D"), ("cuMemcpy3D", "CUDA_MEMCPY3D"), ("cuMemcpy3DPeer", "CUDA_MEMCPY3D_PEER")])
+@pytest.mark.parametrize("side", ["src", "dst"])
+def test_pitched_copies_stay_within_their_buffer(driver, function, struct, side):
+    fields = {"WidthInBytes": 10, "Height": 3, f"{side}Pitch": 16, f"{side}XInBytes": 2, f"{side}Y": 1}
+    needed = 3 * 16 + 2 + 10
+    if "3D" in function:
+        fields |= {"Depth": 2, f"{side}Height": 5, f"{side}Z": 1}
+        needed += 2 * 5 * 16
+    copy = getattr(driver, struct)(**fields, **{f"{side}Host": bytearray(needed)})
+    assert getattr(driver, function)(copy) == (0,)
+    setattr(copy, f"{side}Host", bytearray(needed - 1))
+    with pytest.raises(ValueError, match=f"{side}Host has {needed - 1} bytes"):
+        getattr(driver, function)(copy)
+
+
+def list_fields():
+    return [(row, field) for row in planned("13.1").classes for field in row.fields if field.type.kind == "LIST" and field.count.size]
+
+
+def test_assigning_a_list_sets_its_count(driver, fake):
+    assert len(list_fields()) > 12
+    for row, field in list_fields():
+        struct, element = getattr(driver, row.class_name)(), getattr(driver, field.type.element.class_name)()
+        setattr(struct, field.name, [element] * 3)
+        assert (getattr(struct, field.usage.count), getattr(struct, field.name)) == (3, [element] * 3)
+        with pytest.raises(TypeError):
+            setattr(struct, field.name, [object()])
+        setattr(struct, field.name, [])
+        assert (getattr(struct, field.usage.count), bytes(struct).strip(b"\0")) == (0, b"")
+
+
+def test_every_function_checks_the_lists_in_its_structs(driver, fake):
+    counted, tried = {row.class_name: field for row, field in list_fields() if not field.usage.optional}, 0
+    for wrapper in planned("13.1").wrappers:
+        for argument in wrapper.arguments:
+            if field := counted.get(argument.annotation.removesuffix(" | None")):
+                struct = getattr(driver, argument.annotation.removesuffix(" | None"))(**{field.usage.count: 1})
+                arguments = {a.name: None if "None" in a.annotation else 0 for a in wrapper.arguments} | {argument.name: struct}
+                with pytest.raises(ValueError, match="has 0 elements, but"):
+                    getattr(driver, wrapper.name)(**arguments)
+                tried += 1
+    assert tried > 12
+
+
+def test_a_union_is_checked_for_the_member_in_use(driver):
+    node = driver.CUgraphNodeParams(type=driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+    node.memOp.count = 2
+    with pytest.raises(ValueError, match="paramArray has 0 elements"):
+        driver.cuGraphAddNode(1, None, None, 0, node)
+    node.type = driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_EMPTY
+    assert driver.cuGraphAddNode(1, None, None, 0, node)[0] == 0
+
+
+def test_no_pointer_field_is_left_without_a_role(fake):
+    pointers = {(fake.api.public_name(r), f.name) for r in fake.api.records for f in fake.api.members(r) if isinstance(f.type, Pointer) and "void" not in declaration(f.type)}
+    checked = {(row.class_name, f.name) for row in planned("13.1").classes for f in row.fields if f.usage.role != "raw"}
+    assert {pair for pair in pointers if pair[0]} <= checked
+
+
+def test_rejected_calls_leak_nothing(driver):
+    node = driver.CUgraphNode(1)
+    nodes = [node] * 1000 + ["wrong"]
+
+    def reject(times):
+        for _ in range(times):
+            try:
+                driver.cuGraphAddEmptyNode(1, nodes, 1001)
+            except TypeError:
+                continue
+            raise AssertionError
+
+    reject(10)
+    references = sys.getrefcount(node)
+    tracemalloc.start()
+    reject(5000)
+    grown, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert grown < 5000 and sys.getrefcount(node) == references
+
+
+def test_a_list_that_changes_while_it_is_converted(driver, fake):
+    class Shrinking:
+        def __index__(self):
+            nodes.clear()
+            return 7
+
+    nodes, seen = [1, Shrinking(), *range(1000, 1100)], []
+    with fake.on("cuGraphAddEmptyNode", lambda out, graph, array, count: seen.extend(array[:count])):
+        driver.cuGraphAddEmptyNode(1, nodes, 102)
+    assert seen == [1, 7, *range(1000, 1100)]

@@ -1,0 +1,80 @@
+import ctypes
+import struct
+
+import numpy as np
+import pytest
+
+
+class DeviceArray:
+    __cuda_array_interface__ = {"data": (0xD000, False)}  # noqa: RUF012
+
+
+class Pair(ctypes.Structure):
+    _fields_ = (("a", ctypes.c_int), ("b", ctypes.c_float))
+
+
+@pytest.fixture(params=["cuLaunchKernel", "cuLaunchKernelEx", "cuLaunchCooperativeKernel", "a field"])
+def launch(request, driver, fake):
+    """Launch with these arguments, and return what the kernel gets for parameters of this `struct` format."""
+
+    def run(arguments, formats):
+        seen = []
+
+        def read(pointers):
+            seen.extend(struct.unpack(code, pointers[i].read(struct.calcsize(code)))[0] for i, code in enumerate(formats.split()))
+
+        if request.param == "a field":
+            with fake.on("cuGraphKernelNodeSetParams", lambda node, parameters: read(parameters[0].kernelParams)):
+                driver.cuGraphKernelNodeSetParams(0, driver.CUDA_KERNEL_NODE_PARAMS(kernelParams=arguments))
+            return seen
+        before = [driver.CUlaunchConfig(), 0] if request.param.endswith("Ex") else [0] * 9
+        after = [] if "Cooperative" in request.param else [None]
+        with fake.on(request.param, lambda *values: read(values[len(before)])):
+            getattr(driver, request.param)(*before, arguments, *after)
+        return seen
+
+    return run
+
+
+def test_values_with_types(launch, driver):
+    values = (-1, 2**32 - 1, 0.5, 0.1, True, -(2**63), 0xA000, driver.CUdeviceptr(0xB000), DeviceArray(), None, b"x", np.int64(3))
+    types = (ctypes.c_byte, ctypes.c_uint, ctypes.c_float, ctypes.c_double, ctypes.c_bool, ctypes.c_longlong, *[ctypes.c_void_p] * 4, ctypes.c_char, ctypes.c_short)
+    assert launch((values, types), "b I f d ? q Q Q Q Q c h") == [-1, 2**32 - 1, 0.5, 0.1, True, -(2**63), 0xA000, 0xB000, 0xD000, 0, b"x", 3]
+
+
+def test_values_that_know_their_type(launch, driver):
+    values = [driver.CUdeviceptr(17), driver.CUdevice(-2), driver.CUmemLocation(id=5), driver.CUfunc_cache(2), ctypes.c_short(-3), Pair(1, 2), np.float16(1.5), np.uint8(9), DeviceArray()]
+    expected = [17, -2, struct.pack("ii", 0, 5), 2, -3, struct.pack("if", 1, 2), 1.5, 9, 0xD000]
+    assert launch(values, "Q i 8s i h 8s e B Q") == launch((values, [None] * 9), "Q i 8s i h 8s e B Q") == expected
+
+
+def test_an_array_of_pointers(launch):
+    value = ctypes.c_int(41)
+    pointers = np.array([ctypes.addressof(value)], np.uint64)
+    assert launch(pointers, "i") == launch(pointers.ctypes.data, "i") == [41]
+    assert launch(None, "") == launch([], "") == []
+
+
+def test_many_arguments(launch):
+    assert launch((tuple(range(500)), (ctypes.c_int,) * 500), "i " * 500) == list(range(500))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ([1], TypeError, "argument 0: the width of a bare int"),
+        ([ctypes.c_int(), 1.0], TypeError, "argument 1: the width of a bare float"),
+        ([np.zeros(4)], TypeError, "not ndarray"),
+        (((2**32 + 5,), (ctypes.c_uint,)), OverflowError, "4294967301 is out of range"),
+        (((-1,), (ctypes.c_uint,)), OverflowError, "out of range"),
+        (((128,), (ctypes.c_byte,)), OverflowError, "out of range"),
+        (((1e300,), (ctypes.c_float,)), OverflowError, "out of range"),
+        (((1.5,), (ctypes.c_int,)), TypeError, "expected an int"),
+        (((1, 2), (ctypes.c_int,)), ValueError, "2 values but 1 types"),
+        (((1,), (int,)), TypeError, "argument 0"),
+        (((1,), ("int",)), TypeError, "expected a ctypes type"),
+    ],
+)
+def test_refusals(launch, arguments, error, message):
+    with pytest.raises(error, match=message):
+        launch(arguments, "")

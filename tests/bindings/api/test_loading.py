@@ -1,0 +1,74 @@
+"""Each in a process of its own, since a library is loaded once."""
+
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from conftest import LIBRARIES
+from support.builds import built
+from support.fake import load_fake
+from support.isolation import isolated, run_isolated
+from support.toolkits import model
+
+
+def package():
+    return [built(libraries=LIBRARIES)]
+
+
+@isolated(package)
+def test_import_loads_no_library_and_leaves_the_gil_as_it_is():
+    is_gil_enabled = getattr(sys, "_is_gil_enabled", lambda: True)
+    before = is_gil_enabled()
+    from cudabind import driver
+
+    assert driver.CUlaunchConfig().gridDimX == driver.CUresult.CUDA_SUCCESS
+    assert "libcuda.so" not in Path("/proc/self/maps").read_text()
+    assert is_gil_enabled() == before
+
+
+@isolated(package)
+def test_a_missing_symbol_raises_and_the_others_work():
+    load_fake(without=["cuMemAlloc_v2"])
+    from cudabind import driver
+
+    with pytest.raises(RuntimeError, match=r"libcuda\.so\.1 has no symbol cuMemAlloc_v2") as raised:
+        driver.cuMemAlloc(1)
+    assert raised.type is driver.LoadError and driver.cuInit(0) == (0,)
+    assert [driver.is_available(name) for name in ("cuMemAlloc", "cuInit", "cuFoo")] == [False, True, False]
+
+
+def symbols_reached():
+    fake = load_fake()
+    from cudabind import driver
+
+    with fake.recording() as calls:
+        driver.cuLaunchKernel(*[0] * 11), driver.cuMemcpyHtoD(0, None, 0), driver.cuInit(0)
+    return [call.symbol for call in calls]
+
+
+@pytest.mark.parametrize("setting", ["", "0", "1"])
+def test_the_per_thread_stream(setting):
+    model("13.1")
+    usual, per_thread = ["cuLaunchKernel", "cuMemcpyHtoD_v2", "cuInit"], ["cuLaunchKernel_ptsz", "cuMemcpyHtoD_v2_ptds", "cuInit"]
+    reached = run_isolated(symbols_reached, path=package(), env={"CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": setting})
+    assert reached == (per_thread if setting == "1" else usual)
+
+
+@isolated(package)
+def test_sixteen_threads_make_the_first_call_together():
+    load_fake()
+    from cudabind import driver
+
+    sys.setswitchinterval(1e-6)
+    barrier, results = threading.Barrier(16), []
+
+    def first_call():
+        barrier.wait()
+        results.append((driver.cuStreamCreate(0), type(driver.CUlaunchAttribute().value)))
+
+    threads = [threading.Thread(target=first_call) for _ in range(16)]
+    [thread.start() for thread in threads], [thread.join() for thread in threads]
+    assert results == [((0, driver.CUstream(0)), driver.CUlaunchAttributeValue)] * 16
+    assert all(status is driver.CUresult.CUDA_SUCCESS for (status, _), _ in results)

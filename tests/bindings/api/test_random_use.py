@@ -1,0 +1,161 @@
+"""Seeded random calls and assignments, most of them wrong. test_other_builds.py runs this under a sanitizer."""
+
+import copy
+import ctypes
+import gc
+import random
+import sys
+import tracemalloc
+from contextlib import ExitStack
+
+import numpy as np
+
+from cudagen.model import Record
+from support.fake_memory import Address, size_of
+from support.toolkits import planned
+
+REFUSALS = (TypeError, ValueError, OverflowError, BufferError, AttributeError, IndexError, ZeroDivisionError)
+NUMBERS = [0, 1, 2, 3, 5, 64, 65, -1, 2**31, 2**63, 2**64, 10**400]
+# With these, the library goes on using an argument after the call.
+KEEPING = ("cuMemHostRegister", "cuLinkCreate", "cuLibraryLoadData")
+
+
+class Raises:
+    def __index__(self):
+        return 1 // 0
+
+
+class Lies:
+    __cuda_array_interface__ = {"data": "no"}  # noqa: RUF012
+    __cuda_stream__ = (0,)
+
+
+class Random(random.Random):
+    def __init__(self, seed, driver, shared):
+        super().__init__(seed)
+        self.driver, self.shared = driver, shared
+        self.rows = {row.class_name: row for row in planned("13.1").classes}
+        self.structs = [name for name, row in self.rows.items() if row.kind == "RECORD"]
+
+    def anything(self, depth=0):
+        makers = [
+            lambda: self.choice(NUMBERS),
+            lambda: self.choice(self.shared),
+            lambda: bytearray(self.choice([0, 1, 3, 64])),
+            lambda: np.zeros(self.choice([0, 5]), self.choice(["u1", "f8"]))[:: self.choice([1, 2])],
+            lambda: getattr(self.driver, self.choice(self.structs))(),
+            lambda: [self.anything(depth + 1) for _ in range(self.randrange(4))],
+            lambda: ([self.anything(depth + 1)], [self.choice([None, ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, int, 3])]),
+        ]
+        return self.choice(makers[: 5 if depth > 1 else None])()
+
+    def suiting(self, annotation, depth=0):
+        """Mostly of the right type, so that calls get past their first argument."""
+        name = annotation.partition(" | ")[0]
+        if self.random() < 0.12 or depth > 3:
+            return self.anything()
+        if name.startswith("Sequence["):
+            return [self.suiting(annotation[9:].rpartition("]")[0], depth + 1) for _ in range(self.randrange(6))]
+        if name in self.structs:
+            struct = getattr(self.driver, name)()
+            self.change(struct, depth + 1)
+            return struct
+        if name == "_KernelArguments":
+            return [self.driver.CUdeviceptr(1), ctypes.c_int(2), np.float32(3)]
+        if name in ("_Memory", "_Buffer", "Any"):
+            return bytearray(self.choice([1, 4, 64]))
+        return b"text" if name == "_Text" else self.choice(NUMBERS[:6])
+
+    def change(self, struct, depth=0):
+        fields = self.rows[type(struct).__name__].fields
+        for field in self.sample(fields, min(len(fields), 3)):
+            try:
+                setattr(struct, field.name, self.suiting(field.accepts, depth))
+            except REFUSALS:
+                continue
+
+
+def touch(api, wrapper):
+    """Read and write all that a real driver may."""
+
+    def handler(*values):
+        by_name = {p.name: value for p, value in zip(wrapper.function.signature.parameters, values, strict=True)}
+        for role, value in zip(wrapper.roles, values, strict=True):
+            usage = role.usage
+            if isinstance(value, Address) and is_ours(value) and usage.role in ("list", "out_list", "source", "destination", "out", "out_bytes", "reference"):
+                count = by_name.get(usage.count, usage.count or 1)
+                count = count[0] if isinstance(count, Address) else count
+                is_bytes = usage.role in ("source", "destination")
+                data = value.read(max(count - usage.minus, 0) * (1 if is_bytes else size_of(api, value.target)))
+                if usage.role in ("out_list", "destination", "out"):
+                    value.write(data)
+                if usage.role == "reference" and isinstance(api.definition(value.target), Record):
+                    follow_lists(api, value)
+        return 1 if any(role.usage.role == "reference" for role in wrapper.roles) and values[0] == 1 else 0
+
+    return handler
+
+
+def is_ours(address):
+    """Not one of the NUMBERS, which are the caller's responsibility as addresses."""
+    return 2**32 < address < 2**48
+
+
+def follow_lists(api, pointer):
+    row = next(row for row in planned("13.1").classes if row.class_name == api.public_name(api.definition(pointer.target)))
+    for field in row.fields:
+        if field.type.kind == "LIST" and field.count.size and is_ours(array := getattr(pointer[0], field.name)):
+            array.read(getattr(pointer[0], field.usage.count) * field.type.element.size)
+
+
+def one_round(seed, driver, shared):
+    """How many calls succeeded."""
+    rng, succeeded = Random(seed, driver, shared), 0
+    for wrapper in (w for w in planned("13.1").wrappers if w.name not in KEEPING):
+        for _ in range(6):
+            try:
+                getattr(driver, wrapper.name)(*(rng.suiting(a.annotation) for a in wrapper.arguments))
+                succeeded += 1
+            except REFUSALS:
+                continue
+    for name in rng.structs:
+        owners = [getattr(driver, name)()]
+        for _ in range(8):
+            rng.change(rng.choice(owners))
+            struct = rng.choice(owners)
+            read = [getattr(struct, field.name) for field in rng.rows[type(struct).__name__].fields]
+            read += [item for each in read if isinstance(each, list) for item in each]
+            owners += [each for each in read if type(each).__name__ in rng.structs] + [rng.choice([copy.copy, copy.deepcopy])(struct)]
+            owners.pop(rng.randrange(len(owners)))
+            repr(struct), bytes(struct)
+    return succeeded
+
+
+def shared_values(driver):
+    handles = [driver.CUstream(1), driver.CUdeviceptr(2), driver.CUdevice(0), driver.CUfunc_cache(1)]
+    return [None, 1.5, "é", "\ud800", b"a\0b", b"x" * 64, {}, object(), Raises(), Lies(), ctypes.c_int(1), ctypes.c_void_p(2), np.int8(1), *handles]
+
+
+def test_random_use_raises_and_never_crashes(driver, fake):
+    with ExitStack() as stack:
+        for wrapper in planned("13.1").wrappers:
+            if wrapper.function.symbol and wrapper.name != "cuGetProcAddress":
+                stack.enter_context(fake.on(wrapper.name, touch(fake.api, wrapper)))
+        assert all(one_round(seed, driver, shared_values(driver)) > 1200 for seed in range(4))
+
+
+def test_random_use_leaks_nothing(driver):
+    shared = shared_values(driver)
+
+    def measure():
+        one_round(9, driver, shared)
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()  # they hold attribute names
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0], [sys.getrefcount(value) for value in shared[1:]]
+
+    tracemalloc.start()
+    try:
+        _, (memory, references), (later_memory, later_references) = measure(), measure(), measure()
+    finally:
+        tracemalloc.stop()
+    assert later_references == references and later_memory - memory < 2000

@@ -1,0 +1,66 @@
+"""C on the other side: a driver with threads of its own, and a Cython module that cimports ours."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import threading
+from pathlib import Path
+
+import pytest
+
+from support.builds import built
+from support.fake import load_fake
+from support.isolation import run_isolated
+from support.toolkits import toolkit
+
+CLIENT = """
+from cudabind cimport cydriver as cu
+
+def allocate(size_t size):
+    cdef cu.CUdeviceptr pointer = 0
+    cdef cu.CUresult status
+    cdef cu.CUlaunchAttribute attribute
+    attribute.value.clusterDim.x = cu.CU_FUNC_CACHE_PREFER_L1
+    with nogil:
+        status = cu.cuMemAlloc(&pointer, size)
+    return status == cu.CUDA_SUCCESS, pointer, attribute.value.clusterDim.x, cu.CUDA_VERSION
+
+def start():
+    with nogil:
+        cu.cuInit(0)
+"""
+
+
+def wait_for_a_callback():
+    from cudabind import driver
+
+    threads = []
+    driver.cuLaunchHostFunc(0, lambda data: threads.append(threading.get_ident()), None)
+    return driver.cuStreamSynchronize(0)[0].value, threads != [threading.get_ident()], len(threads)
+
+
+def test_a_call_that_waits_for_a_python_callback_on_another_thread(tmp_path):
+    source = Path(__file__).with_name("blocking.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-pthread", source, "-o", tmp_path / "libcuda.so.1"], check=True)
+    assert run_isolated(wait_for_a_callback, path=[built()], env={"LD_LIBRARY_PATH": tmp_path}, timeout=60) == (0, True, 1)
+
+
+def use_the_client():
+    fake = load_fake(without=["cuInit"])
+    import client
+
+    with fake.on("cuMemAlloc", lambda pointer, size: pointer.__setitem__(0, size + 1)) as calls:
+        assert client.allocate(64) == (True, 65, 2, 13010)
+    assert not calls[0].gil_held
+    with pytest.raises(RuntimeError, match="no symbol cuInit"):
+        client.start()
+
+
+def test_a_cython_client(tmp_path):
+    (tmp_path / "client.pyx").write_text(CLIENT)
+    environment = os.environ | {"PYTHONPATH": str(built())}
+    subprocess.run([sys.executable, "-m", "cython", "-3", "client.pyx"], cwd=tmp_path, env=environment, check=True)
+    includes = [f"-I{folder}" for folder in (sysconfig.get_path("include"), *toolkit("13.1").include_dirs)]
+    subprocess.run(["cc", "-shared", "-fPIC", *includes, "client.c", "-o", "client.so"], cwd=tmp_path, check=True)
+    run_isolated(use_the_client, path=[built(), tmp_path])

@@ -1,0 +1,50 @@
+"""The tests in api/ again: under AddressSanitizer, with clang, and on other interpreters."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.builds import cudagen, run_tests
+from support.toolkits import CACHE, RELEASES, ROOT, libraries_of
+
+API = Path(__file__).with_name("api")
+
+
+def test_under_address_sanitizer(tmp_path):
+    runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+    env = {"CC": "gcc", "CFLAGS": "-fsanitize=address -fno-omit-frame-pointer -O0", "LD_PRELOAD": runtime}
+    env["ASAN_OPTIONS"] = "detect_leaks=0:allocator_may_return_null=1"
+    # Compiled into the cache first, since Cython is slow without Python's own allocator.
+    result = cudagen("build", "--cuda-version", "13.1", "--out", tmp_path, env=env)
+    assert result.returncode == 0, result.stderr
+    run_tests(sys.executable, API, env=env | {"PYTHONMALLOC": "malloc"})
+
+
+@pytest.mark.exhaustive
+def test_with_clang():
+    run_tests(sys.executable, API, env={"CC": "clang"})
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("python", ["python=3.12", "python=3.13", "python=3.14", "python-freethreading=3.14"])
+def test_on_another_python(python):
+    assert shutil.which("micromamba"), "the other interpreters come from conda-forge, through micromamba"
+    prefix = CACHE / "test-builds" / python.replace("=", "-")
+    if not prefix.exists():
+        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", python, "pip"], check=True)
+    subprocess.run([prefix / "bin/python", "-m", "pip", "install", "-q", "-e", ROOT, "pytest", "numpy"], check=True)
+    run_tests(prefix / "bin/python", API, env={})
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_release_builds_and_makes_all_its_classes(release, tmp_path):
+    result = cudagen("build", "--cuda-version", release, "--library", "all", "--out", tmp_path)
+    assert result.returncode == 0, result.stderr
+    script = "".join(f"from cudabind.{library} import *\n" for library in libraries_of(release))
+    version = subprocess.check_output([sys.executable, "-c", f"{script}print(CUDA_VERSION)"], cwd=tmp_path)
+    major, minor = map(int, release.split("."))
+    assert int(version) == 1000 * major + 10 * minor

@@ -1,0 +1,86 @@
+"""Random valid C, with the answers of a program that the C compiler built from it, and of libclang."""
+
+import random
+import subprocess
+
+import pytest
+
+from cudagen.model import Named
+from support.oracle import differences
+from support.toolkits import model, write_toolkit
+
+SCALARS = ["char", "signed char", "unsigned char", "short int", "int", "unsigned", "long", "long unsigned int", "long long", "float", "double", "long double", "_Bool"]  # fmt: skip
+
+
+class Writer:
+    def __init__(self, seed):
+        self.random, self.count = random.Random(seed), 0
+        self.types, self.constants, self.records = list(SCALARS), [], []
+
+    def name(self, stem):
+        self.count += 1
+        return f"{stem}{self.count}{self.random.choice(['', '_2L8', 'u', '_v'])}"
+
+    def expression(self, depth=3):
+        pick = self.random.choice
+        if depth == 0:
+            number = self.random.randrange(40)
+            literals = [f"{number}", f"0{number:o}", f"{number:#x}u", f"{number}LL", f"'{pick('q;,}')}'", f"sizeof({pick(self.types)})"]
+            return pick(literals + self.constants[-4:])
+        a, b = self.expression(depth - 1), self.expression(self.random.randrange(depth))
+        forms = [f"({a} {pick('+-*&|^<')} {b})", f"({a} {pick('/%')} 7)", f"(1u<<({a} & 15))", f"({a} ? {b} : 3)", f"({pick('-~!')} {a})"]
+        return pick([*forms, f"(({pick(SCALARS[:9])}){a})"])
+
+    def declarator(self, name):
+        bound = f"[({self.expression(1)} & 3) + 1]"
+        return self.random.choice([name, name, f"*{name}", f"*const *{name}", name + bound, f"{name}{bound}[2]", f"(*{name}){bound}", f"(*{name}{bound})(int, void *)"])
+
+    def fields(self, names, depth):
+        for _ in range(self.random.randint(1, 5)):
+            kind, name = self.random.random(), self.name("f")
+            if kind < 0.15 and depth:
+                yield f"{self.random.choice(['struct', 'union'])} {{ {' '.join(self.fields(names, depth - 1))} }};"
+            elif kind < 0.3:
+                yield f"{self.random.choice(['int', 'unsigned'])} {name} : {self.random.randint(1, 20)};"
+            else:
+                names.append(name)
+                attribute = self.random.choice(["", "", "", " __attribute__((aligned(16)))", " __attribute__((packed))"])
+                yield f"{self.random.choice(['', 'const '])}{self.random.choice(self.types)} {self.declarator(name)}{attribute};"
+
+    def declaration(self):
+        kind, name = self.random.randrange(5), self.name("T")
+        if kind == 0:
+            members = [(self.name("M"), self.random.choice(["", f" = (short){self.expression()}"])) for _ in range(3)]
+            self.types.append(name)
+            self.constants += [member for member, _ in members]
+            return f"typedef enum {{ {', '.join(map(''.join, members))} }} {name};"
+        if kind == 1:
+            text = f"#define {name} {self.expression()}"
+            self.constants.append(name)
+            return text
+        if kind == 2:
+            parameters = (f"{self.random.choice(self.types)} {self.declarator(self.name('p'))}" for _ in range(3))
+            return f"{self.random.choice(self.types)} *{name}({', '.join(parameters)});"
+        names, tag = [], self.random.choice(["", f"{name}_st"])
+        text = f"typedef {self.random.choice(['struct', 'union'])} {tag} {{ {' '.join(self.fields(names, 2))} }} {name};"
+        self.types.append(name)
+        self.records.append((name, names))
+        return text
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_header(seed, tmp_path):
+    writer = Writer(seed)
+    api = model(write_toolkit(tmp_path, "\n".join(writer.declaration() for _ in range(40))))
+    values = {m.name: m.value for e in api.enums for m in e.members} | {c.name: c.value for c in api.constants}
+    asked = {name: values[name] for name in writer.constants}
+    for name, fields in writer.records:
+        record = api.definition(Named(name))
+        offsets = {member.name: member.offset for member in api.members(record)}
+        asked |= {f"sizeof({name})": record.size, f"_Alignof({name})": record.alignment}
+        asked |= {f"offsetof({name}, {field})": offsets[field] for field in fields}
+    prints = "".join(f'if (({e}) < 0) printf("%lld\\n", (long long)({e})); else printf("%llu\\n", (unsigned long long)({e}));\n' for e in asked)
+    source = f'#include <stddef.h>\n#include <stdio.h>\n#include "include/cuda.h"\nint main(void) {{\n{prints}}}\n'
+    subprocess.run(["cc", "-w", "-xc", "-"], input=source, text=True, cwd=tmp_path, check=True)
+    assert dict(zip(asked, map(int, subprocess.check_output(tmp_path / "a.out").split()), strict=True)) == asked
+    assert differences(api, [tmp_path / "include"]) == {}

@@ -1,0 +1,47 @@
+"""Packages built once and kept in the cache, so that a second test run only checks that they are current."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from functools import cache
+from importlib import import_module
+
+from cudagen.build import Request, build
+from cudagen.files import cache_folder, digest
+from cudagen.options import Options
+from support.toolkits import CACHE, ROOT
+
+BUILDS = cache_folder(CACHE, "test-builds") / sysconfig.get_config_var("SOABI")
+
+
+@cache
+def built(version="13.1", libraries=("all",), package="cudabind", only=(), errors="return"):
+    """The folder to import the package from."""
+    flags = digest(os.environ.get("CC", ""), os.environ.get("CFLAGS", ""))[:6]
+    out = BUILDS / f"{version}-{package}-{'-'.join(libraries)}-{flags}"
+    build(Request(version, libraries, Options(package, only, errors), CACHE, out))
+    return out
+
+
+def imported(library, folder=None, package="cudabind"):
+    folder = str(folder or built())
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    return import_module(f"{package}.{library}")
+
+
+def cudagen(*arguments, cwd=None, env=None, cache_dir=CACHE):
+    """Run the command line as a user would."""
+    environment = {k: v for k, v in os.environ.items() if k not in ("CUDA_HOME", "CUDA_PATH")}
+    environment |= {"CUDAGEN_CACHE_DIR": str(cache_dir)} | {k: str(v) for k, v in (env or {}).items()}
+    command = [sys.executable, "-m", "cudagen", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+def run_tests(python, *paths, env):
+    """Some of these tests again, with another interpreter or other flags."""
+    environment = os.environ | {"CUDAGEN_TESTS_NESTED": "1", "CUDAGEN_CACHE_DIR": str(CACHE)} | env
+    command = [python, "-m", "pytest", "-q", "-x", "-s", "-p", "no:cacheprovider", *paths]
+    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-6000:]

@@ -1,0 +1,125 @@
+"""Generate and compile a stand-in for a CUDA library. The C only passes calls on; `support.fake` reads them."""
+
+import hashlib
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from cudagen.files import cache_folder
+from cudagen.libraries import STAND_INS, load_library
+from cudagen.model import Named, Parameter, Signature, declaration, is_versioned
+from support.toolkits import CACHE, model, toolkit
+
+PRELUDE = """
+#include <string.h>
+extern int PyGILState_Check(void) __attribute__((weak));
+void (*fake_hook)(int entry, void **arguments, void *result, int gil_held);
+char fake_hooked[COUNT];
+int fake_status[COUNT];
+static int lookup(const char *name, void **found, int version, int per_thread);
+"""
+
+# The arguments are copied so that the unhooked path needs no stack frame.
+ENTRY = """
+{head} __asm__("{symbol}");
+{head} {{
+    {result} = {initial};
+    if (__builtin_expect(!fake_hooked[{index}], 1)) return r;
+    {copies} __auto_type result = r;
+    fake_hook({index}, (void *[]){{{addresses}0}}, &result, PyGILState_Check());
+    return result;
+}}
+"""
+
+LOOKUP = """
+static int lookup(const char *name, void **found, int version, int per_thread) {{
+    static const struct {{ const char *name; int since; void *address[2]; }} rows[] = {{{rows}}};
+    *found = 0;
+    for (unsigned i = 0; i < sizeof rows / sizeof *rows; i++)
+        if (version >= rows[i].since && !strcmp(name, rows[i].name)) *found = rows[i].address[per_thread];
+    return 0;
+}}
+"""
+
+
+def entries(api):
+    """Each exported symbol, with the function of the model that it implements."""
+    symbols = {}
+    for function in api.functions:
+        # nvJitLink exports `nvJitLinkCreate` beside the `__nvJitLinkCreate_13_1` that its header calls.
+        plain = function.name if function.symbol and function.symbol.startswith("__") else None
+        for symbol in filter(None, (function.symbol, function.per_thread_symbol, plain)):
+            symbols.setdefault(symbol, function)
+    return symbols
+
+
+def build_fake(version="13.1", library="driver", without=()):
+    """The path of the library, alone in a folder that suits LD_LIBRARY_PATH. It lacks the symbols `without`.
+
+    Until it is hooked, every function returns 0 at once, so this is also the benchmark's do-nothing driver.
+    """
+    api, include_dirs = model(version, library), toolkit(version, library).include_dirs
+    source = _source(api, include_dirs, without)
+    soname = load_library(library).soname_for(api.cuda_version // 1000)
+    path = (
+        cache_folder(CACHE, "fakes")
+        / hashlib.sha256(f"{api.cuda_version}{source}".encode()).hexdigest()[:16]
+        / soname
+    )
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            output = Path(scratch, soname)
+            flags = ["-O1", "-w", "-shared", "-fPIC", f"-Wl,-soname,{soname},-Bsymbolic", "-o", output]
+            includes = [f"-I{folder}" for folder in (*include_dirs, STAND_INS)]
+            subprocess.run(["cc", *flags, *includes, "-xc", "-"], input=source, text=True, check=True)
+            output.replace(path)
+    return path
+
+
+def _source(api, include_dirs, without):
+    symbols = entries(api)
+    present = {symbol: index for index, symbol in enumerate(symbols) if symbol not in without}
+    parts = [f"#include <{header}>\n" for header in api.headers]
+    parts.append(PRELUDE.replace("COUNT", str(len(symbols))))
+    parts += [_entry(api, index, symbol, symbols[symbol]) for symbol, index in present.items()]
+    if any(function.name == "cuGetProcAddress" for function in api.functions):
+        parts.append(LOOKUP.format(rows=",\n".join(_lookup_rows(symbols, present, include_dirs))))
+    return "".join(parts)
+
+
+def _entry(api, index, symbol, function):
+    result = function.signature.result
+    parameters = tuple(Parameter(f"a{i}", p.type) for i, p in enumerate(function.signature.parameters))
+    if function.name == "cuGetProcAddress":
+        initial = "lookup(a0, a1, a2, a3 == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)"
+    elif isinstance(api.resolve(result), Named) and not hasattr(api.definition(result), "fields"):
+        initial = f"fake_status[{index}]"
+    else:
+        initial = "{0}"
+    return ENTRY.format(
+        head=declaration(Signature(result, parameters), f"fake_{index}"),
+        symbol=symbol,
+        index=index,
+        result=declaration(result, "r"),
+        initial=initial,
+        copies="".join(f"__auto_type c{p.name} = {p.name}; " for p in parameters),
+        addresses="".join(f"(void *)&c{p.name}, " for p in parameters),
+    )
+
+
+def _lookup_rows(symbols, present, include_dirs):
+    """cuGetProcAddress takes a name without `_v2`, and gives the newest symbol that the version asked for has."""
+    typedefs = "".join(path.read_text("latin-1") for d in include_dirs for path in d.glob("cudaTypedefs.h"))
+    versions = {}
+    for name, version in re.findall(r"\*PFN_(\w+?)_v(\d+)", typedefs):
+        versions.setdefault(name, set()).add(int(version))
+    families = {}
+    for symbol in sorted(s for s in present if symbols[s].symbol == s):
+        families.setdefault(symbol.rpartition("_v")[0] if is_versioned(symbol) else symbol, []).append(symbol)
+    for name, family in families.items():
+        newest = sorted(versions.get(name, ()), reverse=True)[: len(family) - 1]
+        for symbol, since in zip(family, [0, *reversed(newest)], strict=True):
+            per_thread = present.get(symbols[symbol].per_thread_symbol, present[symbol])
+            yield f'{{"{name}", {since}, {{fake_{present[symbol]}, fake_{per_thread}}}}}'

@@ -1,0 +1,60 @@
+"""Run a function in a fresh interpreter: for what may crash, and for libraries that must not meet."""
+
+import functools
+import os
+import pickle
+import runpy
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+TESTS = Path(__file__).parents[1]
+
+
+def run_isolated(function, *arguments, path=(), env=None, timeout=300, **keywords):
+    """Return what the module-level `function` returns; fail with the child's output if it raises or dies.
+
+    `path` goes first on PYTHONPATH and `env` is added to the environment. Arguments and result are pickled.
+    """
+    search = os.pathsep.join(map(str, (*path, TESTS)))
+    environment = os.environ | {"PYTHONPATH": search} | {k: str(v) for k, v in (env or {}).items()}
+    with tempfile.TemporaryDirectory() as scratch:
+        exchange = Path(scratch, "call")
+        exchange.write_bytes(pickle.dumps((arguments, keywords)))
+        target = (function.__code__.co_filename, function.__name__, exchange)
+        child = subprocess.run(
+            [sys.executable, "-X", "faulthandler", "-m", "support.isolation", *target],
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+        )
+        assert child.returncode == 0, f"{function.__name__} ended with {child.returncode}:\n{child.stdout}"
+        return pickle.loads(exchange.read_bytes())
+
+
+def isolated(path=tuple, env=None):
+    """Decorate a test to run in a fresh interpreter. `path()` gives folders for PYTHONPATH when it runs."""
+
+    def decorate(test):
+        @functools.wraps(test)
+        def parent(**fixtures):
+            run_isolated(test, path=path(), env=env, **fixtures)
+
+        return parent
+
+    return decorate
+
+
+def _child(file, name, exchange):
+    function = runpy.run_path(file, run_name=Path(file).stem)[name]
+    arguments, keywords = pickle.loads(Path(exchange).read_bytes())
+    result = getattr(function, "__wrapped__", function)(*arguments, **keywords)
+    Path(exchange).write_bytes(pickle.dumps(result))
+
+
+if __name__ == "__main__":
+    _child(*sys.argv[1:])

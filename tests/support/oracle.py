@@ -1,0 +1,161 @@
+"""libclang's reading of the headers, and a model's, in one form so that they can be compared."""
+
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from clang.cindex import CursorKind, Diagnostic, Index, TranslationUnit, TypeKind
+
+from cudagen.libraries import STAND_INS
+from cudagen.model import Array, Enum, Named, Pointer, Record, Signature, Typedef
+
+TAGGED = (CursorKind.STRUCT_DECL, CursorKind.UNION_DECL, CursorKind.ENUM_DECL)
+
+
+@cache
+def _builtin_headers():
+    return subprocess.check_output(["cc", "-print-file-name=include"], text=True).strip()
+
+
+def _parse(api, include_dirs, tail="", *options):
+    source = "".join(f"#include <{header}>\n" for header in api.headers) + tail
+    flags = ["-w", "-std=gnu17", *(f"-I{d}" for d in (STAND_INS, *include_dirs)), "-isystem", _builtin_headers(), *options]
+    unit = Index.create().parse("all.c", flags, [("all.c", source)], TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD)
+    errors = [str(d) for d in unit.diagnostics if d.severity >= Diagnostic.Error]
+    assert not errors, errors
+    return unit
+
+
+def clang_reading(api, include_dirs):
+    """Of the model, only the names of its headers and of its constants are used."""
+    numbers = [c.name for c in api.constants if isinstance(c.value, int)]
+    tail = "".join(f"enum : unsigned long long {{ value_of_{n} = (unsigned long long)({n}) }};\n" for n in numbers)
+    facts, is_own = {}, cache(lambda file: any(Path(file).is_relative_to(folder) for folder in include_dirs))
+    for cursor in _parse(api, include_dirs, tail).cursor.get_children():
+        file = cursor.location.file
+        if file and file.name == "all.c" and cursor.kind == CursorKind.ENUM_DECL:
+            (member,) = cursor.get_children()
+            facts["constant", member.spelling.removeprefix("value_of_")] = member.enum_value % 2**64
+        elif file and is_own(file.name):
+            _read(cursor, facts)
+    return facts
+
+
+def clang_macros(api, include_dirs):
+    """The toolkit's macros that have a body and are still defined at the end."""
+    definitions = (c for c in _parse(api, include_dirs).cursor.get_children() if c.kind == CursorKind.MACRO_DEFINITION)
+    own = (c for c in definitions if c.location.file and any(Path(c.location.file.name).is_relative_to(d) for d in include_dirs))
+    bodies = {c.spelling: c.extent.end.offset - c.extent.start.offset > len(c.spelling) for c in own}
+    tail = "".join(f"#ifdef {name}\nint defined_{name};\n#endif\n" for name, has_body in bodies.items() if has_body)
+    cursors = _parse(api, include_dirs, tail).cursor.get_children()
+    return {c.spelling.removeprefix("defined_") for c in cursors if c.kind == CursorKind.VAR_DECL}
+
+
+def clang_symbols(api, include_dirs, *options):
+    """What each of the model's function names refers to."""
+    tail = "".join(f"void *use_{f.name} = {f.name};\n" for f in api.functions)
+    uses = (c for c in _parse(api, include_dirs, tail, *options).cursor.get_children() if c.spelling.startswith("use_"))
+    referred = {c.spelling[4:]: next(d for d in c.walk_preorder() if d.kind == CursorKind.DECL_REF_EXPR) for c in uses}
+    return {name: reference.spelling for name, reference in referred.items()}
+
+
+def _read(cursor, facts):
+    if cursor.kind == CursorKind.FUNCTION_DECL and cursor.get_definition() is None:
+        facts["function", cursor.spelling] = _clang_type(cursor.type)
+    elif cursor.kind == CursorKind.FUNCTION_DECL:
+        # An inline function that forwards to a private symbol gives that symbol its public signature.
+        calls = (c.spelling for c in cursor.walk_preorder() if c.kind == CursorKind.CALL_EXPR)
+        symbol = next((name for name in calls if name.startswith("__")), cursor.spelling)
+        facts["function", symbol] = _clang_type(cursor.type)
+    elif cursor.kind == CursorKind.TYPEDEF_DECL:
+        facts["typedef", cursor.spelling] = _clang_type(cursor.underlying_typedef_type)
+    elif cursor.kind == CursorKind.ENUM_DECL and cursor.is_definition():
+        members = [(m.spelling, m.enum_value) for m in cursor.get_children() if m.kind == CursorKind.ENUM_CONSTANT_DECL]
+        facts["enum", members[0][0]] = (cursor.type.get_size(), members)
+    elif cursor.kind in TAGGED and cursor.is_definition():
+        if _tag(cursor):
+            facts["record", _tag(cursor)] = _clang_layout(cursor.type)
+        for child in cursor.get_children():
+            _read(child, facts)
+
+
+def _tag(cursor):
+    """libclang gives a record with no tag the name of its typedef, but its USR tells."""
+    is_tagged = cursor.get_usr().rpartition("@")[0].endswith(("@S", "@U")) and not cursor.is_anonymous()
+    return cursor.spelling if is_tagged else None
+
+
+def _clang_layout(ctype):
+    fields = [
+        (
+            f.spelling if f.spelling.isidentifier() else "",
+            f.get_field_offsetof(),
+            f.get_bitfield_width() if f.is_bitfield() else None,
+            _clang_type(f.type),
+        )
+        for f in ctype.get_canonical().get_fields()
+        if f.spelling or not f.is_bitfield()
+    ]
+    return ctype.get_size(), ctype.get_align(), fields
+
+
+def _clang_type(ctype):
+    ctype = ctype.get_canonical()
+    if ctype.kind == TypeKind.POINTER:
+        target = ctype.get_pointee()
+        is_const = target.is_const_qualified() and target.kind not in (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
+        return "pointer", is_const, _clang_type(target)
+    if ctype.kind in (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY):
+        return "array", max(ctype.get_array_size(), 0), _clang_type(ctype.get_array_element_type())
+    if ctype.kind in (TypeKind.FUNCTIONPROTO, TypeKind.FUNCTIONNOPROTO):
+        has_prototype = ctype.kind == TypeKind.FUNCTIONPROTO
+        parameters = [_clang_type(t) for t in ctype.argument_types()] if has_prototype else []
+        return "function", _clang_type(ctype.get_result()), parameters, has_prototype and ctype.is_function_variadic()
+    if ctype.kind == TypeKind.ENUM:
+        return "enum", next(ctype.get_declaration().get_definition().get_children()).spelling
+    if ctype.kind == TypeKind.RECORD:
+        return "record", _tag(ctype.get_declaration()) or _clang_layout(ctype.get_declaration().type)
+    return " ".join(word for word in ctype.spelling.split() if word not in ("const", "volatile"))
+
+
+def model_reading(api):
+    facts = {("constant", c.name): c.value % 2**64 for c in api.constants if isinstance(c.value, int)}
+    facts |= {("function", f.symbol or f.name): _model_type(api, f.signature) for f in api.functions}
+    facts |= {("typedef", t.name): _model_type(api, t.type) for t in api.typedefs if t.location}
+    facts |= {("enum", e.members[0].name): (e.size, [(m.name, m.value) for m in e.members]) for e in api.enums}
+    for record in api.records:
+        if record.fields is not None and "(" not in record.name:
+            facts["record", record.name.partition(" ")[2]] = _model_layout(api, record)
+    return facts
+
+
+def _model_layout(api, record):
+    fields = [(f.name, 8 * f.offset + f.bit_offset, f.bit_width, _model_type(api, f.type)) for f in record.fields]
+    return record.size, record.alignment, fields
+
+
+def _is_const(api, ctype):
+    typedef = api.definitions.get(ctype.name) if isinstance(ctype, Named) else None
+    return getattr(ctype, "const", False) or (isinstance(typedef, Typedef) and _is_const(api, typedef.type))
+
+
+def _model_type(api, ctype):
+    match api.resolve(ctype):
+        case Pointer(to=target):
+            return "pointer", _is_const(api, target) and not isinstance(api.resolve(target), Array), _model_type(api, target)
+        case Array(of=element, length=length):
+            return "array", length or 0, _model_type(api, element)
+        case Signature(result=result, parameters=parameters, variadic=variadic):
+            return "function", _model_type(api, result), [_model_type(api, p.type) for p in parameters], variadic
+    definition = api.definition(ctype)
+    if isinstance(definition, Enum):
+        return "enum", definition.members[0].name
+    if isinstance(definition, Record):
+        return "record", _model_layout(api, definition) if "(" in definition.name else definition.name.partition(" ")[2]
+    return definition.name if definition else "void"
+
+
+def differences(api, include_dirs):
+    ours, theirs = model_reading(api), clang_reading(api, include_dirs)
+    assert theirs
+    return {key: (ours.get(key), theirs.get(key)) for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)}

@@ -1,0 +1,36 @@
+"""NVIDIA's cuda-bindings, installed apart from everything else. It is only ever called, never read."""
+
+import subprocess
+import sys
+from functools import cache
+
+from cudagen.files import cache_folder, locked
+from support.toolkits import CACHE
+
+VERSIONS = {"13.1": "13.1.1", "13.5": "13.5.1"}
+
+
+@cache
+def installed(*requirements):
+    """A folder that holds these packages, without what they depend on."""
+    folder = cache_folder(CACHE, "peers") / f"{'+'.join(requirements)}-{sys.implementation.cache_tag}"
+    with locked(folder.parent / "lock"):
+        if not folder.exists():
+            partial = folder.with_name("partial")
+            pip = [
+                sys.executable,
+                "-m",
+                "pip",
+                "install",
+                "-q",
+                "--no-deps",
+                "--upgrade",
+                "--only-binary=:all:",
+            ]
+            subprocess.run([*pip, "--target", partial, *requirements], check=True, capture_output=True)
+            partial.rename(folder)
+    return folder
+
+
+def peer(release):
+    return installed(f"cuda-bindings=={VERSIONS[release]}", "cuda-pathfinder")

@@ -1,0 +1,44 @@
+"""Real toolkits and their models, fetched once into the project's cache."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from cudagen.libraries import load_library
+from cudagen.options import Options
+from cudagen.parse import load_api
+from cudagen.plan import plan_package
+from cudagen.selection import select
+
+ROOT = Path(__file__).parents[2]
+CACHE = Path(os.environ.get("CUDAGEN_CACHE_DIR", ROOT / "headers_cache")).resolve()
+RELEASES = "11.8 12.0 12.1 12.2 12.3 12.4 12.5 12.6 12.8 12.9 13.0 13.1 13.2 13.3 13.4 13.5".split()  # noqa: SIM905
+MAIN_RELEASES = ["11.8", "12.9", "13.1", "13.5"]
+
+
+@cache
+def toolkit(version, library="driver"):
+    """`version` may also be a folder."""
+    return select(version, [library], CACHE).toolkit
+
+
+@cache
+def libraries_of(version):
+    return [library.name for library in select(version, ["all"], CACHE).libraries]
+
+
+@cache
+def model(version, library="driver"):
+    return load_api(load_library(library), toolkit(version, library), CACHE)
+
+
+def write_toolkit(folder, declarations, cuda_version=13010):
+    """A toolkit whose cuda.h has only these declarations, from its first line on."""
+    (folder / "include").mkdir(parents=True, exist_ok=True)
+    (folder / "include/cuda.h").write_text(f"{declarations}\n#define CUDA_VERSION {cuda_version}\n")
+    return folder
+
+
+@cache
+def planned(version, library="driver"):
+    return plan_package([model(version, library)], Options()).modules[0]
