@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 from cudagen.build import Request, build
 from cudagen.files import cache_folder, digest
@@ -19,7 +20,7 @@ BUILDS = cache_folder(CACHE, "test-builds") / sysconfig.get_config_var("SOABI")
 def built(version="13.1", libraries=("all",), package="cudabind", only=(), errors="return"):
     """The folder to import the package from."""
     flags = digest(os.environ.get("CC", ""), os.environ.get("CFLAGS", ""))[:6]
-    out = BUILDS / f"{version}-{package}-{'-'.join(libraries)}-{flags}"
+    out = BUILDS / f"{Path(version).name}-{package}-{'-'.join(libraries)}-{flags}"
     build(Request(version, libraries, Options(package, only, errors), CACHE, out))
     return out
 

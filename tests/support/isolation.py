@@ -17,7 +17,7 @@ def run_isolated(function, *arguments, path=(), env=None, timeout=300, **keyword
 
     `path` goes first on PYTHONPATH and `env` is added to the environment. Arguments and result are pickled.
     """
-    search = os.pathsep.join(map(str, (*path, TESTS)))
+    search = os.pathsep.join(filter(None, map(str, (*path, TESTS, os.environ.get("PYTHONPATH", "")))))
     environment = os.environ | {"PYTHONPATH": search} | {k: str(v) for k, v in (env or {}).items()}
     with tempfile.TemporaryDirectory() as scratch:
         exchange = Path(scratch, "call")

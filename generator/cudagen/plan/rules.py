@@ -29,7 +29,8 @@ _COUNT = re.compile(
 _SIZE = re.compile(r"(?i)\w*(size|bytes)\w*")
 _ARRAY = re.compile(r"(?i)(?<!cuda )(?<!mipmapped )(?<!allocated )\b(arrays?|list|set) (of|to|containing|in|that|where)\b|^(an? |the |optional |sorted |output |input )*(array|list|buffer)\b(?! handle| desc)")  # fmt: skip
 _OUTPUT = re.compile(
-    r"(?i)\b(return\w*|output|stores?|stored|receives?|retriev\w+|resulting|newly created|to create)\b"
+    r"(?i)\b(returned|returns|^return|(pointer|location|structure) (in which )?to return|output|stores?|stored"
+    r"|receives?|retriev\w+|resulting|newly created|to create$)\b"
 )
 _INPUT_TOO = re.compile(
     r"(?i)\b(input|in/out|on entry|swap|exchange|updated?|specif\w+ing|modif\w+|initiali[sz]ed by the caller)\b"
@@ -76,6 +77,22 @@ class Subject:
 
     def integers(self, pattern: re.Pattern[str]) -> list[Parameter]:
         return [p for p in self.others if pattern.fullmatch(p.name) and is_integer(self.api, p.type)]
+
+    @property
+    def may_have_capacity(self) -> bool:
+        """A count behind a pointer may tell how much room another pointer has, and then neither is one output."""
+        parameters = self.function.signature.parameters
+        pointers = {p.name: p.type.to for p in parameters if isinstance(p.type, Pointer) and not p.direction}
+        unexplained = {
+            name: target
+            for name, target in pointers.items()
+            if not getattr(target, "const", False) and getattr(self.settled.get(name), "origin", "rule").startswith("rule")
+        }
+        has_bytes = Named("void") in unexplained.values()
+        return len(unexplained) > 1 and any(
+            is_integer(self.api, target) and (_COUNT.fullmatch(name) or (has_bytes and _SIZE.fullmatch(name)))
+            for name, target in unexplained.items()
+        )
 
     @property
     def may_be_array(self) -> bool:
@@ -148,10 +165,29 @@ def documented_list(subject: Subject) -> Usage | None:
     )
 
 
+def counted_list(subject: Subject) -> Usage | None:
+    """A count's comment gives it as the size of this array, or the array's comment names its size."""
+    name, doc = re.escape(subject.parameter.name), subject.parameter.doc
+    counts = [
+        p
+        for p in subject.integers(_COUNT)
+        if re.match(rf"(?i)(.* and )?(size|count) of [\w, ]*\b{name}\b", p.doc) or doc.startswith(f"Array of size {p.name} ")
+    ]
+    if len(counts) != 1 or not is_element(subject.api, subject.target):
+        return None
+    if doc.startswith("Returned") and not subject.is_const:
+        return Usage("out_list", count=counts[0].name)
+    # Work that is only queued has no results to write yet.
+    is_queued = subject.function.name.endswith("Async") and doc.startswith("Array") and not _OUTPUT.search(doc)
+    return Usage("list", count=counts[0].name) if subject.is_const or is_queued else None
+
+
 def single_output(subject: Subject) -> Usage | None:
     """One value, which its comment, its name or the function's verb calls a result."""
     parameter, api = subject.parameter, subject.api
     if subject.is_const or not is_element(api, subject.target) or subject.may_be_array:
+        return None
+    if subject.may_have_capacity:
         return None
     pointee = api.resolve(subject.target)
     if isinstance(pointee, Pointer) and not subject.names.handle(subject.target):
@@ -187,7 +223,7 @@ def single_struct(subject: Subject) -> Usage | None:
 
 # In order. Each answers or passes; none guesses.
 RULES: Sequence[Callable[[Subject], Usage | None]] = (
-    documented_list, callback, text, sized_result, single_output, single_struct,
+    documented_list, counted_list, callback, text, sized_result, single_output, single_struct,
 )  # fmt: skip
 
 

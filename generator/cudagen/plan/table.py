@@ -135,7 +135,8 @@ class Table:
         }
         if spelling in special:
             return special[spelling]()
-        found = next((name for name in (spelling, f"enum {spelling}") if name in self.api.definitions), None)
+        names = (tag + spelling for tag in ("", "enum ", "struct "))
+        found = next((name for name in names if name in self.api.definitions), None)
         return self.value(Named(found)) if found else None
 
     def facts_about(self, *names: str) -> TypeFacts:

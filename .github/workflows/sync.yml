@@ -1,0 +1,45 @@
+name: Sync with NVIDIA's releases
+
+on:
+  schedule:
+    - cron: "17 5 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency: sync
+
+jobs:
+  sync:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    permissions:
+      contents: write # to push the branch
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install .
+      - run: cudagen sync --library all --record .github/cudagen-sync.json > "$RUNNER_TEMP/changes.md"
+      # One release may fail while others succeed, so these two run either way.
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: wheels
+          path: |
+            generated/*/*.whl
+            generated/*/changes-in-*.md
+            ${{ runner.temp }}/changes.md
+          if-no-files-found: ignore
+      - uses: peter-evans/create-pull-request@v7
+        if: ${{ !cancelled() }}
+        with:
+          add-paths: .github/cudagen-sync.json
+          branch: cudagen-sync
+          title: Record new CUDA releases
+          commit-message: Record new CUDA releases
+          body-path: ${{ runner.temp }}/changes.md

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+CUDA_VERSION ?= 13.1
+BIN := .venv/bin
+
+.PHONY: build test test-all lint bench clean
+
+build: .venv/installed
+	$(BIN)/cudagen build --cuda-version $(CUDA_VERSION) $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+test-all: .venv/installed-dev
+	$(BIN)/pytest -n auto --dist worksteal -m "" $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: .venv/installed-dev
+	PYTHONPATH=tests $(BIN)/python benchmarks/main.py $(ARGS)
+
+clean:
+	rm -rf .venv
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

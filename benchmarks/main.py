@@ -1,0 +1,74 @@
+"""`make bench`: prints the tables of docs/performance.md."""
+
+import platform
+import statistics
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+
+import building
+import calls
+import launch
+from chart import bar_chart
+from support.gpu import has_gpu
+from support.peer import VERSIONS, peer
+
+PARTS = ("calls", "import", "build", "launch")
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(*(f"| {' | '.join(row)} |" for row in (heads, ["---"] + ["---:"] * (len(heads) - 1), *rows)), "", sep="\n", flush=True)
+
+
+def show_calls(chart: Path | None) -> None:
+    times = calls.time_calls(rounds=60)
+    pairs = {title: (row[calls.OURS], min(row[version] for version in calls.PEERS)) for title, row in times.items()}
+    columns = (calls.C, calls.OURS, *calls.PEERS)
+    table(
+        ("ns per call", *columns, "speed-up"),
+        ((title, *(f"{times[title][c]:.0f}" if c in times[title] else "" for c in columns), f"{theirs / ours:.2f}") for title, (ours, theirs) in pairs.items()),
+    )
+    ratios = [theirs / ours for ours, theirs in pairs.values()]
+    control = [row[calls.CONTROL] / row[calls.PEERS[-1]] for row in times.values()]
+    print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}.")
+    print(f"The peer against itself: {statistics.geometric_mean(control):.2f} ({min(control):.2f} to {max(control):.2f}).\n")
+    if chart:
+        chart.write_text(bar_chart(pairs))
+
+
+def show_import() -> None:
+    times = calls.time_imports(rounds=31)
+    table(("import and first call", "ms", "over cudagen"), ((name, f"{ms:.1f}", f"{ms / times[calls.OURS]:.1f}") for name, ms in times.items()))
+
+
+def show_build() -> None:
+    heads = ("library", "cold build, s", "largest process, MB", "rebuild, s", "with `_core`, MB")
+    table(heads, ((name, f"{cold:.1f}", f"{memory:.0f}", f"{again:.2f}", f"{size:.2f}") for name, (cold, memory, again, size) in building.time_builds().items()))
+    sizes = ((version, sum(so.stat().st_size for so in peer(release).rglob("*driver.*.so"))) for release, version in VERSIONS.items())
+    table(("the peer's driver modules", "MB"), ((version, f"{size / 1e6:.1f}") for version, size in sizes))
+    table(("uncached parse of cuda.h", "s"), ((name, f"{seconds:.2f}") for name, seconds in building.time_parses(rounds=3).items()))
+
+
+def show_launch() -> None:
+    for version, times in launch.time_launches(rounds=1000).items():
+        table((f"launch, beside {version}", "ns", "over C"), ((name, f"{ns:.0f}", f"{ns / times['C'] - 1:.1%}") for name, ns in times.items()))
+
+
+@click.command
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--chart", type=click.Path(dir_okay=False, path_type=Path), help="Also draw the calls as an SVG.")
+def main(parts: Sequence[str], chart: Path | None) -> None:
+    """Measure cudagen beside cuda-bindings and plain C. With no PARTS, all that this machine can run."""
+    processor = next((line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line), "")
+    print(f"{processor.partition(': ')[2]}, Python {platform.python_version()}\n")
+    shows = {"calls": lambda: show_calls(chart), "import": show_import, "build": show_build, "launch": show_launch}
+    for part in parts or PARTS:
+        if part == "launch" and not has_gpu():
+            print("The launch is left out, since there is no GPU.")
+        else:
+            shows[part]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Where a package that has left its build machine finds NVIDIA's libraries."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.builds import built
+from support.isolation import run_isolated
+from support.toolkits import toolkit
+
+NOTHING = dict.fromkeys(("LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"), "")
+
+
+def loaded_from(package, library):
+    from importlib import import_module
+
+    module = import_module(f"{package}.{library}")
+    try:
+        module.version()
+    except module.LoadError as error:
+        return str(error)
+    return Path(re.search(r"/\S*/libnv\S*", Path("/proc/self/maps").read_text())[0])
+
+
+def shipped(folder, package, tmp_path):
+    shutil.copytree(folder / package, tmp_path / "site" / package, ignore=shutil.ignore_patterns("_libs"))
+    return tmp_path / "site"
+
+
+def library_of(release, library):
+    return next(path for folder in toolkit(release, library).library_dirs for path in folder.glob(f"lib{library}.so*"))
+
+
+@pytest.mark.parametrize(("place", "variable"), [("site/nvidia/cu13/lib", None), ("conda/lib", "CONDA_PREFIX"), ("conda/lib", "LD_LIBRARY_PATH")])
+def test_in_wheels_conda_or_on_the_loaders_path(place, variable, tmp_path):
+    site = shipped(built(), "cudabind", tmp_path)
+    (tmp_path / place).mkdir(parents=True)
+    (tmp_path / "conda/conda-meta").mkdir(parents=True)
+    copy = Path(shutil.copy(library_of("13.1", "nvfatbin"), tmp_path / place))
+    setting = {variable: tmp_path / ("conda" if variable == "CONDA_PREFIX" else place)} if variable else {}
+    assert run_isolated(loaded_from, "cudabind", "nvfatbin", path=[site], env=NOTHING | setting) == copy
+
+
+def test_another_major_version_is_never_loaded(tmp_path):
+    """libNVVM has the same soname in CUDA 11, 12 and 13."""
+    site = shipped(built("11.8", ("nvvm",), "old"), "old", tmp_path)
+    for name, release in (("a", "13.1"), ("b", "11.8")):
+        (tmp_path / name / "nvvm/lib64").mkdir(parents=True)
+        (tmp_path / name / "nvvm/lib64/libnvvm.so.4").symlink_to(library_of(release, "nvvm"))
+    wrong = NOTHING | {"LD_LIBRARY_PATH": tmp_path / "a/nvvm/lib64", "CUDA_HOME": tmp_path / "a"}
+    message = run_isolated(loaded_from, "old", "nvvm", path=[site], env=wrong)
+    assert "not of CUDA 11" in message and "pip install" in message
+    found = run_isolated(loaded_from, "old", "nvvm", path=[site], env=NOTHING | {"CUDA_HOME": tmp_path / "b"})
+    assert found == library_of("11.8", "nvvm")

@@ -1,0 +1,36 @@
+"""The builds for a real GPU. CUDAGEN_GPU_TOOLKIT names a toolkit's folder, for a machine with no network."""
+
+import os
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from support.builds import built
+from support.toolkits import ROOT
+
+TOOLKIT = Path(os.environ["CUDAGEN_GPU_TOOLKIT"]).resolve() if "CUDAGEN_GPU_TOOLKIT" in os.environ else "13.1"
+LIBRARIES = ("driver", "nvrtc", "runtime")
+
+
+def has_gpu():
+    """Asked in another process, since this one may hold the fake driver."""
+    probe = "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+    return not subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode
+
+
+def packages():
+    return [built(TOOLKIT, LIBRARIES), built(TOOLKIT, LIBRARIES, "raising", errors="raise"), ROOT / "examples"]
+
+
+def start():
+    """The driver module that raises, with a context on the first GPU."""
+    cu = import_module("raising.driver")
+    cu.cuInit(0)
+    cu.cuCtxSetCurrent(cu.cuDevicePrimaryCtxRetain(0))
+    return cu
+
+
+def kernel(source, name):
+    """A function's address, which either build takes."""
+    return int(import_module("compile_and_launch").compile_kernel(0, source, name))
