@@ -38,10 +38,17 @@ def time_builds() -> dict[str, tuple[float, float, float, float]]:
     rows = {}
     for library in [*libraries_of("13.1"), "all"]:
         with cache_of_headers() as cache:
-            command = [*CUDAGEN, "build", "--cuda-version=13.1", f"--library={library}", f"--cache-dir={cache}", f"--out={cache}/out"]
+            command = [
+                *CUDAGEN,
+                "build",
+                "--cuda-version=13.1",
+                f"--library={library}",
+                f"--cache-dir={cache}",
+                f"--out={cache}/out",
+            ]
             seconds, memory = run(command)
             again = statistics.median(run(command)[0] for _ in range(5))
-            rows[library] = seconds, memory, again, sum(so.stat().st_size for so in cache.glob("out/*/*.so")) / 1e6
+            rows[library] = (seconds, memory, again, sum(so.stat().st_size for so in cache.glob("out/*/*.so")) / 1e6)
     return rows
 
 

@@ -53,13 +53,8 @@ def time_calls(rounds: int) -> dict[str, dict[str, float]]:
                 for name in random.sample(list(workers), len(workers)):
                     if name != C or case.c:
                         print(index, file=workers[name].stdin, flush=True)
-                        samples[case.title].setdefault(name, []).append(
-                            float(workers[name].stdout.readline())
-                        )
-    return {
-        title: {name: statistics.median(times) for name, times in row.items()}
-        for title, row in samples.items()
-    }
+                        samples[case.title].setdefault(name, []).append(float(workers[name].stdout.readline()))
+    return {title: {name: statistics.median(times) for name, times in row.items()} for title, row in samples.items()}
 
 
 def time_imports(rounds: int) -> dict[str, float]:
@@ -67,14 +62,9 @@ def time_imports(rounds: int) -> dict[str, float]:
     samples: dict[str, list[float]] = {}
     for _ in range(rounds):
         for name, (folder, package) in contenders().items():
-            environment = os.environ | {
-                "PYTHONPATH": str(folder),
-                "LD_LIBRARY_PATH": str(build_fake("13.5").parent),
-            }
+            environment = os.environ | {"PYTHONPATH": str(folder), "LD_LIBRARY_PATH": str(build_fake("13.5").parent)}
             environment.pop("PYTHONDONTWRITEBYTECODE", None)
-            output = subprocess.check_output(
-                [sys.executable, "-c", IMPORT.format(package=package)], env=environment
-            )
+            output = subprocess.check_output([sys.executable, "-c", IMPORT.format(package=package)], env=environment)
             samples.setdefault(name, []).append(float(output))
     return {name: statistics.median(times) for name, times in samples.items()}
 
@@ -82,14 +72,6 @@ def time_imports(rounds: int) -> dict[str, float]:
 def _compile_loops(scratch: Path, fake: Path) -> str:
     loops = "".join(f"case {i}: while (n--) {case.c}; break;\n" for i, case in enumerate(CASES) if case.c)
     source = f"#include <cuda.h>\n{C_SETUP}void run(int which, int n) {{ switch (which) {{\n{loops}}} }}\n"
-    flags = [
-        "-O2",
-        "-w",
-        "-shared",
-        "-fPIC",
-        f"-I{toolkit('13.1').include_dirs[0]}",
-        "-o",
-        scratch / "loops.so",
-    ]
+    flags = ["-O2", "-w", "-shared", "-fPIC", f"-I{toolkit('13.1').include_dirs[0]}", "-o", scratch / "loops.so"]
     subprocess.run(["cc", *flags, "-xc", "-", "-xnone", fake], input=source, text=True, check=True)
     return str(scratch / "loops.so")

@@ -23,12 +23,14 @@ globals().update({f"{form}{n}": globals()[form][n] for n in (4, 16)
 sizes, strides = [driver.cuuint64_t(64)] * 2, [driver.cuuint64_t(256)]
 box, steps = [driver.cuuint32_t(8)] * 2, [driver.cuuint32_t(1)] * 2
 float32, interleave = driver.CUtensorMapDataType(7), driver.CUtensorMapInterleave(0)
-swizzle, promotion, fill = driver.CUtensorMapSwizzle(0), driver.CUtensorMapL2promotion(0), driver.CUtensorMapFloatOOBfill(0)
+swizzle, promotion = driver.CUtensorMapSwizzle(0), driver.CUtensorMapL2promotion(0)
+fill = driver.CUtensorMapFloatOOBfill(0)
 """
 
 C_SETUP = """
 static char host[64]; static void *arguments[16]; static CUlaunchConfig config; static CUtensorMap map;
-static cuuint64_t sizes[2]; static cuuint32_t box[2]; static int value; static CUdeviceptr pointer; static CUcontext context;
+static cuuint64_t sizes[2]; static cuuint32_t box[2];
+static int value; static CUdeviceptr pointer; static CUcontext context;
 """
 
 
@@ -72,11 +74,7 @@ CASES = [
     Case("no argument", "driver.cuCtxSynchronize()", "cuCtxSynchronize()"),
     Case("handles", "driver.cuEventRecord(event, stream)", "cuEventRecord(0, 0)"),
     Case("ints as handles", "driver.cuEventRecord(0x20, 0x10)", "cuEventRecord(0, 0)"),
-    Case(
-        "enum in, value out",
-        "driver.cuDeviceGetAttribute(warp_size, device)",
-        "cuDeviceGetAttribute(&value, 10, 0)",
-    ),
+    Case("enum in, value out", "driver.cuDeviceGetAttribute(warp_size, device)", "cuDeviceGetAttribute(&value, 10, 0)"),
     Case("handle out", "driver.cuMemAlloc(256)", "cuMemAlloc(&pointer, 256)"),
     Case("current context", "driver.cuCtxGetCurrent()", "cuCtxGetCurrent(&context)"),
     Case("polling an event", "driver.cuEventQuery(event)", "cuEventQuery(0)"),
@@ -84,7 +82,8 @@ CASES = [
     *_launches(),
     Case(
         "tensor-map encoding",
-        "driver.cuTensorMapEncodeTiled(float32, 2, 0x7F0000000000, sizes, strides, box, steps, interleave, swizzle, promotion, fill)",
+        "driver.cuTensorMapEncodeTiled(float32, 2, 0x7F0000000000, sizes, strides, box, steps,"
+        " interleave, swizzle, promotion, fill)",
         "cuTensorMapEncodeTiled(&map, 7, 2, 0, sizes, sizes, box, box, 0, 0, 0, 0)",
     ),
     Case("making a struct", "driver.CUlaunchConfig()"),

@@ -10,7 +10,8 @@ def bar_chart(rows: dict[str, tuple[float, float]]) -> str:
     """Each row is (cudagen, the faster peer)."""
     scale, height = BARS / max(max(pair) for pair in rows.values()), ROW * len(rows) + 50
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + BARS + 60}" height="{height}" font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{LEFT + BARS + 60}" height="{height}"'
+        ' font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<text x="{LEFT}" y="22" font-size="14">ns per call: <tspan fill="{OURS}" font-weight="bold">cudagen</tspan>, '
         '<tspan fill="#666" font-weight="bold">the faster cuda-bindings</tspan></text>',

@@ -60,7 +60,11 @@ def _take_turns(rounds: int) -> dict[str, float]:
         return timeit.timeit(lambda: loop(ctypes.c_void_p(function), ctypes.c_void_p(stream), count), number=1)
 
     timers = {"C": in_c, "C again": in_c}
-    for title, module, form in (("cudagen, (values, types)", driver, "typed"), ("cudagen, plain list", driver, "plain"), ("peer, (values, types)", theirs, "typed")):
+    for title, module, form in (
+        ("cudagen, (values, types)", driver, "typed"),
+        ("cudagen, plain list", driver, "plain"),
+        ("peer, (values, types)", theirs, "typed"),
+    ):
         names = {"driver": module, "function": function, "stream": stream}
         exec(SETUP, names)
         statement = f"driver.cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, stream, {form}, 0)"

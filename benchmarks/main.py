@@ -5,10 +5,9 @@ import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import click
-
 import building
 import calls
+import click
 import launch
 from chart import bar_chart
 from support.gpu import has_gpu
@@ -18,7 +17,12 @@ PARTS = ("calls", "import", "build", "launch")
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(*(f"| {' | '.join(row)} |" for row in (heads, ["---"] + ["---:"] * (len(heads) - 1), *rows)), "", sep="\n", flush=True)
+    print(
+        *(f"| {' | '.join(row)} |" for row in (heads, ["---"] + ["---:"] * (len(heads) - 1), *rows)),
+        "",
+        sep="\n",
+        flush=True,
+    )
 
 
 def show_calls(chart: Path | None) -> None:
@@ -27,32 +31,56 @@ def show_calls(chart: Path | None) -> None:
     columns = (calls.C, calls.OURS, *calls.PEERS)
     table(
         ("ns per call", *columns, "speed-up"),
-        ((title, *(f"{times[title][c]:.0f}" if c in times[title] else "" for c in columns), f"{theirs / ours:.2f}") for title, (ours, theirs) in pairs.items()),
+        (
+            (title, *(f"{times[title][c]:.0f}" if c in times[title] else "" for c in columns), f"{theirs / ours:.2f}")
+            for title, (ours, theirs) in pairs.items()
+        ),
     )
     ratios = [theirs / ours for ours, theirs in pairs.values()]
     control = [row[calls.CONTROL] / row[calls.PEERS[-1]] for row in times.values()]
     print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}.")
-    print(f"The peer against itself: {statistics.geometric_mean(control):.2f} ({min(control):.2f} to {max(control):.2f}).\n")
+    print(
+        f"The peer against itself: {statistics.geometric_mean(control):.2f} "
+        f"({min(control):.2f} to {max(control):.2f}).\n"
+    )
     if chart:
         chart.write_text(bar_chart(pairs))
 
 
 def show_import() -> None:
     times = calls.time_imports(rounds=31)
-    table(("import and first call", "ms", "over cudagen"), ((name, f"{ms:.1f}", f"{ms / times[calls.OURS]:.1f}") for name, ms in times.items()))
+    table(
+        ("import and first call", "ms", "over cudagen"),
+        ((name, f"{ms:.1f}", f"{ms / times[calls.OURS]:.1f}") for name, ms in times.items()),
+    )
 
 
 def show_build() -> None:
     heads = ("library", "cold build, s", "largest process, MB", "rebuild, s", "with `_core`, MB")
-    table(heads, ((name, f"{cold:.1f}", f"{memory:.0f}", f"{again:.2f}", f"{size:.2f}") for name, (cold, memory, again, size) in building.time_builds().items()))
-    sizes = ((version, sum(so.stat().st_size for so in peer(release).rglob("*driver.*.so"))) for release, version in VERSIONS.items())
+    table(
+        heads,
+        (
+            (name, f"{cold:.1f}", f"{memory:.0f}", f"{again:.2f}", f"{size:.2f}")
+            for name, (cold, memory, again, size) in building.time_builds().items()
+        ),
+    )
+    sizes = (
+        (version, sum(so.stat().st_size for so in peer(release).rglob("*driver.*.so")))
+        for release, version in VERSIONS.items()
+    )
     table(("the peer's driver modules", "MB"), ((version, f"{size / 1e6:.1f}") for version, size in sizes))
-    table(("uncached parse of cuda.h", "s"), ((name, f"{seconds:.2f}") for name, seconds in building.time_parses(rounds=3).items()))
+    table(
+        ("uncached parse of cuda.h", "s"),
+        ((name, f"{seconds:.2f}") for name, seconds in building.time_parses(rounds=3).items()),
+    )
 
 
 def show_launch() -> None:
     for version, times in launch.time_launches(rounds=1000).items():
-        table((f"launch, beside {version}", "ns", "over C"), ((name, f"{ns:.0f}", f"{ns / times['C'] - 1:.1%}") for name, ns in times.items()))
+        table(
+            (f"launch, beside {version}", "ns", "over C"),
+            ((name, f"{ns:.0f}", f"{ns / times['C'] - 1:.1%}") for name, ns in times.items()),
+        )
 
 
 @click.command

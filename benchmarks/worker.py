@@ -17,19 +17,12 @@ def main(contender: str, driver_path: str, polled_index: str) -> None:
     (ctypes.c_int * 4096).in_dll(fake, "fake_status")[int(polled_index)] = NOT_READY
     if contender.endswith(".so"):
         loops = ctypes.CDLL(contender)
-        timers = [
-            lambda n, i=i: timeit.timeit(lambda: loops.run(i, n * UNROLLED), number=1)
-            for i in range(len(CASES))
-        ]
+        timers = [lambda n, i=i: timeit.timeit(lambda: loops.run(i, n * UNROLLED), number=1) for i in range(len(CASES))]
     else:
         names = {"driver": import_module(contender)}
         exec(SETUP, names)
-        statements = (
-            case.peer if case.peer and contender.startswith("cuda.") else case.python for case in CASES
-        )
-        timers = [
-            timeit.Timer("\n".join([statement] * UNROLLED), globals=names).timeit for statement in statements
-        ]
+        statements = (case.peer if case.peer and contender.startswith("cuda.") else case.python for case in CASES)
+        timers = [timeit.Timer("\n".join([statement] * UNROLLED), globals=names).timeit for statement in statements]
     repeats: dict[int, int] = {}
     for line in sys.stdin:
         case = int(line)

@@ -1,7 +1,6 @@
 import os
 
 import pytest
-
 from support.builds import built, imported
 from support.fake import load_fake
 

@@ -19,9 +19,7 @@ class Compiler:
     command: tuple[str, ...]  # ("ccache", "gcc", "-m64")
     identity: str  # its command, version and target, for cache keys
 
-    def run(
-        self, *arguments: str | os.PathLike[str], cwd: os.PathLike[str]
-    ) -> subprocess.CompletedProcess[str]:
+    def run(self, *arguments: str | os.PathLike[str], cwd: os.PathLike[str]) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             [*self.command, *arguments],
             cwd=cwd,

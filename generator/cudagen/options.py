@@ -17,8 +17,6 @@ class Options:
     def __post_init__(self) -> None:
         parts = self.package.split(".")
         if not all(part.isidentifier() and part.isascii() and not keyword.iskeyword(part) for part in parts):
-            raise CudagenError(
-                f"{self.package!r} cannot be imported. Give --package a name such as acme._cuda."
-            )
+            raise CudagenError(f"{self.package!r} cannot be imported. Give --package a name such as acme._cuda.")
         if parts[0] in sys.stdlib_module_names:
             raise CudagenError(f"{parts[0]!r} is a module of Python's own. Give --package another name.")

@@ -65,18 +65,14 @@ def _docstring(text: str, indent: int = 4) -> str:
 def _literal(value: int | float | str) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
-    return (
-        f'"{value}"' if isinstance(value, str) and value.isidentifier() and value.isascii() else ascii(value)
-    )
+    return f'"{value}"' if isinstance(value, str) and value.isidentifier() and value.isascii() else ascii(value)
 
 
 def _unshadowed(annotation: str, row: Row) -> str:
     """Within a class that has a field named `bytes`, that is what the name means."""
     fields = {field.name for field in row.fields}
     return re.sub(
-        r"\b(bytes|str|list|bool|object)\b",
-        lambda m: f"builtins.{m[0]}" if m[0] in fields else m[0],
-        annotation,
+        r"\b(bytes|str|list|bool|object)\b", lambda m: f"builtins.{m[0]}" if m[0] in fields else m[0], annotation
     )
 
 

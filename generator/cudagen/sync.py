@@ -51,23 +51,20 @@ def read_record(path: Path) -> Record:
         data = json.loads(path.read_bytes())
         if data["format"] != FORMAT:
             raise CudagenError(
-                f"{path} has format version {data['format']!r}, and this cudagen reads version {FORMAT}. Upgrade cudagen."
+                f"{path} has format version {data['format']!r}, and this cudagen reads version {FORMAT}. "
+                "Upgrade cudagen."
             )
         return {str(Version(release["version"])): dict(release["headers"]) for release in data["releases"]}
     except (ValueError, TypeError, KeyError) as error:
         cause = f"it lacks the key {error}" if isinstance(error, KeyError) else error
-        raise CudagenError(
-            f"{path} is not a sync record: {cause}. Restore it from version control."
-        ) from None
+        raise CudagenError(f"{path} is not a sync record: {cause}. Restore it from version control.") from None
 
 
 def _new_versions(record: Record, listed: Sequence[str], requested: str | None) -> list[str]:
     """The newest patch of each release from the record's first on; with no record, the newest of all."""
     if requested is not None:
         if not is_version(requested):
-            raise CudagenError(
-                f"{requested!r} is not a CUDA version. Give one like 13.1, 13.1.1, 13 or latest."
-            )
+            raise CudagenError(f"{requested!r} is not a CUDA version. Give one like 13.1, 13.1.1, 13 or latest.")
         if not (candidates := matching(requested, listed)[-1:]):
             raise unknown_version(requested, list(listed))
     elif record:
@@ -77,9 +74,7 @@ def _new_versions(record: Record, listed: Sequence[str], requested: str | None) 
     return [version for version in candidates if Version(version) not in set(map(Version, record))]
 
 
-def _handle(
-    template: Request, version: str, record: Record, listed: Sequence[str]
-) -> tuple[str, dict[str, str]]:
+def _handle(template: Request, version: str, record: Record, listed: Sequence[str]) -> tuple[str, dict[str, str]]:
     out = (template.out or Path("generated")) / release_of(version)
     result = build(replace(template, source=version, out=out, wheel=True))
     markdown = f"# CUDA {version}\n\nThere is no earlier release to compare it with."
@@ -93,12 +88,8 @@ def _handle(
         except CudagenError as error:
             progress.note(f"Cannot compare with CUDA {before}: {error}")
             continue
-        if changed := [
-            name for name, known in record.get(before, {}).items() if earlier.get(name, known) != known
-        ]:
-            markdown += (
-                f"\n\n**Note:** since {before} was recorded, the index has changed its {', '.join(changed)}."
-            )
+        if changed := [name for name, known in record.get(before, {}).items() if earlier.get(name, known) != known]:
+            markdown += f"\n\n**Note:** since {before} was recorded, the index has changed its {', '.join(changed)}."
         break
     write_atomic(out / f"changes-in-{version}.md", markdown + "\n")
     return markdown, _header_digests(result.selection)

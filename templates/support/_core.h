@@ -132,6 +132,31 @@ struct cg_Call {
 /* A value whose type was picked at the call. */
 typedef struct { cg_Type *type; void *data; size_t size; PyObject *buffer; } cg_Variant;
 
+/* Most ints have one or two digits, and the API's functions for reading them are out of line. */
+#if PY_VERSION_HEX < 0x030C0000
+#define CG_DIGITS(value) (((PyLongObject *)(value))->ob_digit)
+#define CG_IS_ZERO(value) (Py_SIZE(value) == 0)
+#define CG_IS_POSITIVE_WITH(value, count) (Py_SIZE(value) == (count))
+#else
+#define CG_DIGITS(value) (((PyLongObject *)(value))->long_value.ob_digit)
+#define CG_TAG(value) (((PyLongObject *)(value))->long_value.lv_tag & ~(uintptr_t)4) /* that bit marks immortals */
+#define CG_IS_ZERO(value) (CG_TAG(value) == 1)
+#define CG_IS_POSITIVE_WITH(value, count) (CG_TAG(value) == (count) << _PyLong_NON_SIZE_BITS)
+#endif
+
+static inline int cg_one_digit(PyObject *value, uint64_t *out) {
+    if (__builtin_expect(CG_IS_POSITIVE_WITH(value, 1), 1)) return *out = CG_DIGITS(value)[0], 1;
+    return *out = 0, CG_IS_ZERO(value);
+}
+
+/* The commonest argument by far is a small int for 32 bits, so a wrapper takes that without a call. */
+static inline __attribute__((always_inline)) int cg_took_int32(cg_Call *call, int index, void *value) {
+    PyObject *argument = call->arguments[index];
+    uint64_t bits;
+    if (__builtin_expect(!PyLong_CheckExact(argument) || !cg_one_digit(argument, &bits), 0)) return 0;
+    return *(uint32_t *)value = bits, 1;
+}
+
 #define CG_ENTRY(name, index)                                                                             \
     static PyObject *cg_wrap_##name(cg_Call *);                                                           \
     static PyObject *cg_enter_##name(PyObject *module, PyObject *const *args, Py_ssize_t n, PyObject *kw) \

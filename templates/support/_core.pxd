@@ -121,6 +121,8 @@ cdef extern from "_core.h":
         size_t size
         PyObject *buffer
 
+    bint took_int32 "cg_took_int32"(Call *call, int index, void *value)
+
 
 # modules.pxi
 cdef int install(Library *library, module_name) except -1

@@ -52,6 +52,13 @@ cdef extern from "_python.h":
     const bint HAS_GIL "(!CYTHON_COMPILING_IN_CPYTHON_FREETHREADING)"
     PyObject *Py_NewRef(PyObject *)
     PyObject *INT "((PyObject *)&PyLong_Type)"
+    PyObject *FLOAT "((PyObject *)&PyFloat_Type)"
+    PyObject *LIST "((PyObject *)&PyList_Type)"
+    PyObject *TUPLE "((PyObject *)&PyTuple_Type)"
+    PyObject *base_at "cg_base_at"(PyObject *)
+    PyObject **items_at "PySequence_Fast_ITEMS"(PyObject *)
+    size_t length_at "(size_t)Py_SIZE"(PyObject *)
+    double float_at "PyFloat_AS_DOUBLE"(PyObject *)
     PyObject *PyObject_GenericGetAttr(PyObject *, PyObject *)
     int PyObject_GenericSetAttr(PyObject *, PyObject *, PyObject *)
     void push_retired "cg_push_retired"(Retired *) nogil

@@ -30,7 +30,7 @@ class CudaEnum(enum.IntEnum, metaclass=CudaEnumType):
 
 
 def make(module: "ModuleType", name: str, doc: str, members: list[tuple[str, int]], size: int) -> "Any":
-    cls: "Any" = CudaEnum(name, members, module=module.__name__)  # type: ignore[call-arg, arg-type]
+    cls: Any = CudaEnum(name, members, module=module.__name__)  # type: ignore[call-arg, arg-type]
     cls.__doc__, cls._size_ = doc, size
     return cls
 

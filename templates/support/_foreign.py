@@ -6,12 +6,10 @@ import sys
 from typing import Any
 
 # The same as in foreign.pxi.
-KNOWS_ITS_TYPE, IS_ADDRESS, HOLDS_ADDRESS, IS_ARRAY, IS_ENUM = 1, 2, 4, 8, 16
+KNOWS_ITS_TYPE, IS_ADDRESS, HOLDS_ADDRESS, IS_ARRAY, IS_ENUM, IS_NUMBER = 1, 2, 4, 8, 16, 32
 # ctypes' codes, by how a number is written: signed, unsigned, real, boolean or as an address.
 _SCALARS = {
-    code: kind
-    for codes, kind in zip(("bhilq", "BHILQ", "fd", "?", "P"), "iIf?P", strict=True)
-    for code in codes
+    code: kind for codes, kind in zip(("bhilq", "BHILQ", "fd", "?", "P"), "iIf?P", strict=True) for code in codes
 }
 
 
@@ -25,11 +23,11 @@ def traits(cls: Any) -> tuple[int, str, int]:
         | IS_ARRAY * (hasattr(cls, "__dlpack__") or hasattr(cls, "__len__"))
     )
     if (numpy := sys.modules.get("numpy")) and issubclass(cls, numpy.number | numpy.bool_ | numpy.void):
-        return flags & ~IS_ARRAY | KNOWS_ITS_TYPE, "", 0
+        return flags & ~IS_ARRAY | KNOWS_ITS_TYPE | IS_NUMBER * issubclass(cls, numpy.number), "", 0
     if (ctypes := sys.modules.get("ctypes")) and issubclass(cls, ctypes.Array.__base__):
         flags |= KNOWS_ITS_TYPE | HOLDS_ADDRESS * issubclass(cls, (ctypes.c_void_p, ctypes._CFuncPtr))
         if issubclass(cls, ctypes._SimpleCData) and (kind := _SCALARS.get(getattr(cls, "_type_", ""))):
-            return flags, kind, ctypes.sizeof(cls)
+            return flags | IS_NUMBER, kind, ctypes.sizeof(cls)
     return flags, "", 0
 
 

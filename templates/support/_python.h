@@ -33,6 +33,8 @@ static inline cg_Type *cg_type_of_class(PyObject *cls, PyObject *base) {
     return made && !(made->tp_flags & Py_TPFLAGS_HEAPTYPE) ? ((cg_Class *)made)->type : NULL;
 }
 
+static inline PyObject *cg_base_at(PyObject *cls) { return (PyObject *)((PyTypeObject *)cls)->tp_base; }
+
 /* Only the made classes know their size, so only they may make instances. Returns the former tp_new. */
 static void *cg_replace_new(PyObject *base, void *create) {
     void *former = ((PyTypeObject *)base)->tp_new;
@@ -52,20 +54,9 @@ static inline int cg_is_whole(PyObject *value) {
     return number && (number->nb_index || (number->nb_int && !number->nb_float));
 }
 
-/* Most ints have one or two digits, and the API's functions for reading them are out of line. */
 static inline int cg_small_int(PyObject *value, uint64_t *out) {
-#if PY_VERSION_HEX < 0x030C0000
-    Py_ssize_t count = Py_SIZE(value);
-    const digit *digits = ((PyLongObject *)value)->ob_digit;
-    if ((size_t)count > 2) return 0;
-    *out = count ? digits[0] | (count == 2 ? (uint64_t)digits[1] << PyLong_SHIFT : 0) : 0;
-    return 1;
-#else
-    if (!PyUnstable_Long_IsCompact((PyLongObject *)value)) return 0;
-    Py_ssize_t compact = PyUnstable_Long_CompactValue((PyLongObject *)value);
-    *out = (uint64_t)compact;
-    return compact >= 0;
-#endif
+    if (!CG_IS_POSITIVE_WITH(value, 2)) return cg_one_digit(value, out);
+    return *out = CG_DIGITS(value)[0] | (uint64_t)CG_DIGITS(value)[1] << PyLong_SHIFT, 1;
 }
 
 /* (status, value). Callers unpack it at once, so the last one is used again if no one else has it. */

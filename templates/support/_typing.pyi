@@ -62,9 +62,5 @@ _Bytes: TypeAlias = _Buffer | str | Sequence[int]
 _Text: TypeAlias = str | bytes | bytearray | PathLike[str] | PathLike[bytes]
 _Memory: TypeAlias = int | _Buffer | _DevicePointer | _DeviceArray | ctypes.c_void_p | None
 _KernelArguments: TypeAlias = (
-    Sequence[_Handle | _Enum | _Buffer | _DeviceArray]
-    | tuple[Sequence[Any], Sequence[Any]]
-    | int
-    | _Buffer
-    | None
+    Sequence[_Handle | _Enum | _Buffer | _DeviceArray] | tuple[Sequence[Any], Sequence[Any]] | int | _Buffer | None
 )

@@ -91,6 +91,12 @@ cdef int take(Call *call, int index, Type *type, void *value) except -1:
 
 
 cdef int take_slowly "cg_take_slowly"(Call *call, int index, Type *type, void *value) except -1:
+    cdef void *plain
+    if type.kind == CG_KERNEL_ARGUMENTS:
+        plain = plain_arguments_in(call.arguments[index], call.scope)
+        if plain:
+            write_pointer(value, plain)
+            return 0
     call.converting = index
     put(type, <object>call.arguments[index], value, call.scope, &call.room[index])
     call.converting = -1

@@ -2,20 +2,33 @@
 
 cdef enum:
     # The same as in _foreign.py.
-    KNOWS_ITS_TYPE = 1, IS_ADDRESS = 2, HOLDS_ADDRESS = 4, IS_ARRAY = 8, IS_ENUM = 16
-    TRAIT_SLOTS = 64
+    KNOWS_ITS_TYPE = 1, IS_ADDRESS = 2, HOLDS_ADDRESS = 4, IS_ARRAY = 8, IS_ENUM = 16, IS_NUMBER = 32
+    # A number's bytes follow the object's header, as in numpy; or a pointer to them does, as in ctypes.
+    UNSEEN = 0, AFTER_HEADER = 1, BEHIND_POINTER = 2
+    TRAIT_SLOTS = 256, TRAIT_PROBES = 8
 
 ctypedef struct Traits:
     PyObject *cls
     int flags
+    int layout  # where its instances keep their value, once one has been seen
+    size_t value_size
     Type scalar  # what the class stands for, if it is one of ctypes' simple types; else of size 0
 
-cdef Traits[TRAIT_SLOTS] known_traits
+cdef Traits[TRAIT_SLOTS + TRAIT_PROBES] known_traits
+
+
+cdef inline Traits *slot_for(PyObject *cls) noexcept:
+    """The class's own slot, else a free one, else one to evict. Without probing, two classes could take turns."""
+    cdef Traits *home = &known_traits[(<uintptr_t>cls * <uintptr_t>0x9E3779B1 >> 20) % TRAIT_SLOTS]
+    for probe in range(TRAIT_PROBES):
+        if home[probe].cls == cls or home[probe].cls == NULL:
+            return &home[probe]
+    return home
 
 
 cdef inline Traits *traits_of(PyObject *cls) except NULL:
     """Valid until the next call into Python."""
-    cdef Traits *slot = &known_traits[(<uintptr_t>cls >> 4 ^ <uintptr_t>cls >> 10) % TRAIT_SLOTS]
+    cdef Traits *slot = slot_for(cls)
     return slot if slot.cls == cls else learn_traits(<object>cls, slot)
 
 

@@ -4,6 +4,76 @@ cdef Type POINTER_ARRAY
 POINTER_ARRAY.kind = CG_MEMORY
 
 
+cdef inline bint is_sequence(PyObject *value) noexcept:
+    return class_at(value) == TUPLE or class_at(value) == LIST
+
+
+cdef inline void *plain_arguments_in(PyObject *values, Scope *scope) noexcept:
+    """The usual arguments, which need no Python code and no reference kept. NULL if there is any other."""
+    cdef PyObject **types = NULL
+    if not HAS_GIL or not is_sequence(values):
+        return NULL
+    cdef PyObject **items = items_at(values)
+    cdef size_t count = length_at(values)
+    if count == 2 and is_sequence(items[0]) and is_sequence(items[1]):
+        count = length_at(items[0])
+        if count != length_at(items[1]):
+            return NULL
+        items, types = items_at(items[0]), items_at(items[1])
+    cdef uint64_t *words = <uint64_t *>aligned(scope.next, sizeof(uint64_t))
+    cdef void **pointers = <void **>(words + count)
+    if not count or <char *>(pointers + count) > scope.end:
+        return NULL
+    for index in range(count):
+        if not put_word(items[index], types[index] if types else <PyObject *>None, &words[index]):
+            return NULL
+        pointers[index] = &words[index]
+    scope.next = <char *>(pointers + count)
+    return pointers
+
+
+cdef inline bint put_word(PyObject *value, PyObject *ctype, uint64_t *word) noexcept:
+    cdef PyObject *cls = class_at(value)
+    cdef uint64_t bits
+    cdef const void *data = value + 1
+    if ctype == <PyObject *>None:
+        if base_at(cls) == <PyObject *>Handle:
+            write_bits(word, (<Handle>value).type.size, read_bits((<Handle>value).storage, (<Handle>value).type.size, False))
+            return True
+        ctype = cls
+    cdef Traits *traits = slot_for(ctype)
+    if traits.cls != ctype:
+        return False
+    if cls == INT and small_int(value, &bits) and bits < traits.scalar.int_limit:
+        write_bits(word, traits.scalar.size, bits)
+    elif cls == ctype and traits.layout:
+        data = read_pointer(data) if traits.layout == BEHIND_POINTER else data
+        write_bits(word, traits.value_size, read_bits(data, traits.value_size, False))
+    elif cls == FLOAT and traits.scalar.kind == CG_REAL:
+        wide = float_at(value)
+        narrow = <float>wide
+        if traits.scalar.size == sizeof(float):
+            memcpy(word, &narrow, sizeof(float))
+            return not isinf(narrow)
+        memcpy(word, &wide, sizeof(double))
+    else:
+        return False
+    return True
+
+
+cdef void *learn_layout(value, Py_buffer *buffer) except NULL:
+    """Asking for a buffer costs more than the rest of an argument, so note where this one was found."""
+    cdef Traits *traits = traits_of(class_pointer(value))
+    cdef const void *after_header = <PyObject *>value + 1
+    if traits.flags & IS_NUMBER and buffer.len in (1, 2, 4, 8):
+        traits.value_size = buffer.len
+        if buffer.buf == after_header:
+            traits.layout = AFTER_HEADER
+        elif traits.scalar.size and buffer.buf == read_pointer(after_header):
+            traits.layout = BEHIND_POINTER
+    return buffer.buf
+
+
 cdef void *kernel_arguments_in(value, Scope *scope) except? NULL:
     cdef tuple values, types = None
     cdef size_t room
@@ -41,7 +111,7 @@ cdef inline void *self_typed(value, uint64_t *word, Scope *scope) except NULL:
         write_bits(word, (<Handle>value).type.size, bits_of(<Handle>value))
         return word
     if flags_of(value) & KNOWS_ITS_TYPE:
-        return hold_buffer(scope, value).buf
+        return learn_layout(value, hold_buffer(scope, value))
     return other_self_typed(value, word, scope)
 
 
@@ -67,13 +137,8 @@ cdef void *other_self_typed(value, uint64_t *word, Scope *scope) except NULL:
 
 cdef inline void *typed(value, ctype, uint64_t *word, Scope *scope) except NULL:
     cdef Type *scalar = &traits_of(<PyObject *>ctype).scalar
-    if scalar.int_limit and put_quickly(scalar, <PyObject *>value, word):
+    if put_word(<PyObject *>value, <PyObject *>ctype, word):
         return word
-    if scalar.kind == CG_REAL and type(value) is float:
-        put_real(scalar, value, word)
-        return word
-    if scalar.size and class_pointer(value) == <PyObject *>ctype:
-        return self_typed(value, word, scope)
     return other_typed(value, ctype, scalar[0], word, scope)
 
 

@@ -4,7 +4,6 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 import pytest
-
 from support import differential
 from support.builds import built
 from support.isolation import run_isolated
@@ -37,12 +36,21 @@ INTENDED = {
 # The peer refuses these values, and we take them. Its manual lists the attributes that it knows.
 PEER_REFUSALS = ("Unsupported attribute", "has no attribute 'getPtr'", "has incorrect type")
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-CALLED = [("13.1", "driver"), ("13.5", "driver"), ("13.1", "runtime"), ("13.5", "runtime"), ("13.1", "nvrtc"), ("13.5", "nvrtc")]
+CALLED = [
+    ("13.1", "driver"),
+    ("13.5", "driver"),
+    ("13.1", "runtime"),
+    ("13.5", "runtime"),
+    ("13.1", "nvrtc"),
+    ("13.5", "nvrtc"),
+]
 
 
 def of_both(function, release, *arguments):
     packages = (("cudabind", built(release)), ("cuda.bindings", peer(release)))
-    return [run_isolated(function, package, release, *arguments, path=[folder], env=NO_GPU) for package, folder in packages]
+    return [
+        run_isolated(function, package, release, *arguments, path=[folder], env=NO_GPU) for package, folder in packages
+    ]
 
 
 @cache
@@ -74,7 +82,13 @@ def test_c_receives_the_same_and_python_gets_the_same(release, library, status):
 
 
 def test_each_intended_difference_is_real_and_documented():
-    seen = {name for pair in CALLED for status in (0, 1) for key in differing_calls(*pair, status) for name in reasons_for(key)}
+    seen = {
+        name
+        for pair in CALLED
+        for status in (0, 1)
+        for key in differing_calls(*pair, status)
+        for name in reasons_for(key)
+    }
     assert seen == INTENDED.keys()
     guide = (ROOT / "docs/migrating.md").read_text()
     assert [name for name in INTENDED if f"`{name}`" not in guide] == []
@@ -97,7 +111,9 @@ def test_the_runtime_has_what_the_peer_omits():
     assert len(omitted) >= 21 and "cudaLaunchKernel" in omitted
 
 
-@pytest.mark.parametrize(("release", "library"), [*CALLED, ("13.1", "nvvm"), ("13.1", "nvjitlink"), ("13.5", "nvfatbin")])
+@pytest.mark.parametrize(
+    ("release", "library"), [*CALLED, ("13.1", "nvvm"), ("13.1", "nvjitlink"), ("13.5", "nvfatbin")]
+)
 def test_enums_constants_and_struct_fields_are_the_same(release, library):
     ours, theirs = of_both(differential.names, release, library)
     assert theirs and theirs.keys() <= ours.keys()

@@ -8,7 +8,6 @@ import threading
 from pathlib import Path
 
 import pytest
-
 from support.builds import built
 from support.fake import load_fake
 from support.isolation import run_isolated
@@ -43,7 +42,11 @@ def wait_for_a_callback():
 def test_a_call_that_waits_for_a_python_callback_on_another_thread(tmp_path):
     source = Path(__file__).with_name("blocking.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-pthread", source, "-o", tmp_path / "libcuda.so.1"], check=True)
-    assert run_isolated(wait_for_a_callback, path=[built()], env={"LD_LIBRARY_PATH": tmp_path}, timeout=60) == (0, True, 1)
+    assert run_isolated(wait_for_a_callback, path=[built()], env={"LD_LIBRARY_PATH": tmp_path}, timeout=60) == (
+        0,
+        True,
+        1,
+    )
 
 
 def use_the_client():

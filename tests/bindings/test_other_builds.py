@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from support.builds import cudagen, run_tests
 from support.toolkits import CACHE, RELEASES, ROOT, libraries_of
 

@@ -3,7 +3,6 @@
 import pickle
 
 import pytest
-
 from support.builds import built, imported
 
 
@@ -32,7 +31,9 @@ def test_a_failure_raises(raising, fake):
     with (
         fake.on("cuGetErrorString", lambda status, out: out.__setitem__(0, text.getPtr())),
         fake.returning("cuMemAlloc", 2),
-        pytest.raises(raising.CUDAError, match=r"^cuMemAlloc: CUDA_ERROR_OUT_OF_MEMORY \(2\): out of memory$") as raised,
+        pytest.raises(
+            raising.CUDAError, match=r"^cuMemAlloc: CUDA_ERROR_OUT_OF_MEMORY \(2\): out of memory$"
+        ) as raised,
     ):
         raising.cuMemAlloc(1)
     for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
@@ -43,7 +44,10 @@ def test_a_failure_raises(raising, fake):
 
 
 def test_the_error_carries_what_describes_the_failure(raising, fake):
-    with fake.on("cuGraphExecUpdate", lambda e, g, info: setattr(info[0], "result", 2) or 910), pytest.raises(raising.CUDAError) as raised:
+    with (
+        fake.on("cuGraphExecUpdate", lambda e, g, info: setattr(info[0], "result", 2) or 910),
+        pytest.raises(raising.CUDAError) as raised,
+    ):
         raising.cuGraphExecUpdate(1, 2)
     assert raised.value.outputs[0].result == 2
 

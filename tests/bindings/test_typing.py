@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import pytest
-
 from support.builds import built
 from support.toolkits import ROOT, libraries_of
 
@@ -40,7 +39,9 @@ _, _, too_many = driver.cuMemAlloc(1)  # wrong
 
 def run(module, *arguments, folder, cwd):
     environment = os.environ | {"MYPYPATH": str(folder), "PYTHONPATH": str(folder)}
-    return subprocess.run([sys.executable, "-m", module, *arguments], cwd=cwd, env=environment, capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-m", module, *arguments], cwd=cwd, env=environment, capture_output=True, text=True
+    )
 
 
 def test_mypy_passes_the_examples_and_flags_just_the_wrong_lines(tmp_path):
@@ -53,5 +54,11 @@ def test_mypy_passes_the_examples_and_flags_just_the_wrong_lines(tmp_path):
 @pytest.mark.parametrize("package", ["cudabind", "raising"])
 def test_the_stubs_match_the_compiled_modules(package, tmp_path):
     folder = built() if package == "cudabind" else built(package=package, errors="raise")
-    result = run("mypy.stubtest", "--concise", *(f"{package}.{name}" for name in libraries_of("13.1")), folder=folder, cwd=tmp_path)
+    result = run(
+        "mypy.stubtest",
+        "--concise",
+        *(f"{package}.{name}" for name in libraries_of("13.1")),
+        folder=folder,
+        cwd=tmp_path,
+    )
     assert result.returncode == 0, result.stdout[:4000] + result.stderr

@@ -2,7 +2,6 @@ import shutil
 import socket
 
 import pytest
-
 from support.builds import built
 from support.index import Index, only_index
 from support.toolkits import CACHE

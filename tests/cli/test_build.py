@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-
 from support.builds import cudagen
 from support.fake_build import build_fake
 from support.toolkits import CACHE, toolkit, write_toolkit
@@ -23,16 +22,32 @@ def refusal(result):
 
 def test_the_main_job_says_what_it_made_and_then_needs_no_network(tmp_path, offline):
     first = cudagen("build", "--cuda-version", "13.1", cwd=tmp_path)
-    assert re.search(r"Built cudabind for CUDA 13\.1\.\d in generated/13.1/cudabind\n  driver: 490 functions", first.stdout)
+    assert re.search(
+        r"Built cudabind for CUDA 13\.1\.\d in generated/13.1/cudabind\n  driver: 490 functions", first.stdout
+    )
     assert "Reading the headers" in first.stderr and "\x1b" not in first.stderr
-    subprocess.run(first.stdout.splitlines()[-1].replace("python", sys.executable), shell=True, cwd=tmp_path, check=True)
-    assert "| `cuMemAlloc` | `CUdeviceptr *dptr` | out | rule: single output |" in (tmp_path / "generated/13.1/cudabind/driver.report.md").read_text()
+    subprocess.run(
+        first.stdout.splitlines()[-1].replace("python", sys.executable), shell=True, cwd=tmp_path, check=True
+    )
+    assert (
+        "| `cuMemAlloc` | `CUdeviceptr *dptr` | out | rule: single output |"
+        in (tmp_path / "generated/13.1/cudabind/driver.report.md").read_text()
+    )
     assert cudagen("build", "--cuda-version", "13.1", cwd=tmp_path, env=offline).stdout.startswith("Already up to date")
 
 
 def test_a_terminal_gets_live_progress(tmp_path):
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "cudagen", "generate", "--cuda-home", write_toolkit(tmp_path, "int f(void);"), "--cache-dir", CACHE]
+    command = [
+        sys.executable,
+        "-m",
+        "cudagen",
+        "generate",
+        "--cuda-home",
+        write_toolkit(tmp_path, "int f(void);"),
+        "--cache-dir",
+        CACHE,
+    ]
     subprocess.run(command, cwd=tmp_path, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True, timeout=60)
     shown = os.read(ours, 1 << 16).decode()
     os.close(ours), os.close(theirs)
@@ -44,7 +59,12 @@ def test_generate_gives_the_same_bytes_in_any_folder(tmp_path):
     for seed, name in enumerate(("one", "another folder")):
         (tmp_path / name).mkdir()
         arguments = ("--cuda-home", toolkit("13.1").include_dirs[0])
-        assert cudagen("generate", *arguments, cwd=tmp_path / name, cache_dir="cache", env={"PYTHONHASHSEED": seed}).returncode == 0
+        assert (
+            cudagen(
+                "generate", *arguments, cwd=tmp_path / name, cache_dir="cache", env={"PYTHONHASHSEED": seed}
+            ).returncode
+            == 0
+        )
         trees.append({path.name: path.read_bytes() for path in (tmp_path / name).glob("generated/13.1/cudabind/*")})
     assert trees[0] == trees[1] and {"cydriver.pxd", "driver.pyx", "driver.pyi", "py.typed"} <= trees[0].keys()
     assert not any(name.endswith(".so") for name in trees[0])
@@ -55,11 +75,21 @@ def test_a_toolkit_of_the_future_builds_as_it_is(tmp_path):
         typedef enum { CU_WISH_ONE = 1u << 3 } CUwish; typedef struct { CUwish wish; CUstream stream; } CUwishInfo;
         CUresult CUDAAPI cuWishGrant(CUstream hStream, const CUwishInfo *info, float *mystery);
     """
-    text = (toolkit("13.1").include_dirs[0] / "cuda.h").read_text("latin-1").replace("CUDA_VERSION 13010", "CUDA_VERSION 14030")
+    text = (
+        (toolkit("13.1").include_dirs[0] / "cuda.h")
+        .read_text("latin-1")
+        .replace("CUDA_VERSION 13010", "CUDA_VERSION 14030")
+    )
     (tmp_path / "cuda.h").write_text(text + added, "latin-1")
     result = cudagen("build", "--only", "cuWish*", "--only", "CUDA_VERSION", cwd=tmp_path, env={"CUDA_HOME": tmp_path})
     assert "1 raw pointers" in result.stdout, result.stderr
-    assert python("from cudabind.driver import *; print(CUDA_VERSION, CUwishInfo(wish=8).wish.name)", tmp_path / "generated/14.3") == "14030 CU_WISH_ONE"
+    assert (
+        python(
+            "from cudabind.driver import *; print(CUDA_VERSION, CUwishInfo(wish=8).wish.name)",
+            tmp_path / "generated/14.3",
+        )
+        == "14030 CU_WISH_ONE"
+    )
     assert "`cuWishGrant`, `float *mystery`" in (tmp_path / "generated/14.3/cudabind/driver.report.md").read_text()
 
 
@@ -67,7 +97,9 @@ def test_only_builds_what_matches_inside_the_users_package(tmp_path):
     (tmp_path / "acme").mkdir()
     (tmp_path / "acme/__init__.py").write_text("NAME = 'acme'")
     only = ("--only", "cuLaunchKernelEx", "--only", "cuEvent*")
-    assert cudagen("build", "--cuda-version", "13.1", *only, "--package", "acme._cuda", "--out", tmp_path).returncode == 0
+    assert (
+        cudagen("build", "--cuda-version", "13.1", *only, "--package", "acme._cuda", "--out", tmp_path).returncode == 0
+    )
     script = """
 import acme
 from acme._cuda import driver as d
@@ -78,7 +110,16 @@ print(acme.NAME, [hasattr(d, name) for name in ("cuEventQuery", "CUlaunchAttribu
 
 
 def test_a_package_that_stands_in_for_cuda_bindings(tmp_path):
-    arguments = ("--library", "driver", "--library", "runtime", "--only", "cu*StreamCreate", "--package", "cuda.bindings")
+    arguments = (
+        "--library",
+        "driver",
+        "--library",
+        "runtime",
+        "--only",
+        "cu*StreamCreate",
+        "--package",
+        "cuda.bindings",
+    )
     assert cudagen("build", "--cuda-version", "13.1", *arguments, "--out", tmp_path).returncode == 0
     script = """
 import cuda.bindings, cuda.bindings.driver as cu
@@ -106,7 +147,11 @@ def test_all_leaves_out_what_a_toolkit_lacks(tmp_path):
         ("--cuda-version 13.1 --cuda-home .", {}, "Give only one"),
         ("--cuda-home .", {}, "There is no cuda.h"),
         ("--cuda-version 11.8 --library nvjitlink", {}, "has no nvjitlink library"),
-        ("--cuda-version 13.1 --only cuMemAloc", {}, "matches no name in driver of CUDA 13.1. Did you mean 'cuMemAlloc'"),
+        (
+            "--cuda-version 13.1 --only cuMemAloc",
+            {},
+            "matches no name in driver of CUDA 13.1. Did you mean 'cuMemAlloc'",
+        ),
         ("--cuda-version 13.1 --package my-package", {}, "cannot be imported"),
         ("--cuda-version 13.1 --library nvvm --errors return", {}, "cannot apply to nvvm"),
     ],
@@ -133,7 +178,9 @@ def test_a_loose_pin_still_gives_the_toolkits_own_headers(index, tmp_path):
     index.add("13.5.0", "LATER")
     index.add("13.6.0", header_release="13.5")
     assert '"OWN"' in cudagen("parse", "--cuda-version", "13.1", cache_dir=tmp_path / "cache", env=index.env).stdout
-    assert "hold the cuda.h of CUDA 13.5" in refusal(cudagen("parse", "--cuda-version", "13.6", cache_dir=tmp_path / "cache", env=index.env))
+    assert "hold the cuda.h of CUDA 13.5" in refusal(
+        cudagen("parse", "--cuda-version", "13.6", cache_dir=tmp_path / "cache", env=index.env)
+    )
 
 
 def test_a_damaged_download_is_fetched_again(index, tmp_path):

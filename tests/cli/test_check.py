@@ -1,5 +1,4 @@
 import pytest
-
 from support.builds import cudagen
 from support.peer import installed
 
@@ -15,9 +14,15 @@ def check(folder, *arguments, **files):
 @pytest.mark.parametrize(
     ("source", "place"),
     [
-        ("from cuda.bindings import driver as binding\nattr = binding.CUfunction_attribute\nflag = attr.CU_FUNC_CACHE_PREFER_SHARED", "3:13"),
+        (
+            "from cuda.bindings import driver as binding\nattr = binding.CUfunction_attribute\nflag = attr.CU_FUNC_CACHE_PREFER_SHARED",
+            "3:13",
+        ),
         ("import cuda.bindings.driver\ncuda.bindings.driver.CUfunction_attribute.CU_FUNC_CACHE_PREFER_SHARED", "2:43"),
-        ("from cudabind.driver import CUfunction_attribute as A\ndef f():\n    return 'é', A.CU_FUNC_CACHE_PREFER_SHARED", "3:19"),
+        (
+            "from cudabind.driver import CUfunction_attribute as A\ndef f():\n    return 'é', A.CU_FUNC_CACHE_PREFER_SHARED",
+            "3:19",
+        ),
         ("from cudabind.driver import *\r\nCUfunction_attribute.CU_FUNC_CACHE_PREFER_SHARED\r\n", "2:22"),
         ("\ufefffrom helper import cu\ncu.CUfunction_attribute.CU_FUNC_CACHE_PREFER_SHARED", "2:25"),
     ],
@@ -29,8 +34,14 @@ def test_a_member_of_the_wrong_enum(source, place, tmp_path):
 
 def test_a_name_that_one_toolkit_lacks(tmp_path):
     source = "from acme._cuda import driver\ndriver.CUjit_target.CU_TARGET_COMPUTE_101\ndriver.cuCtxGetDevice_v2"
-    lines = check(tmp_path, "--cuda-version", "12.9", "--cuda-version", "13.1", "--package", "acme._cuda", a=source).stdout.splitlines()
-    assert len(lines) == 2 and "no member CU_TARGET_COMPUTE_101 in CUDA 13.1" in lines[0] and "no cuCtxGetDevice_v2 in CUDA 12.9" in lines[1]
+    lines = check(
+        tmp_path, "--cuda-version", "12.9", "--cuda-version", "13.1", "--package", "acme._cuda", a=source
+    ).stdout.splitlines()
+    assert (
+        len(lines) == 2
+        and "no member CU_TARGET_COMPUTE_101 in CUDA 13.1" in lines[0]
+        and "no cuCtxGetDevice_v2 in CUDA 12.9" in lines[1]
+    )
 
 
 def test_what_is_not_a_finding(tmp_path):
@@ -50,7 +61,10 @@ def shadowed(driver):
 
 def test_a_file_that_does_not_parse_does_not_stop_the_rest(tmp_path):
     result = check(tmp_path, a="def (", b=b"# coding: latin-1\n# \xe9\nfrom cudabind.driver import cuFoo")
-    assert result.returncode == 1 and [line.split(": ")[:2] for line in result.stdout.splitlines()] == [["a.py:1:5", "not checked"], ["b.py:3:29", "driver has no cuFoo in CUDA 13.1"]]
+    assert result.returncode == 1 and [line.split(": ")[:2] for line in result.stdout.splitlines()] == [
+        ["a.py:1:5", "not checked"],
+        ["b.py:3:29", "driver has no cuFoo in CUDA 13.1"],
+    ]
 
 
 def test_coverage(tmp_path):
@@ -66,4 +80,6 @@ def test_published_projects_raise_no_false_alarm():
 
 def test_the_bug_that_shipped_in_numba_cuda_is_found():
     lines = cudagen("check", installed("numba-cuda==0.17.0"), "--cuda-version", "13.1").stdout.splitlines()
-    assert sum("it belongs to CUfunc_cache" in line for line in lines) == 4 and any(line.endswith(WRONG_ENUM) for line in lines)
+    assert sum("it belongs to CUfunc_cache" in line for line in lines) == 4 and any(
+        line.endswith(WRONG_ENUM) for line in lines
+    )

@@ -1,12 +1,13 @@
 import pytest
-
 from support.builds import cudagen
 from support.toolkits import write_toolkit
 
 TABLE = '[tool.cudagen]\ncuda-home = "cuda"\npackage = "acme._cuda"\nonly = ["f"]\nout = "src"\nwheel = true\n'
 
 
-@pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["clean", "BOM and CRLF"])
+@pytest.mark.parametrize(
+    "save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["clean", "BOM and CRLF"]
+)
 def test_options_come_from_the_nearest_pyproject_and_the_command_line_wins(save, tmp_path):
     write_toolkit(tmp_path / "cuda", "int f(void); int g(void);")
     (tmp_path / "pyproject.toml").write_bytes(save(TABLE).encode())
@@ -31,7 +32,9 @@ def test_refusals(text, message, tmp_path):
     assert result.returncode == 2 and message in result.stderr
 
 
-@pytest.mark.parametrize("arguments", ["generate --wheel", "parse --errors raise", "parse --library all", "sync --cuda-home ."])
+@pytest.mark.parametrize(
+    "arguments", ["generate --wheel", "parse --errors raise", "parse --library all", "sync --cuda-home ."]
+)
 def test_an_option_that_cannot_apply_is_refused(arguments, tmp_path):
     result = cudagen(*arguments.split(), cwd=tmp_path, env={"CUDA_HOME": write_toolkit(tmp_path, "")})
     assert (result.returncode, result.stdout) == (2, "")

@@ -1,5 +1,4 @@
 import pytest
-
 from support.builds import cudagen
 from support.toolkits import model
 
@@ -11,7 +10,11 @@ def lookup(*arguments):
 def test_a_member_from_a_part_of_its_name():
     lines = lookup("warp_size").stdout.splitlines()
     doc = next(m.doc for enum in model("13.1").enums for m in enum.members if m.name == "CU_DEVICE_ATTRIBUTE_WARP_SIZE")
-    assert lines[:3] == ["CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE = 10", f"    {doc}", "    Taken by: cuDeviceGetAttribute"]
+    assert lines[:3] == [
+        "CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE = 10",
+        f"    {doc}",
+        "    Taken by: cuDeviceGetAttribute",
+    ]
 
 
 def test_a_function_in_c_and_in_python():

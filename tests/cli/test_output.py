@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-
 from support.builds import cudagen
 from support.toolkits import write_toolkit
 
@@ -19,7 +18,18 @@ def project(tmp_path, new_cache):
 
         def start(self, value, **options):
             home = write_toolkit(tmp_path / f"cuda{value}", f"#define VALUE {value}")
-            command = [sys.executable, "-m", "cudagen", "build", "--cuda-home", home, "--out", tmp_path / "out", "--cache-dir", new_cache]
+            command = [
+                sys.executable,
+                "-m",
+                "cudagen",
+                "build",
+                "--cuda-home",
+                home,
+                "--out",
+                tmp_path / "out",
+                "--cache-dir",
+                new_cache,
+            ]
             return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
         def build(self, value, **options):

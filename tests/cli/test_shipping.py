@@ -8,7 +8,6 @@ from pathlib import Path
 
 from packaging.tags import sys_tags
 from packaging.utils import parse_wheel_filename
-
 from support.builds import cudagen
 from support.fake_build import build_fake
 from support.toolkits import CACHE, ROOT, toolkit, write_toolkit
@@ -17,7 +16,18 @@ PIP = [sys.executable, "-m", "pip", "-q"]
 
 
 def test_a_wheel_installs_and_runs_with_nothing_else(tmp_path):
-    choices = ("--library", "driver", "--library", "nvfatbin", "--only", "cuInit", "--only", "version", "--package", "acme._cuda")
+    choices = (
+        "--library",
+        "driver",
+        "--library",
+        "nvfatbin",
+        "--only",
+        "cuInit",
+        "--only",
+        "version",
+        "--package",
+        "acme._cuda",
+    )
     assert cudagen("build", "--cuda-version", "13.1", *choices, "--wheel", "--out", tmp_path / "out").returncode == 0
     (wheel,) = tmp_path.glob("out/*.whl")
     name, version, _, tags = parse_wheel_filename(wheel.name)
@@ -25,12 +35,18 @@ def test_a_wheel_installs_and_runs_with_nothing_else(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         assert not any(name.endswith((".h", "acme/__init__.py")) for name in archive.namelist())
         content = b"".join(map(archive.read, archive.namelist()))
-    assert [path for path in (tmp_path, CACHE, ROOT, Path(sys.base_prefix, "include"), "/tmp/") if os.fsencode(path) in content] == []
+    assert [
+        path
+        for path in (tmp_path, CACHE, ROOT, Path(sys.base_prefix, "include"), "/tmp/")
+        if os.fsencode(path) in content
+    ] == []
 
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     subprocess.run([*PIP, "--python", tmp_path / "bare/bin/python", "install", wheel], check=True)
     script = "from acme._cuda import driver, nvfatbin; print(driver.cuInit(0)[0].name, nvfatbin.version()[0]); print(open('/proc/self/maps').read())"
-    output = subprocess.check_output([tmp_path / "bare/bin/python", "-I", "-c", script], env={"LD_LIBRARY_PATH": str(build_fake().parent)}, text=True)
+    output = subprocess.check_output(
+        [tmp_path / "bare/bin/python", "-I", "-c", script], env={"LD_LIBRARY_PATH": str(build_fake().parent)}, text=True
+    )
     assert output.startswith("CUDA_SUCCESS 13\n") and "site-packages/nvidia/cu13/lib/libnvfatbin" in output
 
 
@@ -38,7 +54,11 @@ def test_cudagen_works_from_its_own_wheel_in_any_folder(tmp_path):
     subprocess.run([*PIP, "install", "--no-deps", "--target", tmp_path / "site", ROOT], check=True)
     assert (tmp_path / "site/cudagen/templates/module.pyx.j2").is_file()
     environment = {"PYTHONPATH": tmp_path / "site"}
-    result = cudagen("build", "--cuda-home", write_toolkit(tmp_path / "cuda", "#define VALUE 1"), cwd=tmp_path, env=environment)
+    result = cudagen(
+        "build", "--cuda-home", write_toolkit(tmp_path / "cuda", "#define VALUE 1"), cwd=tmp_path, env=environment
+    )
     assert result.returncode == 0, result.stderr
-    where = subprocess.check_output([sys.executable, "-c", "import cudagen; print(cudagen.__file__)"], env=environment, cwd=tmp_path, text=True)
+    where = subprocess.check_output(
+        [sys.executable, "-c", "import cudagen; print(cudagen.__file__)"], env=environment, cwd=tmp_path, text=True
+    )
     assert where.startswith(str(tmp_path))

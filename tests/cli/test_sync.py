@@ -2,7 +2,6 @@ import hashlib
 import json
 
 import pytest
-
 from cudagen.sync import read_record
 from support.builds import cudagen
 from support.index import HEADER
@@ -23,7 +22,10 @@ def test_each_new_release_is_built_compared_and_recorded(index, run, tmp_path):
     assert run("sync").returncode == 0
     digest = hashlib.sha256(HEADER.format(members="RED", number=13090).encode()).hexdigest()
     record = tmp_path / "cudagen-sync.json"
-    assert json.loads(record.read_text()) == {"format": 1, "releases": [{"version": "13.9.0", "headers": {"cuda.h": digest}}]}
+    assert json.loads(record.read_text()) == {
+        "format": 1,
+        "releases": [{"version": "13.9.0", "headers": {"cuda.h": digest}}],
+    }
 
     before = {path: path.stat().st_mtime_ns for path in (record, *tmp_path.glob("generated/**/*"))}
     assert run("sync").stdout.startswith("Nothing new")
@@ -38,7 +40,9 @@ def test_each_new_release_is_built_compared_and_recorded(index, run, tmp_path):
     assert len(list(tmp_path.glob("generated/13.11/cudabind-13.11.0-*.whl"))) == 1
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"format": 2}', "format version 2"), ("<<<<<<< HEAD", "not a sync record")])
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"format": 2}', "format version 2"), ("<<<<<<< HEAD", "not a sync record")]
+)
 def test_a_record_that_cannot_be_read_is_left_alone(text, message, index, run, tmp_path):
     index.add("13.9.0")
     (tmp_path / "cudagen-sync.json").write_text(text)
@@ -56,4 +60,8 @@ def test_releases(index, run):
         index.add(version)
     run("parse", "--cuda-version", "13.9")
     assert run("releases").stdout == "13.9   13.9.0, 13.9.1 (cached)\n13.10  13.10.0\n"
-    assert json.loads(run("releases", "--format", "json").stdout)["releases"][1] == {"release": "13.9", "version": "13.9.1", "cached": True}
+    assert json.loads(run("releases", "--format", "json").stdout)["releases"][1] == {
+        "release": "13.9",
+        "version": "13.9.1",
+        "cached": True,
+    }

@@ -1,5 +1,4 @@
 import pytest
-
 from support.gpu import has_gpu
 
 

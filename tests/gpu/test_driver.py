@@ -7,7 +7,6 @@ import weakref
 
 import numpy as np
 import pytest
-
 from support.gpu import kernel, packages, start
 from support.isolation import isolated, run_isolated
 
@@ -45,8 +44,22 @@ def test_every_pointer_attribute():
     cu = start()
     pointer, attribute = cu.cuMemAlloc(1000), cu.CUpointer_attribute
     members = [member for member in attribute if "P2P" not in member.name]
-    answers = dict(zip((m.name[21:] for m in members), cu.cuPointerGetAttributes(len(members), members, int(pointer) + 8), strict=True))
-    expected = {"CONTEXT": cu.cuCtxGetCurrent(), "MEMORY_TYPE": 2, "RANGE_START_ADDR": pointer, "RANGE_SIZE": 1000, "DEVICE_ORDINAL": 0, "IS_MANAGED": False, "MAPPED": True}
+    answers = dict(
+        zip(
+            (m.name[21:] for m in members),
+            cu.cuPointerGetAttributes(len(members), members, int(pointer) + 8),
+            strict=True,
+        )
+    )
+    expected = {
+        "CONTEXT": cu.cuCtxGetCurrent(),
+        "MEMORY_TYPE": 2,
+        "RANGE_START_ADDR": pointer,
+        "RANGE_SIZE": 1000,
+        "DEVICE_ORDINAL": 0,
+        "IS_MANAGED": False,
+        "MAPPED": True,
+    }
     assert {name: answers[name] for name in expected} == expected
     assert cu.cuPointerGetAttributes(1, [attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL], 8) == [-2]
     cu.cuPointerSetAttribute(True, attribute.CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, pointer)
@@ -146,14 +159,20 @@ def test_a_graph_built_node_by_node():
     graph, pointer, calls = cu.cuGraphCreate(0), zeroed(cu), []
     node = cu.CUgraphNodeParams(type=cu.CUgraphNodeType.CU_GRAPH_NODE_TYPE_KERNEL)
     sizes = dict.fromkeys(("gridDimX", "gridDimY", "gridDimZ", "blockDimY", "blockDimZ"), 1)
-    node.kernel = cu.CUDA_KERNEL_NODE_PARAMS_v3(func=kernel(ADD, "add"), blockDimX=4, kernelParams=[pointer, ctypes.c_int(2)], **sizes)
+    node.kernel = cu.CUDA_KERNEL_NODE_PARAMS_v3(
+        func=kernel(ADD, "add"), blockDimX=4, kernelParams=[pointer, ctypes.c_int(2)], **sizes
+    )
     first = cu.cuGraphAddNode(graph, None, None, 0, node)
-    host = cu.cuGraphAddHostNode(graph, [first], 1, cu.CUDA_HOST_NODE_PARAMS(fn=lambda data: calls.append(data), userData="a"))
+    host = cu.cuGraphAddHostNode(
+        graph, [first], 1, cu.CUDA_HOST_NODE_PARAMS(fn=lambda data: calls.append(data), userData="a")
+    )
     executable = cu.cuGraphInstantiate(graph, 0)
     del node
     gc.collect()
     cu.cuGraphLaunch(executable, 0), cu.cuCtxSynchronize()
-    cu.cuGraphExecHostNodeSetParams(executable, host, cu.CUDA_HOST_NODE_PARAMS(fn=lambda data: calls.append(data), userData="b"))
+    cu.cuGraphExecHostNodeSetParams(
+        executable, host, cu.CUDA_HOST_NODE_PARAMS(fn=lambda data: calls.append(data), userData="b")
+    )
     gc.collect()
     cu.cuGraphLaunch(executable, 0), cu.cuCtxSynchronize()
     assert (read(cu, pointer), calls) == ([4] * 4, ["a", "b"])
@@ -174,14 +193,19 @@ def test_linking_with_jit_options():
         option.CU_JIT_MAX_REGISTERS: 32,
         option.CU_JIT_WALL_TIME: 0.0,
     }
-    state, ptx = cu.cuLinkCreate(len(options), list(options), list(options.values())), cu.CUjitInputType.CU_JIT_INPUT_PTX
+    state, ptx = (
+        cu.cuLinkCreate(len(options), list(options), list(options.values())),
+        cu.CUjitInputType.CU_JIT_INPUT_PTX,
+    )
     cu.cuLinkAddData(state, ptx, PTX.encode(), len(PTX), "add.ptx", 0, None, None)
     cubin, size = cu.cuLinkComplete(state)
     assert ctypes.string_at(cubin, size).startswith(b"\x7fELF") and b"registers" in info
     assert int(cu.cuModuleGetFunction(cu.cuModuleLoadData(cubin), "add"))
     cu.cuLinkDestroy(state)
     with pytest.raises(cu.CUDAError, match="INVALID_PTX"):
-        cu.cuModuleLoadDataEx(PTX.replace("add.f32", "oops.f32").encode(), len(options), list(options), list(options.values()))
+        cu.cuModuleLoadDataEx(
+            PTX.replace("add.f32", "oops.f32").encode(), len(options), list(options), list(options.values())
+        )
     assert b"oops" in errors
 
 

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pytest
-
 from support.gpu import packages
 from support.toolkits import ROOT
 

@@ -7,7 +7,6 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
-
 from support import scenarios
 from support.builds import built
 from support.isolation import isolated, run_isolated
@@ -53,7 +52,9 @@ def test_the_log_of_a_failed_compile():
 
 def parameter_names(package, library):
     module = import_module(f"{package}.{library}")
-    functions = {name: value for name, value in vars(module).items() if callable(value) and re.fullmatch("[a-z][a-z_]+", name)}
+    functions = {
+        name: value for name, value in vars(module).items() if callable(value) and re.fullmatch("[a-z][a-z_]+", name)
+    }
     return {name: list(inspect.signature(function).parameters) for name, function in functions.items()}
 
 
@@ -133,7 +134,7 @@ def test_the_linkers_check_counts_and_report_failures():
     handle = nvjitlink.create(1, ["-arch=sm_90"])
     with pytest.raises(ValueError, match="size calls for 9"):
         nvjitlink.add_data(handle, nvjitlink.InputType.PTX, b"short", 9, "a")
-    with pytest.raises(nvjitlink.nvJitLinkError, match="ERROR_PTX_COMPILE.*\n.*Missing .target"):
+    with pytest.raises(nvjitlink.nvJitLinkError, match=r"ERROR_PTX_COMPILE.*\n.*Missing \.target"):
         nvjitlink.add_data(handle, nvjitlink.InputType.PTX, b".version 8.0\noops", 17, "a")
     with pytest.raises(nvfatbin.nvFatbinError) as raised:
         nvfatbin.create(["-nonsense"], 1)

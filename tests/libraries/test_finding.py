@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from support.builds import built
 from support.isolation import run_isolated
 from support.toolkits import toolkit
@@ -33,7 +32,10 @@ def library_of(release, library):
     return next(path for folder in toolkit(release, library).library_dirs for path in folder.glob(f"lib{library}.so*"))
 
 
-@pytest.mark.parametrize(("place", "variable"), [("site/nvidia/cu13/lib", None), ("conda/lib", "CONDA_PREFIX"), ("conda/lib", "LD_LIBRARY_PATH")])
+@pytest.mark.parametrize(
+    ("place", "variable"),
+    [("site/nvidia/cu13/lib", None), ("conda/lib", "CONDA_PREFIX"), ("conda/lib", "LD_LIBRARY_PATH")],
+)
 def test_in_wheels_conda_or_on_the_loaders_path(place, variable, tmp_path):
     site = shipped(built(), "cudabind", tmp_path)
     (tmp_path / place).mkdir(parents=True)

@@ -2,7 +2,6 @@ import os
 import shutil
 
 import pytest
-
 from cudagen.model.serialize import loads
 from support.builds import cudagen
 from support.toolkits import write_toolkit
@@ -27,7 +26,9 @@ def test_the_compiler_and_its_options_are_part_of_the_key(tmp_path):
     assert [parse(tmp_path, CC=f"cc -f{sign}-char")["VALUE"] for sign in ("signed", "unsigned")] == [-1, 255]
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data.replace(b"41", b"42"), lambda _: b""])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[: len(data) // 2], lambda data: data.replace(b"41", b"42"), lambda _: b""]
+)
 def test_a_damaged_entry_is_made_again(damage, tmp_path):
     write_toolkit(tmp_path, "#define VALUE 41")
     parse(tmp_path)
@@ -38,7 +39,13 @@ def test_a_damaged_entry_is_made_again(damage, tmp_path):
 
 @pytest.mark.parametrize(
     "include",
-    ["include", "targets/{machine}-linux/include", "nvidia/cu13/include", "lib/python3.12/site-packages/nvidia/cuda_runtime/include", "."],
+    [
+        "include",
+        "targets/{machine}-linux/include",
+        "nvidia/cu13/include",
+        "lib/python3.12/site-packages/nvidia/cuda_runtime/include",
+        ".",
+    ],
 )
 def test_each_layout_of_an_installation(include, tmp_path):
     source = write_toolkit(tmp_path / "source", "#define VALUE 7") / "include"

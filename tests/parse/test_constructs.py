@@ -2,16 +2,14 @@
 
 import ast
 import ctypes
-
 import pickle
 import re
 from pathlib import Path
 
 import pytest
-from pyclibrary import CParser
-
 from cudagen.model import Named, declaration
 from cudagen.model.serialize import dumps, loads
+from pyclibrary import CParser
 from support.builds import cudagen, imported
 from support.oracle import differences
 from support.toolkits import model, write_toolkit
@@ -33,9 +31,9 @@ CONSTRUCTS = {
     "flexible arrays": "struct F { int n; long data[]; }; struct Z { int n; char none[0]; };",
     "wide enums": "enum W { HUGE = 1ull << 40 }; enum N { LOW = -(1ll << 40) }; enum __attribute__((packed)) S { TINY };",
     "expressions": "struct S { int i; }; enum { A = sizeof(struct S) * 2, B = 1 ? ',' : ';', C = _Alignof(long), D = '}' };",
-    "attributes": "__attribute__((nonnull(1), visibility(\"default\"))) extern int f(char *__restrict p) __attribute__((warn_unused_result));",
+    "attributes": '__attribute__((nonnull(1), visibility("default"))) extern int f(char *__restrict p) __attribute__((warn_unused_result));',
     "variadic and old-style": "int log_it(const char *format, ...); int old();",
-    "bodies and assertions": "_Static_assert(1, \"a; }\"); static inline int f(int x) { struct L { int y; } l = {x}; return l.y; } int g(void);",
+    "bodies and assertions": '_Static_assert(1, "a; }"); static inline int f(int x) { struct L { int y; } l = {x}; return l.y; } int g(void);',
     "functions by typedef": "typedef int Fn(int); Fn f; Fn *g(Fn *h);",
     "the C library's types": "#include <stdint.h>\n#include <stddef.h>\nstruct S { uint8_t a; intptr_t b; size_t c; wchar_t d; __int128 e; };",
     "macros that shape declarations": "#define DECLARE(n) typedef struct n##_st *n\nDECLARE(H);\n#define N (2 + 1)\nstruct S { int a[N * 2]; };",
@@ -53,7 +51,9 @@ def test_the_constructs_compile_into_a_module(tmp_path):
     """Renamed apart, since they share one header."""
     words = r"(?<!\.)\b([A-Z]|[fghkp]|Fn|IN|LOW)\b(?!')"
     text = "\n".join(re.sub(words, rf"\1_{index}", text) for index, text in enumerate(CONSTRUCTS.values()))
-    result = cudagen("build", "--cuda-home", write_toolkit(tmp_path / "cuda", text), "--out", tmp_path, "--package", "constructs")
+    result = cudagen(
+        "build", "--cuda-home", write_toolkit(tmp_path / "cuda", text), "--out", tmp_path, "--package", "constructs"
+    )
     assert result.returncode == 0, result.stderr
     module = imported("driver", tmp_path, "constructs")
     bits = module.S_4(a=-4, b=-1, c=2**40 - 1, d=True, e=module.E_4.B_4)
@@ -93,7 +93,9 @@ def test_awkward_header_in_a_compiled_module(compiler, tmp_path):
     assert result.returncode == 0, result.stderr
     module = imported("driver", tmp_path, package)
     names = {name: getattr(module, name) for name in module.__all__}
-    values = {name: value for each in names.values() for name, value in getattr(each, "__members__", {}).items()} | names
+    values = {
+        name: value for each in names.values() for name, value in getattr(each, "__members__", {}).items()
+    } | names
     for line in EXPECTED:
         match line.replace(",", "").split():
             case [name, "=", value]:
@@ -119,7 +121,10 @@ def test_an_enum_that_pyclibrary_files_only_under_types_is_recovered(tmp_path):
     plain = CParser([str(folder / "include/cuda.h")]).defs
     assert "Late" in plain["types"] and "SECOND" not in plain["values"]
     enum = model(folder).definition(Named("Late"))
-    assert [(m.name, m.value, m.expression) for m in enum.members] == [("FIRST", 1, "1u<<0"), ("SECOND", 3, "FIRST | 2")]
+    assert [(m.name, m.value, m.expression) for m in enum.members] == [
+        ("FIRST", 1, "1u<<0"),
+        ("SECOND", 3, "FIRST | 2"),
+    ]
 
 
 def test_macros_of_every_kind(tmp_path):
@@ -188,7 +193,9 @@ def test_quotes_and_backslashes_in_comments_stay_text(tmp_path):
         int f(void);
         #define TEXT "\\"); import os #\\n"
     """
-    result = cudagen("build", "--cuda-home", write_toolkit(tmp_path / "a b", text), "--out", tmp_path / "c d", "--package", "quoted")
+    result = cudagen(
+        "build", "--cuda-home", write_toolkit(tmp_path / "a b", text), "--out", tmp_path / "c d", "--package", "quoted"
+    )
     assert result.returncode == 0, result.stderr
     module = imported("driver", tmp_path / "c d", "quoted")
     assert all(comment in each.__doc__ for each in (module.E, module.S, module.S.x, module.f))
@@ -204,6 +211,10 @@ def test_the_model_is_the_same_for_gcc_and_clang():
 
 def test_the_numbers_are_the_targets_and_not_this_machines(tmp_path):
     folder = write_toolkit(tmp_path, "typedef struct { char c; long l; void *p; } S;\n#define C ((char)-1)")
-    for target, size, character in (("aarch64-linux-gnu", 24, 255), ("i686-linux-gnu", 12, -1), ("s390x-linux-gnu", 24, 255)):
+    for target, size, character in (
+        ("aarch64-linux-gnu", 24, 255),
+        ("i686-linux-gnu", 12, -1),
+        ("s390x-linux-gnu", 24, 255),
+    ):
         api = loads(cudagen("parse", "--cuda-home", folder, env={"CC": f"clang --target={target}"}).stdout)
         assert (api.records[0].size, api.constants[0].value) == (size, character)

@@ -4,7 +4,6 @@ import random
 import subprocess
 
 import pytest
-
 from cudagen.model import Named
 from support.oracle import differences
 from support.toolkits import model, write_toolkit
@@ -25,15 +24,39 @@ class Writer:
         pick = self.random.choice
         if depth == 0:
             number = self.random.randrange(40)
-            literals = [f"{number}", f"0{number:o}", f"{number:#x}u", f"{number}LL", f"'{pick('q;,}')}'", f"sizeof({pick(self.types)})"]
+            literals = [
+                f"{number}",
+                f"0{number:o}",
+                f"{number:#x}u",
+                f"{number}LL",
+                f"'{pick('q;,}')}'",
+                f"sizeof({pick(self.types)})",
+            ]
             return pick(literals + self.constants[-4:])
         a, b = self.expression(depth - 1), self.expression(self.random.randrange(depth))
-        forms = [f"({a} {pick('+-*&|^<')} {b})", f"({a} {pick('/%')} 7)", f"(1u<<({a} & 15))", f"({a} ? {b} : 3)", f"({pick('-~!')} {a})"]
+        forms = [
+            f"({a} {pick('+-*&|^<')} {b})",
+            f"({a} {pick('/%')} 7)",
+            f"(1u<<({a} & 15))",
+            f"({a} ? {b} : 3)",
+            f"({pick('-~!')} {a})",
+        ]
         return pick([*forms, f"(({pick(SCALARS[:9])}){a})"])
 
     def declarator(self, name):
         bound = f"[({self.expression(1)} & 3) + 1]"
-        return self.random.choice([name, name, f"*{name}", f"*const *{name}", name + bound, f"{name}{bound}[2]", f"(*{name}){bound}", f"(*{name}{bound})(int, void *)"])
+        return self.random.choice(
+            [
+                name,
+                name,
+                f"*{name}",
+                f"*const *{name}",
+                name + bound,
+                f"{name}{bound}[2]",
+                f"(*{name}){bound}",
+                f"(*{name}{bound})(int, void *)",
+            ]
+        )
 
     def fields(self, names, depth):
         for _ in range(self.random.randint(1, 5)):
@@ -44,7 +67,9 @@ class Writer:
                 yield f"{self.random.choice(['int', 'unsigned'])} {name} : {self.random.randint(1, 20)};"
             else:
                 names.append(name)
-                attribute = self.random.choice(["", "", "", " __attribute__((aligned(16)))", " __attribute__((packed))"])
+                attribute = self.random.choice(
+                    ["", "", "", " __attribute__((aligned(16)))", " __attribute__((packed))"]
+                )
                 yield f"{self.random.choice(['', 'const '])}{self.random.choice(self.types)} {self.declarator(name)}{attribute};"
 
     def declaration(self):
@@ -62,7 +87,9 @@ class Writer:
             parameters = (f"{self.random.choice(self.types)} {self.declarator(self.name('p'))}" for _ in range(3))
             return f"{self.random.choice(self.types)} *{name}({', '.join(parameters)});"
         names, tag = [], self.random.choice(["", f"{name}_st"])
-        text = f"typedef {self.random.choice(['struct', 'union'])} {tag} {{ {' '.join(self.fields(names, 2))} }} {name};"
+        text = (
+            f"typedef {self.random.choice(['struct', 'union'])} {tag} {{ {' '.join(self.fields(names, 2))} }} {name};"
+        )
         self.types.append(name)
         self.records.append((name, names))
         return text
@@ -79,7 +106,10 @@ def test_random_header(seed, tmp_path):
         offsets = {member.name: member.offset for member in api.members(record)}
         asked |= {f"sizeof({name})": record.size, f"_Alignof({name})": record.alignment}
         asked |= {f"offsetof({name}, {field})": offsets[field] for field in fields}
-    prints = "".join(f'if (({e}) < 0) printf("%lld\\n", (long long)({e})); else printf("%llu\\n", (unsigned long long)({e}));\n' for e in asked)
+    prints = "".join(
+        f'if (({e}) < 0) printf("%lld\\n", (long long)({e})); else printf("%llu\\n", (unsigned long long)({e}));\n'
+        for e in asked
+    )
     source = f'#include <stddef.h>\n#include <stdio.h>\n#include "include/cuda.h"\nint main(void) {{\n{prints}}}\n'
     subprocess.run(["cc", "-w", "-xc", "-"], input=source, text=True, cwd=tmp_path, check=True)
     assert dict(zip(asked, map(int, subprocess.check_output(tmp_path / "a.out").split()), strict=True)) == asked

@@ -5,7 +5,6 @@ import re
 import tracemalloc
 
 import pytest
-
 from cudagen.compiler import find_compiler
 from cudagen.errors import CudagenError
 from cudagen.libraries import load_library
@@ -32,7 +31,10 @@ BOMB = "#define A0 1,\n" + "".join(f"#define A{n} A{n - 1} A{n - 1} A{n - 1} A{n
         ("int x; typedef __typeof__(x) T;", "typeof"),
         ("int " + "*" * 100 + "p;", "deeper than 40"),
         ("struct A { " + "struct { " * 60 + "int x; " + "} a; " * 60 + "};", "deeper than 40"),
-        ("struct S0 { int x; }; " + "".join(f"struct S{n + 1} {{ struct S{n} s; }}; " for n in range(60)), "deeper than 40"),
+        (
+            "struct S0 { int x; }; " + "".join(f"struct S{n + 1} {{ struct S{n} s; }}; " for n in range(60)),
+            "deeper than 40",
+        ),
         ("enum { A = " + "(" * 5000 + "1" + ")" * 5000 + " };", "deeper than 200"),
     ],
     ids=lambda value: value[:24],
@@ -54,7 +56,9 @@ def test_nesting_up_to_the_limit_is_read(tmp_path):
 
 @pytest.mark.parametrize("kind", ["file", "expansion"])
 def test_a_header_past_the_size_limit_is_refused(kind, tmp_path):
-    folder = write_toolkit(tmp_path, f'#define A "{"a" * 4000}"\n{BOMB.replace("1,", "A")}A19' if kind == "expansion" else "")
+    folder = write_toolkit(
+        tmp_path, f'#define A "{"a" * 4000}"\n{BOMB.replace("1,", "A")}A19' if kind == "expansion" else ""
+    )
     if kind == "file":
         with (folder / "include/cuda.h").open("ab") as header:
             header.truncate(65 << 20)

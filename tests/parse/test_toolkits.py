@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from cudagen.libraries import library_names, load_library
 from support.oracle import clang_macros, clang_symbols, differences
 from support.toolkits import MAIN_RELEASES, RELEASES, libraries_of, model, toolkit
@@ -23,7 +22,9 @@ def test_each_name_has_the_symbols_that_the_macros_give(release, library):
     api, include_dirs = model(release, library), toolkit(release, library).include_dirs
     per_thread = f"-D{load_library(library).per_thread_define}"
     assert {f.name: f.symbol or f.name for f in api.functions} == clang_symbols(api, include_dirs)
-    assert {f.name: f.per_thread_symbol or f.symbol or f.name for f in api.functions} == clang_symbols(api, include_dirs, per_thread)
+    assert {f.name: f.per_thread_symbol or f.symbol or f.name for f in api.functions} == clang_symbols(
+        api, include_dirs, per_thread
+    )
 
 
 @pytest.mark.parametrize("release", EVERY_RELEASE)
@@ -32,7 +33,9 @@ def test_every_macro_of_the_driver_is_accounted_for(release):
     accounted = {item.name for item in (*api.constants, *api.aliases, *api.omissions, *api.functions)}
     accounted |= {function.symbol for function in api.functions}
     assert clang_macros(api, toolkit(release).include_dirs) <= accounted
-    assert all(omission.reason == "a function-like macro" or omission.name.startswith("_") for omission in api.omissions)
+    assert all(
+        omission.reason == "a function-like macro" or omission.name.startswith("_") for omission in api.omissions
+    )
 
 
 def test_all_of_cuda_h_13_1_is_there():
@@ -57,7 +60,13 @@ def test_an_enum_that_ors_shifted_members_has_the_compilers_values():
 def test_docs_are_free_of_doxygen_markup(library):
     api = model("13.5", library)
     texts = [item.doc for item in (*api.functions, *api.enums, *api.records)]
-    texts += [p.doc for f in api.functions for p in f.signature.parameters] + [m.doc for e in api.enums for m in e.members]
-    markup = re.compile(r"\\(brief|param|p|c|e|b|ref|sa|note\w*|code|endcode|return|deprecated)\b|(?<![\w>)])::\w|</?[bi]>")
+    texts += [p.doc for f in api.functions for p in f.signature.parameters] + [
+        m.doc for e in api.enums for m in e.members
+    ]
+    markup = re.compile(
+        r"\\(brief|param|p|c|e|b|ref|sa|note\w*|code|endcode|return|deprecated)\b|(?<![\w>)])::\w|</?[bi]>"
+    )
     assert any(texts)
-    assert [text[max(0, found.start() - 30) : found.end() + 30] for text in texts if (found := markup.search(text))] == []
+    assert [
+        text[max(0, found.start() - 30) : found.end() + 30] for text in texts if (found := markup.search(text))
+    ] == []

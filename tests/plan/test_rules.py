@@ -4,7 +4,6 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import pytest
-
 from cudagen.libraries import library_names, load_library
 from cudagen.model import declaration
 from cudagen.plan.facts import read_facts
@@ -68,7 +67,9 @@ def test_with_no_toml_at_all_the_rules_mistake_only_what_no_header_tells():
     assert mistaken == {"cuTexRefGetBorderColor", "cuEGLStreamProducerReturnFrame"}
 
 
-@pytest.mark.parametrize("release", [r if r in MAIN_RELEASES else pytest.param(r, marks=pytest.mark.exhaustive) for r in RELEASES])
+@pytest.mark.parametrize(
+    "release", [r if r in MAIN_RELEASES else pytest.param(r, marks=pytest.mark.exhaustive) for r in RELEASES]
+)
 def test_nothing_is_raw_without_a_reason_and_every_choice_has_a_type(release):
     for library in libraries_of(release):
         module = planned(release, library)
@@ -84,7 +85,9 @@ def unmatched(library, releases):
     apis = [model(release, library) for release in releases if library in libraries_of(release)]
     functions = {f.name for api in apis for f in api.functions}
     parameters = {(f.name, p.name) for api in apis for f in api.functions for p in f.signature.parameters}
-    fields = {(name, path) for api in apis for r in api.records for name in names_of(api, r) for path in paths_in(api, r)}
+    fields = {
+        (name, path) for api in apis for r in api.records for name in names_of(api, r) for path in paths_in(api, r)
+    }
     members = {m.name for api in apis for e in api.enums for m in e.members}
     types = {name.rpartition(" ")[2] for api in apis for name in api.definitions}
     style, declared = facts.style, declarations_in(apis)
@@ -94,10 +97,20 @@ def unmatched(library, releases):
     missing = [f for f in facts.functions if not any((f, p) in parameters for p in facts.functions[f])]
     missing += [f"{f}.{p}" for f, p in pairs if not any((g, p) in parameters for g, q in pairs if q == p)]
     missing += [f"{s}.{path}" for s, entries in facts.structs.items() for path in entries if (s, path) not in fields]
-    missing += [pair for life in facts.lifetimes.values() for pair in (life.keep | life.release).items() if pair not in parameters]
+    missing += [
+        pair
+        for life in facts.lifetimes.values()
+        for pair in (life.keep | life.release).items()
+        if pair not in parameters
+    ]
     missing += [name for name in filter(None, named) if name not in functions]
     missing += [member for t in facts.types.values() for member in t.selects.values() if member not in members]
-    return missing + sorted(facts.conventions.keys() - declared) + sorted(facts.choices.keys() - members) + sorted(facts.types.keys() - types)
+    return (
+        missing
+        + sorted(facts.conventions.keys() - declared)
+        + sorted(facts.choices.keys() - members)
+        + sorted(facts.types.keys() - types)
+    )
 
 
 @pytest.mark.parametrize("library", library_names())

@@ -42,9 +42,7 @@ class Fake:
         self._hooked = (ctypes.c_bool * len(self._entries)).in_dll(self.library, "fake_hooked")
         self._status = (ctypes.c_int * len(self._entries)).in_dll(self.library, "fake_status")
         self._hook = HOOK(self._receive)
-        ctypes.c_void_p.in_dll(self.library, "fake_hook").value = ctypes.cast(
-            self._hook, ctypes.c_void_p
-        ).value
+        ctypes.c_void_p.in_dll(self.library, "fake_hook").value = ctypes.cast(self._hook, ctypes.c_void_p).value
 
     def on(self, name, handler=None):
         """Record calls of `name`, and give `handler` their arguments, in C order, while they last.

@@ -63,9 +63,7 @@ def build_fake(version="13.1", library="driver", without=()):
     source = _source(api, include_dirs, without)
     soname = load_library(library).soname_for(api.cuda_version // 1000)
     path = (
-        cache_folder(CACHE, "fakes")
-        / hashlib.sha256(f"{api.cuda_version}{source}".encode()).hexdigest()[:16]
-        / soname
+        cache_folder(CACHE, "fakes") / hashlib.sha256(f"{api.cuda_version}{source}".encode()).hexdigest()[:16] / soname
     )
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -27,7 +27,9 @@ class Index:
     def _wheel(self, name, version, files, *metadata):
         project, stem = self.folder / name, f"{name.replace('-', '_')}-{version}"
         project.mkdir(exist_ok=True)
-        files[f"{stem}.dist-info/METADATA"] = "\n".join(["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *metadata, ""])
+        files[f"{stem}.dist-info/METADATA"] = "\n".join(
+            ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *metadata, ""]
+        )
         files[f"{stem}.dist-info/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
         with zipfile.ZipFile(project / f"{stem}-py3-none-any.whl", "w") as wheel:
             for path, text in files.items():

@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 
 from clang.cindex import CursorKind, Diagnostic, Index, TranslationUnit, TypeKind
-
 from cudagen.libraries import STAND_INS
 from cudagen.model import Array, Enum, Named, Pointer, Record, Signature, Typedef
 
@@ -19,7 +18,14 @@ def _builtin_headers():
 
 def _parse(api, include_dirs, tail="", *options):
     source = "".join(f"#include <{header}>\n" for header in api.headers) + tail
-    flags = ["-w", "-std=gnu17", *(f"-I{d}" for d in (STAND_INS, *include_dirs)), "-isystem", _builtin_headers(), *options]
+    flags = [
+        "-w",
+        "-std=gnu17",
+        *(f"-I{d}" for d in (STAND_INS, *include_dirs)),
+        "-isystem",
+        _builtin_headers(),
+        *options,
+    ]
     unit = Index.create().parse("all.c", flags, [("all.c", source)], TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD)
     errors = [str(d) for d in unit.diagnostics if d.severity >= Diagnostic.Error]
     assert not errors, errors
@@ -44,7 +50,11 @@ def clang_reading(api, include_dirs):
 def clang_macros(api, include_dirs):
     """The toolkit's macros that have a body and are still defined at the end."""
     definitions = (c for c in _parse(api, include_dirs).cursor.get_children() if c.kind == CursorKind.MACRO_DEFINITION)
-    own = (c for c in definitions if c.location.file and any(Path(c.location.file.name).is_relative_to(d) for d in include_dirs))
+    own = (
+        c
+        for c in definitions
+        if c.location.file and any(Path(c.location.file.name).is_relative_to(d) for d in include_dirs)
+    )
     bodies = {c.spelling: c.extent.end.offset - c.extent.start.offset > len(c.spelling) for c in own}
     tail = "".join(f"#ifdef {name}\nint defined_{name};\n#endif\n" for name, has_body in bodies.items() if has_body)
     cursors = _parse(api, include_dirs, tail).cursor.get_children()
@@ -110,7 +120,7 @@ def _clang_type(ctype):
     if ctype.kind in (TypeKind.FUNCTIONPROTO, TypeKind.FUNCTIONNOPROTO):
         has_prototype = ctype.kind == TypeKind.FUNCTIONPROTO
         parameters = [_clang_type(t) for t in ctype.argument_types()] if has_prototype else []
-        return "function", _clang_type(ctype.get_result()), parameters, has_prototype and ctype.is_function_variadic()
+        return ("function", _clang_type(ctype.get_result()), parameters, has_prototype and ctype.is_function_variadic())
     if ctype.kind == TypeKind.ENUM:
         return "enum", next(ctype.get_declaration().get_definition().get_children()).spelling
     if ctype.kind == TypeKind.RECORD:
@@ -142,11 +152,15 @@ def _is_const(api, ctype):
 def _model_type(api, ctype):
     match api.resolve(ctype):
         case Pointer(to=target):
-            return "pointer", _is_const(api, target) and not isinstance(api.resolve(target), Array), _model_type(api, target)
+            return (
+                "pointer",
+                _is_const(api, target) and not isinstance(api.resolve(target), Array),
+                _model_type(api, target),
+            )
         case Array(of=element, length=length):
             return "array", length or 0, _model_type(api, element)
         case Signature(result=result, parameters=parameters, variadic=variadic):
-            return "function", _model_type(api, result), [_model_type(api, p.type) for p in parameters], variadic
+            return ("function", _model_type(api, result), [_model_type(api, p.type) for p in parameters], variadic)
     definition = api.definition(ctype)
     if isinstance(definition, Enum):
         return "enum", definition.members[0].name
@@ -158,4 +172,6 @@ def _model_type(api, ctype):
 def differences(api, include_dirs):
     ours, theirs = model_reading(api), clang_reading(api, include_dirs)
     assert theirs
-    return {key: (ours.get(key), theirs.get(key)) for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)}
+    return {
+        key: (ours.get(key), theirs.get(key)) for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)
+    }

@@ -17,16 +17,7 @@ def installed(*requirements):
     with locked(folder.parent / "lock"):
         if not folder.exists():
             partial = folder.with_name("partial")
-            pip = [
-                sys.executable,
-                "-m",
-                "pip",
-                "install",
-                "-q",
-                "--no-deps",
-                "--upgrade",
-                "--only-binary=:all:",
-            ]
+            pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--upgrade", "--only-binary=:all:"]
             subprocess.run([*pip, "--target", partial, *requirements], check=True, capture_output=True)
             partial.rename(folder)
     return folder

@@ -10,15 +10,7 @@ from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
-from cudagen.analysis.references import (
-    FORMER_NAMES,
-    Dotted,
-    Usage,
-    imports_in,
-    module_of,
-    read_usage,
-    words_in,
-)
+from cudagen.analysis.references import FORMER_NAMES, Dotted, Usage, imports_in, module_of, read_usage, words_in
 from cudagen.errors import CudagenError
 from cudagen.libraries import library_names, load_library
 from cudagen.model import Api, Enum
@@ -50,13 +42,10 @@ class Vocabulary:
     def __init__(self, api: Api) -> None:
         names = Names(api, read_facts(load_library(api.library)).style)
         types = dict(named_types(names))
-        enums = {
-            name: found for name, ctype in types.items() if isinstance(found := api.definition(ctype), Enum)
-        }
+        enums = {name: found for name, ctype in types.items() if isinstance(found := api.definition(ctype), Enum)}
         self.release = api.release
         self.members = {
-            name: dict(zip(names.members(e), (m.value for m in e.members), strict=True))
-            for name, e in enums.items()
+            name: dict(zip(names.members(e), (m.value for m in e.members), strict=True)) for name, e in enums.items()
         }
         self.homes = {member: names.of(e) for name, e in enums.items() for member in self.members[name]}
         self.names = {*types, *constants_of(names), *(names.function(f.name) for f in api.functions)}
@@ -95,18 +84,12 @@ class Checker:
         library, _, name = enum_name.rpartition(".")
         known: set[str] = set()
         for source in self._sources:
-            vocabularies = (
-                self._vocabulary(source, each) for each in ([library] if library else library_names())
-            )
+            vocabularies = (self._vocabulary(source, each) for each in ([library] if library else library_names()))
             for vocabulary in filter(None, vocabularies):
                 known |= vocabulary.members.keys()
                 if members := vocabulary.members.get(name):
                     mentioned = {value for member, value in members.items() if member in words}
-                    yield (
-                        vocabulary.release,
-                        len(members),
-                        {m: v for m, v in members.items() if v not in mentioned},
-                    )
+                    yield (vocabulary.release, len(members), {m: v for m, v in members.items() if v not in mentioned})
                     break
         if name not in known:
             raise CudagenError(
@@ -129,15 +112,13 @@ class Checker:
                     with tokenize.open(file) as text:
                         lines = text.read().split("\n")
                 column = len(lines[reference.line - 1].encode()[: reference.column].decode()) + 1
-                yield Finding(
-                    file, reference.line, column, problem.replace("{releases}", ", ".join(releases))
-                )
+                yield Finding(file, reference.line, column, problem.replace("{releases}", ", ".join(releases)))
 
     def _problem(self, vocabulary: Vocabulary | None, library: str, names: Dotted) -> str | None:
         """With the last name only: those before it are references of their own."""
         if vocabulary is None:
             return None if names else f"CUDA {{releases}} has no {library} library"
-        if not names or names[-1].startswith("_") and not names[-1].startswith("__CUDA"):
+        if not names or (names[-1].startswith("_") and not names[-1].startswith("__CUDA")):
             return None
         name = names[-1]
         if len(names) == 1 and name not in vocabulary.names:
@@ -172,9 +153,7 @@ class Checker:
                 if self._may_use_bindings(tree, package):
                     self._usages[file] = read_usage(tree, package, self._star)
             except RecursionError:
-                self._unreadable.append(
-                    Finding(file, 1, 1, "not checked: its expressions are nested too deeply")
-                )
+                self._unreadable.append(Finding(file, 1, 1, "not checked: its expressions are nested too deeply"))
             self._open.remove(file)
         return self._usages[file]
 
@@ -186,9 +165,7 @@ class Checker:
                 return ast.parse(file.read_bytes())
         except (SyntaxError, ValueError, OSError, RecursionError, MemoryError) as error:
             line, column = getattr(error, "lineno", None) or 1, getattr(error, "offset", None) or 1
-            self._unreadable.append(
-                Finding(file, line, max(column, 1), f"not checked: {getattr(error, 'msg', error)}")
-            )
+            self._unreadable.append(Finding(file, line, max(column, 1), f"not checked: {getattr(error, 'msg', error)}"))
             return ast.Module([], [])
 
     def _may_use_bindings(self, tree: ast.Module, package: Dotted) -> bool:
@@ -201,9 +178,7 @@ class Checker:
                 starts = path[:1] if is_whole_package else path
                 if any(starts[: len(module)] == module[: len(starts)] for module in self._modules):
                     return True
-                if self._mentions(path) or (
-                    isinstance(node, ast.ImportFrom) and self._mentions(path[:-1], path[-1:])
-                ):
+                if self._mentions(path) or (isinstance(node, ast.ImportFrom) and self._mentions(path[:-1], path[-1:])):
                     return True
         return False
 

@@ -67,9 +67,7 @@ def _enums(old: Api, new: Api) -> Iterator[Change]:
             yield _came_or_went("enum", name, came=before is None)
         elif (former := _title(old, before)) not in _names(new, after) and old.public_name(before):
             yield Change("enum", former, "renamed", "breaking", former, name, owner=name)
-            yield Change(
-                "enum", name, "added", "added", owner=name, note="with the members that it had before"
-            )
+            yield Change("enum", name, "added", "added", owner=name, note="with the members that it had before")
         if before and after and before.size != after.size:
             yield Change("enum", name, "size", "breaking", before.size, after.size, owner=name)
         yield from _members(name, before, after)
@@ -110,9 +108,7 @@ def _functions(old: Api, new: Api) -> Iterator[Change]:
         if change := _call_change(old, new, function, after[name]):
             yield change
         if function.deprecated != after[name].deprecated:
-            yield Change(
-                "function", name, "deprecated" if after[name].deprecated else "undeprecated", "compatible"
-            )
+            yield Change("function", name, "deprecated" if after[name].deprecated else "undeprecated", "compatible")
     for name, function in after.items():
         if name not in before:
             yield Change("function", name, "added", "added", new=_prototype(function))
@@ -121,32 +117,18 @@ def _functions(old: Api, new: Api) -> Iterator[Change]:
 def _call_change(old: Api, new: Api, before: Function, after: Function) -> Change | None:
     """A new signature comes with a new symbol, and the two are one change."""
     symbols = [" / ".join(filter(None, (f.symbol, f.per_thread_symbol))) or "inline" for f in (before, after)]
-    if _prototype(before) == _prototype(after) and _meaning(old, before.signature) == _meaning(
-        new, after.signature
-    ):
-        return (
-            Change("function", after.name, "symbol", "compatible", *symbols)
-            if symbols[0] != symbols[1]
-            else None
-        )
+    if _prototype(before) == _prototype(after) and _meaning(old, before.signature) == _meaning(new, after.signature):
+        return Change("function", after.name, "symbol", "compatible", *symbols) if symbols[0] != symbols[1] else None
     notes = [f"symbol {symbols[0]} -> {symbols[1]}"] * (symbols[0] != symbols[1])
     is_same = _meaning(old, before.signature) == _meaning(new, after.signature)
     if is_same:
         names = [[p.name for p in f.signature.parameters] for f in (before, after)]
-        notes.insert(
-            0, "the same types" if names[0] == names[1] else "the same types; calls by keyword must follow"
-        )
+        notes.insert(0, "the same types" if names[0] == names[1] else "the same types; calls by keyword must follow")
     elif _prototype(before) == _prototype(after):
         notes.insert(0, "a typedef in it has changed")
     severity: Severity = "compatible" if is_same else "breaking"
     return Change(
-        "function",
-        after.name,
-        "signature",
-        severity,
-        _prototype(before),
-        _prototype(after),
-        note="; ".join(notes),
+        "function", after.name, "signature", severity, _prototype(before), _prototype(after), note="; ".join(notes)
     )
 
 
@@ -159,20 +141,12 @@ def _structs(old: Api, new: Api) -> Iterator[Change]:
         for measure in ("size", "alignment"):
             if getattr(before, measure) != getattr(after, measure):
                 yield Change(
-                    "struct",
-                    name,
-                    measure,
-                    "breaking",
-                    getattr(before, measure),
-                    getattr(after, measure),
-                    name,
+                    "struct", name, measure, "breaking", getattr(before, measure), getattr(after, measure), name
                 )
         yield from _fields(name, old, new, dict(_leaves(old, before)), dict(_leaves(new, after)))
 
 
-def _fields(
-    struct: str, old: Api, new: Api, before: dict[str, Field], after: dict[str, Field]
-) -> Iterator[Change]:
+def _fields(struct: str, old: Api, new: Api, before: dict[str, Field], after: dict[str, Field]) -> Iterator[Change]:
     def change(path: str, what: str, was: str | None, now: str | None) -> Change:
         is_reserved = _RESERVED.search(path)
         severity, note = ("compatible", "reserved space") if is_reserved else ("breaking", "")
@@ -186,17 +160,11 @@ def _fields(
             yield change(path, "moved", _place(field), _place(other))
         elif (_meaning(old, field.type), field.bit_width) != (_meaning(new, other.type), other.bit_width):
             yield change(path, "type", _place(field), _place(other))
-    spare = [
-        range(f.offset, f.offset + old.size_of(f.type))
-        for path, f in before.items()
-        if _RESERVED.search(path)
-    ]
+    spare = [range(f.offset, f.offset + old.size_of(f.type)) for path, f in before.items() if _RESERVED.search(path)]
     for path, field in after.items():
         if path not in before:
             note = "carved from reserved space" if any(field.offset in space for space in spare) else ""
-            yield Change(
-                "field", f"{struct}.{path}", "added", "added", new=_place(field), owner=struct, note=note
-            )
+            yield Change("field", f"{struct}.{path}", "added", "added", new=_place(field), owner=struct, note=note)
 
 
 def _leaves(api: Api, record: Record, prefix: str = "", base: int = 0) -> Iterator[tuple[str, Field]]:
@@ -216,12 +184,8 @@ def _constants(old: Api, new: Api) -> Iterator[Change]:
             yield Change("constant", name, "removed", "breaking", old=value)
         elif repr(value) != repr(after[name]):
             is_version = (value, after[name]) == (old.cuda_version, new.cuda_version)
-            yield Change(
-                "constant", name, "value", "compatible" if is_version else "breaking", value, after[name]
-            )
-    yield from (
-        Change("constant", name, "added", "added", new=after[name]) for name in after if name not in before
-    )
+            yield Change("constant", name, "value", "compatible" if is_version else "breaking", value, after[name])
+    yield from (Change("constant", name, "added", "added", new=after[name]) for name in after if name not in before)
 
 
 def _values(api: Api) -> dict[str, int | float | str]:
@@ -243,12 +207,9 @@ def _typedefs(old: Api, new: Api) -> Iterator[Change]:
             if not is_reported_elsewhere(old, ctype, after):
                 yield Change("typedef", name, "removed", "breaking", old=declaration(ctype))
         elif _meaning(old, ctype) != _meaning(new, after[name]):
-            if not isinstance(old.definition(ctype), Enum | Record) or not isinstance(
-                new.definition(after[name]), Enum | Record
-            ):
-                yield Change(
-                    "typedef", name, "type", "breaking", _meaning(old, ctype), _meaning(new, after[name])
-                )
+            targets = (old.definition(ctype), new.definition(after[name]))
+            if not all(isinstance(target, Enum | Record) for target in targets):
+                yield Change("typedef", name, "type", "breaking", _meaning(old, ctype), _meaning(new, after[name]))
     for name, ctype in after.items():
         if name not in before and not is_reported_elsewhere(new, ctype, before):
             yield Change("typedef", name, "added", "added", new=declaration(ctype))
@@ -263,10 +224,11 @@ def _paired(
     old: Api, new: Api, before: Sequence[Definition], after: Sequence[Definition]
 ) -> Iterator[tuple[str, Definition | None, Definition | None]]:
     """By what users call them; else by any other name; and enums, failing that, by their members."""
-    by_name = {name: definition for definition in after for name in _names(new, definition)}
+    by_name = {name: each for each in after for name in _names(new, each)}
     by_member = {m.name: e for e in after if isinstance(e, Enum) for m in e.members}
-    known = {name for definition in before for name in _names(old, definition)}
+    known = {name for each in before for name in _names(old, each)}
     taken = set()
+    definition: Definition
     for definition in before:
         names = [_title(old, definition), *_names(old, definition)]
         match = next((by_name[name] for name in names if name in by_name), None)
@@ -278,9 +240,7 @@ def _paired(
         else:
             taken.add(match.name)
             yield names[0] if names[0] in by_name else _title(new, match), definition, match
-    yield from (
-        (_title(new, d), None, d) for d in after if d.name not in taken and not known & set(_names(new, d))
-    )
+    yield from ((_title(new, d), None, d) for d in after if d.name not in taken and not known & set(_names(new, d)))
 
 
 def _names(api: Api, definition: Enum | Record) -> list[str]:
@@ -319,9 +279,7 @@ def _meaning(api: Api, ctype: CType) -> str:
             case Array(of=element, length=length):
                 return Array(plain(element), length)
             case Signature(result=result, parameters=parameters, variadic=variadic):
-                return Signature(
-                    plain(result), tuple(Parameter("", plain(p.type)) for p in parameters), variadic
-                )
+                return Signature(plain(result), tuple(Parameter("", plain(p.type)) for p in parameters), variadic)
         definition = api.definition(ctype)
         if isinstance(definition, Enum | Record):
             title = _title(api, definition)

@@ -32,18 +32,11 @@ def find(query: str, apis: Sequence[Api]) -> list[Entry]:
     """The best first: the name itself, then names that end with it, then shorter ones."""
     wanted = query.lower()
     found = [
-        e
-        for api in apis
-        for e in _entries(api, wanted)
-        if wanted in e.name.lower() or wanted in e.python_name.lower()
+        e for api in apis for e in _entries(api, wanted) if wanted in e.name.lower() or wanted in e.python_name.lower()
     ]
     # A struct's name is not reason enough to list each of its fields.
-    found = [
-        e for e in found if "." in wanted or "." not in e.name or wanted in e.name.partition(".")[2].lower()
-    ]
-    return sorted(
-        found, key=lambda e: (not _is_named(e, wanted), not e.name.lower().endswith(wanted), len(e.name))
-    )
+    found = [e for e in found if "." in wanted or "." not in e.name or wanted in e.name.partition(".")[2].lower()]
+    return sorted(found, key=lambda e: (not _is_named(e, wanted), not e.name.lower().endswith(wanted), len(e.name)))
 
 
 def may_match(query: str, function: str) -> bool:
@@ -68,14 +61,10 @@ def describe(query: str, entries: Sequence[Entry]) -> Iterator[str]:
 
 def history(query: str, releases: Mapping[str, Sequence[Api]]) -> Iterator[str]:
     """`releases` are oldest first."""
-    found = {
-        release: {(e.api.library, e.name): e for e in find(query, apis)} for release, apis in releases.items()
-    }
+    found = {release: {(e.api.library, e.name): e for e in find(query, apis)} for release, apis in releases.items()}
     latest = {key: entry for entries in found.values() for key, entry in entries.items()}
     if not latest:
-        raise nothing_found(
-            query, list(releases.values())[-1], f"CUDA {next(iter(releases))} to {list(releases)[-1]}"
-        )
+        raise nothing_found(query, list(releases.values())[-1], f"CUDA {next(iter(releases))} to {list(releases)[-1]}")
     exact = {key: entry for key, entry in latest.items() if _is_named(entry, query.lower())}
     for key, newest in (exact or latest).items():
         yield newest.line
@@ -101,13 +90,7 @@ def _entries(api: Api, wanted: str = "") -> Iterator[Entry]:
         title = names.of(enum) if api.public_name(enum) else ""
         if title:
             yield Entry(
-                api.public_name(enum) or "",
-                title,
-                f"enum {title}",
-                f"{len(enum.members)} members",
-                enum.doc,
-                api,
-                enum,
+                api.public_name(enum) or "", title, f"enum {title}", f"{len(enum.members)} members", enum.doc, api, enum
             )
         for name, member in zip(names.members(enum), enum.members, strict=True):
             qualified = f"{title}.{name}".lstrip(".")
@@ -124,11 +107,7 @@ def _entries(api: Api, wanted: str = "") -> Iterator[Entry]:
                 )
     for f in api.functions:
         prototype = declaration(f.signature, f.name)
-        state = (
-            prototype
-            + f", symbol {f.symbol}" * (f.symbol not in (None, f.name))
-            + ", deprecated" * f.deprecated
-        )
+        state = prototype + f", symbol {f.symbol}" * (f.symbol not in (None, f.name)) + ", deprecated" * f.deprecated
         yield Entry(f.name, names.function(f.name), prototype, state, f.doc, api, f)
     titles = {api.public_name(enum) for enum in api.enums}
     for record in api.records:
@@ -136,16 +115,12 @@ def _entries(api: Api, wanted: str = "") -> Iterator[Entry]:
             titles.add(title)
             state = f"{record.size} bytes, aligned to {record.alignment}, {len(api.members(record))} fields"
             yield Entry(title, title, f"{record.kind} {title}: {state}", state, record.doc, api, record)
-            for field in (
-                field for field in api.members(record) if wanted in f"{title}.{field.name}".lower()
-            ):
+            for field in (field for field in api.members(record) if wanted in f"{title}.{field.name}".lower()):
                 path, state = f"{title}.{field.name}", f"{declaration(field.type)} at {field.offset}"
                 yield Entry(path, path, f"{path}: {state}", state, field.doc, api, None, True)
     for t in api.typedefs:
         if t.name not in titles and t.location:
-            yield Entry(
-                t.name, t.name, f"typedef {declaration(t.type, t.name)}", declaration(t.type), t.doc, api, t
-            )
+            yield Entry(t.name, t.name, f"typedef {declaration(t.type, t.name)}", declaration(t.type), t.doc, api, t)
     for c in api.constants:
         yield Entry(c.name, c.name, f"{c.name} = {c.value!r}", f"= {c.value!r}", c.doc, api)
     for alias in api.aliases:
@@ -160,32 +135,20 @@ def _details(entry: Entry) -> Iterator[str]:
         yield entry.doc.partition("\n")[0]
     if isinstance(subject, Function):
         if not why_unwrappable(subject):
-            wrapping = Wrapping(
-                Table(names, facts, decodes=False, shared={}), raises=bool(facts.style.prefix)
-            )
-            yield from (
-                f"Python: {api.library}.{signature}" for signature in wrapping.wrap(subject).signatures
-            )
+            wrapping = Wrapping(Table(names, facts, decodes=False, shared={}), raises=bool(facts.style.prefix))
+            yield from (f"Python: {api.library}.{signature}" for signature in wrapping.wrap(subject).signatures)
         yield f"Symbol: {', '.join(filter(None, (subject.symbol, subject.per_thread_symbol))) or 'none; it is inline'}"
         yield from ["Deprecated"] * subject.deprecated
         return
     if isinstance(subject, Enum) and not entry.is_member:
-        yield from (
-            f"{name} = {m.value}" for name, m in zip(names.members(subject), subject.members, strict=True)
-        )
+        yield from (f"{name} = {m.value}" for name, m in zip(names.members(subject), subject.members, strict=True))
     if isinstance(subject, Record):
-        yield from (
-            f"{field.offset:4}  {declaration(field.type, field.name)}" for field in api.members(subject)
-        )
+        yield from (f"{field.offset:4}  {declaration(field.type, field.name)}" for field in api.members(subject))
     if isinstance(subject, Enum | Record):
         takers = [
             names.function(function.name)
             for function in api.functions
-            if any(
-                api.definition(link) is subject
-                for p in function.signature.parameters
-                for link in named_in(p.type)
-            )
+            if any(api.definition(link) is subject for p in function.signature.parameters for link in named_in(p.type))
         ]
         fields = [
             f"{names.of(record)}.{field.name}"
@@ -193,6 +156,6 @@ def _details(entry: Entry) -> Iterator[str]:
             for field in record.fields or ()
             if field.name and api.definition(field.type) is subject
         ]
-        yield from [f"Taken by: {', '.join(takers)}"] * bool(takers) + [
-            f"In fields: {', '.join(fields)}"
-        ] * bool(fields)
+        yield from [f"Taken by: {', '.join(takers)}"] * bool(takers) + [f"In fields: {', '.join(fields)}"] * bool(
+            fields
+        )

@@ -11,9 +11,7 @@ from dataclasses import dataclass, field
 Dotted = tuple[str, ...]
 Variables = dict[str, Dotted | None]  # None where the value is not known
 
-_GUARD = re.compile(
-    r"(?i)hasattr|getattr|is_available|version|(?<![a-z])ver(?![a-z])|(?<![a-z])major(?![a-z])"
-)
+_GUARD = re.compile(r"(?i)hasattr|getattr|is_available|version|(?<![a-z])ver(?![a-z])|(?<![a-z])major(?![a-z])")
 _CAUGHT = {"AttributeError", "ImportError", "KeyError"}
 _Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -47,9 +45,7 @@ def words_in(tree: ast.Module) -> set[str]:
 
 
 def imports_in(node: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
-    return (
-        statement for statement in _statements(node) if isinstance(statement, ast.Import | ast.ImportFrom)
-    )
+    return (statement for statement in _statements(node) if isinstance(statement, ast.Import | ast.ImportFrom))
 
 
 def module_of(node: ast.Import | ast.ImportFrom, package: Dotted) -> Dotted:
@@ -82,10 +78,7 @@ class _Reader:
         functions, visible = self._functions, outer | self._ever
         for function, _ in functions:
             for name in (
-                n
-                for node in _statements(function)
-                if isinstance(node, ast.Global | ast.Nonlocal)
-                for n in node.names
+                n for node in _statements(function) if isinstance(node, ast.Global | ast.Nonlocal) for n in node.names
             ):
                 self._assigned_elsewhere(name, function, visible)
         for function, is_guarded in functions:
@@ -144,22 +137,15 @@ class _Reader:
                 for alias in node.names:
                     module = module_of(node, self._package)
                     if alias.name != "*":
-                        self._refer(
-                            (*module, *alias.name.split(".")), alias.lineno, alias.col_offset, guarded
-                        )
+                        self._refer((*module, *alias.name.split(".")), alias.lineno, alias.col_offset, guarded)
             case ast.Assign(targets=targets, value=value):
                 self._assign(targets, value, variables, guarded)
-            case (
-                ast.AnnAssign(target=target, value=ast.expr() as value)
-                | ast.NamedExpr(target=target, value=value)
-            ):
+            case ast.AnnAssign(target=target, value=ast.expr() as value) | ast.NamedExpr(target=target, value=value):
                 self._assign([target], value, variables, guarded)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
                 decorators = getattr(node, "decorator_list", [])
                 self._block(
-                    [*decorators, *node.args.defaults, *filter(None, node.args.kw_defaults)],
-                    variables,
-                    guarded,
+                    [*decorators, *node.args.defaults, *filter(None, node.args.kw_defaults)], variables, guarded
                 )
                 self._functions.append((node, guarded or any(map(_is_guard, decorators))))
                 if not isinstance(node, ast.Lambda):
@@ -167,26 +153,20 @@ class _Reader:
             case ast.ClassDef():
                 ever, self._ever = self._ever, {}  # its methods do not see its variables
                 self._block(
-                    [*node.bases, *node.body],
-                    dict(variables),
-                    guarded or any(map(_is_guard, node.decorator_list)),
+                    [*node.bases, *node.body], dict(variables), guarded or any(map(_is_guard, node.decorator_list))
                 )
                 self._ever = ever
                 self._bind(variables, node.name, None)
             case ast.If(test=test) | ast.IfExp(test=test):
                 self._visit(test, variables, guarded)
-                branches = [
-                    branch if isinstance(branch, list) else [branch] for branch in (node.body, node.orelse)
-                ]
+                branches = [branch if isinstance(branch, list) else [branch] for branch in (node.body, node.orelse)]
                 self._branches(branches, variables, guarded or _is_guard(test))
             case ast.BoolOp(values=values):
                 for value in values:
                     self._visit(value, variables, guarded)
                     guarded |= _is_guard(value)
             case ast.Try(handlers=handlers):
-                self._block(
-                    node.body, variables, guarded or any(_catches(handler.type) for handler in handlers)
-                )
+                self._block(node.body, variables, guarded or any(_catches(handler.type) for handler in handlers))
                 self._branches([node.orelse, *([handler] for handler in handlers)], variables, guarded)
                 self._block(node.finalbody, variables, guarded)
             case ast.With(items=items):
@@ -197,23 +177,15 @@ class _Reader:
                 self._branches([[], list(ast.iter_child_nodes(node))], variables, guarded)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 ever, self._ever = self._ever, {}
-                self._block(
-                    list(ast.iter_child_nodes(node)), variables | dict.fromkeys(_stored(node)), guarded
-                )
+                self._block(list(ast.iter_child_nodes(node)), variables | dict.fromkeys(_stored(node)), guarded)
                 self._ever = ever
             case _:
                 self._block(list(ast.iter_child_nodes(node)), variables, guarded)
         return None
 
-    def _assign(
-        self, targets: Sequence[ast.expr], value: ast.expr, variables: Variables, guarded: bool
-    ) -> None:
+    def _assign(self, targets: Sequence[ast.expr], value: ast.expr, variables: Variables, guarded: bool) -> None:
         first = targets[0]
-        if (
-            isinstance(first, ast.Tuple)
-            and isinstance(value, ast.Tuple)
-            and len(first.elts) == len(value.elts)
-        ):
+        if isinstance(first, ast.Tuple) and isinstance(value, ast.Tuple) and len(first.elts) == len(value.elts):
             pairs = [
                 (target, self._visit(part, variables, guarded))
                 for target, part in zip(first.elts, value.elts, strict=True)
@@ -224,9 +196,7 @@ class _Reader:
         for target, path in pairs:
             if not isinstance(target, ast.Name):
                 self._visit(target, variables, guarded)
-            elif not (
-                isinstance(value, ast.Constant) and value.value is None
-            ):  # None stands in for a failed import
+            elif not (isinstance(value, ast.Constant) and value.value is None):  # None stands in for a failed import
                 self._bind(variables, target.id, path)
 
     def _bind(self, variables: Variables, name: str, path: Dotted | None) -> None:
@@ -252,7 +222,11 @@ class _Reader:
 
 
 # The modules' names before they moved into cuda.bindings.
-FORMER_NAMES = {("cuda", "cuda"): "driver", ("cuda", "cudart"): "runtime", ("cuda", "nvrtc"): "nvrtc"}
+FORMER_NAMES: dict[Dotted, str] = {
+    ("cuda", "cuda"): "driver",
+    ("cuda", "cudart"): "runtime",
+    ("cuda", "nvrtc"): "nvrtc",
+}
 
 
 def _join(variables: Variables, name: str, path: Dotted | None) -> None:

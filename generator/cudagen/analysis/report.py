@@ -21,12 +21,9 @@ class Report:
 
     def as_json(self) -> str:
         rows = [
-            {key: value for key, value in asdict(change).items() if value not in (None, "")}
-            for change in self.changes
+            {key: value for key, value in asdict(change).items() if value not in (None, "")} for change in self.changes
         ]
-        return json.dumps(
-            {"old": self.old, "new": self.new, "summary": self._severities(), "changes": rows}, indent=1
-        )
+        return json.dumps({"old": self.old, "new": self.new, "summary": self._severities(), "changes": rows}, indent=1)
 
     def as_text(self) -> str:
         lines = [click.style(f"CUDA {self.old} -> {self.new}", bold=True)]
@@ -49,12 +46,7 @@ class Report:
 
     def as_markdown(self) -> str:
         totals = ", ".join(f"{count} {severity}" for severity, count in self._severities().items())
-        lines = [
-            f"# CUDA {self.old} to {self.new}",
-            "",
-            f"**{totals}**" if self.changes else "No changes.",
-            "",
-        ]
+        lines = [f"# CUDA {self.old} to {self.new}", "", f"**{totals}**" if self.changes else "No changes.", ""]
         lines += [f"- {tally}" for tally in self._tallies()]
         for heading, owners in self._sections():
             lines += ["", f"## {heading}"]
@@ -73,9 +65,7 @@ class Report:
     def _tallies(self) -> Iterator[str]:
         for kind in (kind for kinds in GROUPS.values() for kind in kinds):
             counts = Counter(
-                c.change if c.change in ("added", "removed") else "changed"
-                for c in self.changes
-                if c.kind == kind
+                c.change if c.change in ("added", "removed") else "changed" for c in self.changes if c.kind == kind
             )
             if counts:
                 plural = "libraries" if kind == "library" else f"{kind}s"
@@ -116,9 +106,7 @@ def _what(change: Change, quote: Callable[[object], str]) -> str:
         what = change.change.replace("signature", "has a new signature")
     else:
         what = f"{change.change}: {quote(old)} -> {quote(new)}"
-    return what + (
-        f" [{quote(change.note) if 'symbol' in change.note else change.note}]" if change.note else ""
-    )
+    return what + (f" [{quote(change.note) if 'symbol' in change.note else change.note}]" if change.note else "")
 
 
 def _code(value: object) -> str:

@@ -16,9 +16,7 @@ from cudagen.toolkit import is_version
 def compare(old: str | Path, new: str | Path, libraries: Sequence[str] | None, cache_dir: Path) -> Report:
     """With no `libraries`, a model file's own; else the driver."""
     sources = [_source(side) for side in (old, new)]
-    files = {
-        source: read_model(source) for source in sources if isinstance(source, Path) and not source.is_dir()
-    }
+    files = {source: read_model(source) for source in sources if isinstance(source, Path) and not source.is_dir()}
     for path, api in files.items():
         libraries = libraries or [api.library]
         if set(libraries) != {api.library}:
@@ -40,10 +38,7 @@ def compare(old: str | Path, new: str | Path, libraries: Sequence[str] | None, c
             changes += diff(before[name], after[name])
     labels = [side[0].release for side in sides]
     if labels[0] == labels[1]:  # two patches of one release
-        labels = [
-            source if isinstance(source, str) else label
-            for source, label in zip(sources, labels, strict=True)
-        ]
+        labels = [source if isinstance(source, str) else label for source, label in zip(sources, labels, strict=True)]
     return Report(labels[0], labels[1], changes)
 
 

@@ -88,9 +88,7 @@ def _bring_up_to_date(
     output.check_free(list(sources))
     files = {name: text.encode() for name, text in sources.items()}
     if toolchain:
-        files |= compile_modules(
-            toolchain, sources, models, options.package, toolkit.include_dirs, request.cache_dir
-        )
+        files |= compile_modules(toolchain, sources, models, options.package, toolkit.include_dirs, request.cache_dir)
 
     def check(root: Path) -> None:
         if toolchain:
@@ -106,10 +104,7 @@ def _bring_up_to_date(
 def _import(root: Path, modules: list[str]) -> None:
     script = "import sys; sys.path.insert(0, sys.argv[1]); [*map(__import__, sys.argv[2:])]"
     result = subprocess.run(
-        [sys.executable, "-ISB", "-c", script, root, *modules],
-        capture_output=True,
-        text=True,
-        errors="replace",
+        [sys.executable, "-ISB", "-c", script, root, *modules], capture_output=True, text=True, errors="replace"
     )
     if result.returncode:
         said = result.stderr.strip()[-2000:] or f"Python ended with status {result.returncode}."

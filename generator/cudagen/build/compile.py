@@ -24,11 +24,7 @@ _FLAGS = (
     *("-std=gnu17", "-shared", "-fPIC", "-DNDEBUG", "-g0", "-s", "-pipe", "-fvisibility=hidden", "-fno-plt"),
     *("-fno-strict-aliasing", "-fwrapv", "-DCYTHON_USE_TYPE_SPECS=0", "-DCYTHON_CLINE_IN_TRACEBACK=0"),
     # The header checks each call's types.
-    *(
-        "-Werror=incompatible-pointer-types",
-        "-Werror=int-conversion",
-        "-Werror=implicit-function-declaration",
-    ),
+    *("-Werror=incompatible-pointer-types", "-Werror=int-conversion", "-Werror=implicit-function-declaration"),
     "-Wno-deprecated-declarations",
 )
 # The time of a call is spent in _core. A library's module is a long row of calls into it.
@@ -43,9 +39,7 @@ class Toolchain:
 
     @property
     def identity(self) -> str:
-        return digest(
-            self.compiler.identity, sys.version, SUFFIX, version("cython"), *_FLAGS, *self.user_flags
-        )
+        return digest(self.compiler.identity, sys.version, SUFFIX, version("cython"), *_FLAGS, *self.user_flags)
 
 
 def find_toolchain() -> Toolchain:
@@ -87,14 +81,10 @@ def compile_modules(
                 write_sealed(entry, binary)
         return binary
 
-    longest_first = sorted(
-        [CORE, *models], key=lambda module: (module != CORE, -len(sources[f"{module}.pyx"]))
-    )
+    longest_first = sorted([CORE, *models], key=lambda module: (module != CORE, -len(sources[f"{module}.pyx"])))
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
-        return dict(
-            zip((module + SUFFIX for module in longest_first), pool.map(compiled, longest_first), strict=True)
-        )
+        return dict(zip((module + SUFFIX for module in longest_first), pool.map(compiled, longest_first), strict=True))
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -112,14 +102,9 @@ def _is_input(name: str, module: str) -> bool:
     )
 
 
-def _compile(
-    toolchain: Toolchain, name: str, inputs: Mapping[str, str], include_dirs: Sequence[Path]
-) -> bytes:
+def _compile(toolchain: Toolchain, name: str, inputs: Mapping[str, str], include_dirs: Sequence[Path]) -> bytes:
     *parents, module = name.split(".")
-    with (
-        tempfile.TemporaryDirectory(prefix="cudagen-") as scratch,
-        progress.stage(f"Compiling {module}") as step,
-    ):
+    with tempfile.TemporaryDirectory(prefix="cudagen-") as scratch, progress.stage(f"Compiling {module}") as step:
         # Every path is relative, so that none of this machine's ends up in the module.
         folder = Path(*parents)
         Path(scratch, folder).mkdir(parents=True, exist_ok=True)
@@ -137,24 +122,13 @@ def _compile(
             "emit_code_comments=False",
             "-I",
             ".",
-            folder / f"{module}.pyx",
+            f"{folder}/{module}.pyx",
         ]
-        _check(
-            "Cython",
-            module,
-            subprocess.run(cython, cwd=scratch, capture_output=True, text=True, errors="replace"),
-        )
+        _check("Cython", module, subprocess.run(cython, cwd=scratch, capture_output=True, text=True, errors="replace"))
         step("C")
         includes = [f"-I{path}" for path in (STAND_INS, *include_dirs, *toolchain.python_includes)]
-        flags = [
-            *_FLAGS,
-            _OPTIMISE_CORE if module == CORE else _OPTIMISE_LIBRARY,
-            *includes,
-            *toolchain.user_flags,
-        ]
-        result = toolchain.compiler.run(
-            *flags, folder / f"{module}.c", "-o", "module.so", "-ldl", cwd=Path(scratch)
-        )
+        flags = [*_FLAGS, _OPTIMISE_CORE if module == CORE else _OPTIMISE_LIBRARY, *includes, *toolchain.user_flags]
+        result = toolchain.compiler.run(*flags, folder / f"{module}.c", "-o", "module.so", "-ldl", cwd=Path(scratch))
         _check("The C compiler", module, result)
         return Path(scratch, "module.so").read_bytes()
 

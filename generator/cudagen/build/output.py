@@ -67,9 +67,7 @@ class Output:
     def check_free(self, names: Sequence[str]) -> None:
         ours = self.manifest().files
         if self.folder.is_symlink() or self.folder.is_file():
-            raise CudagenError(
-                f"{self.folder} is not a folder that cudagen can replace. Choose another --out."
-            )
+            raise CudagenError(f"{self.folder} is not a folder that cudagen can replace. Choose another --out.")
         for name in names:
             if name not in ours and os.path.lexists(self.folder / name):
                 raise CudagenError(
@@ -100,12 +98,7 @@ class Output:
             new.rename(self.folder)
             return
         shutil.copytree(
-            self.folder,
-            new,
-            symlinks=True,
-            ignore=self._ours_among,
-            copy_function=_link_or_copy,
-            dirs_exist_ok=True,
+            self.folder, new, symlinks=True, ignore=self._ours_among, copy_function=_link_or_copy, dirs_exist_ok=True
         )
         if not _exchange(new, self.folder):
             self.folder.rename(self._work / "old")
@@ -131,7 +124,4 @@ def _link_or_copy(source: str, destination: str) -> None:
 def _exchange(first: Path, second: Path) -> bool:
     """Swap two folders in one step; False where the file system cannot."""
     rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    return (
-        rename is not None
-        and rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE) == 0
-    )
+    return rename is not None and rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE) == 0

@@ -40,9 +40,7 @@ def write_wheel(
         if _SHIPPED.fullmatch(file)
     }
     files[f"{info}/METADATA"] = _lines(metadata)
-    files[f"{info}/WHEEL"] = _lines(
-        ["Wheel-Version: 1.0", _GENERATOR, "Root-Is-Purelib: false", f"Tag: {tag}"]
-    )
+    files[f"{info}/WHEEL"] = _lines(["Wheel-Version: 1.0", _GENERATOR, "Root-Is-Purelib: false", f"Tag: {tag}"])
     records = [f"{path},sha256={_hash(content)},{len(content)}" for path, content in files.items()]
     files[f"{info}/RECORD"] = _lines([*records, f"{info}/RECORD,,"])
 

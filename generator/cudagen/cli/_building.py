@@ -21,10 +21,7 @@ from cudagen.cli._options import (
 
 def building_options(command: Command) -> Command:
     out = click.option(
-        "--out",
-        type=FOLDER,
-        metavar="DIR",
-        help="The folder to put on PYTHONPATH.  [default: generated/<release>]",
+        "--out", type=FOLDER, metavar="DIR", help="The folder to put on PYTHONPATH.  [default: generated/<release>]"
     )
     return source_options(library_option(package_options(out(cache_dir_option(command)))))
 
@@ -41,9 +38,7 @@ def run(
     **package_choices: Any,
 ) -> None:
     options = chosen_options(libraries, **package_choices)
-    request = Request(
-        chosen_source(cuda_version, cuda_home), libraries, options, cache_dir, out, compiles, wheel
-    )
+    request = Request(chosen_source(cuda_version, cuda_home), libraries, options, cache_dir, out, compiles, wheel)
     _summarise(request, build(request))
 
 
@@ -59,6 +54,4 @@ def _summarise(request: Request, result: Result) -> None:
         click.echo(f"Wheel: {result.wheel}")
     if request.compiles:
         statement = f"from {request.options.package} import {', '.join(result.counts)}"
-        click.echo(
-            f'To import it:\n  PYTHONPATH={shlex.quote(str(result.output.root))} python -c "{statement}"'
-        )
+        click.echo(f'To import it:\n  PYTHONPATH={shlex.quote(str(result.output.root))} python -c "{statement}"')

@@ -51,9 +51,7 @@ def source_options(command: Command) -> Command:
     return version(home(command))
 
 
-def chosen_source(
-    cuda_version: str | None, cuda_home: Path | None, otherwise: str | None = None
-) -> str | Path:
+def chosen_source(cuda_version: str | None, cuda_home: Path | None, otherwise: str | None = None) -> str | Path:
     """A version or a folder: from the command line, else from pyproject.toml, else from the environment."""
     if cuda_version is not None and cuda_home is not None:
         if is_typed("cuda_version") == is_typed("cuda_home"):
@@ -102,13 +100,6 @@ def package_options(command: Command) -> Command:
 def chosen_options(libraries: Sequence[str], package: str, only: tuple[str, ...], errors: str) -> Options:
     styles = [load_library(name).facts["python"] for name in libraries if name != ALL]
     is_stated = click.get_current_context().get_parameter_source("errors") is not ParameterSource.DEFAULT
-    if (
-        errors == "return"
-        and is_stated
-        and ALL not in libraries
-        and all("prefix" in style for style in styles)
-    ):
-        raise CudagenError(
-            f"--errors return cannot apply to {', '.join(libraries)}, whose functions always raise."
-        )
+    if errors == "return" and is_stated and ALL not in libraries and all("prefix" in style for style in styles):
+        raise CudagenError(f"--errors return cannot apply to {', '.join(libraries)}, whose functions always raise.")
     return Options(package, tuple(sorted(set(only))), "raise" if errors == "raise" else "return")

@@ -10,22 +10,12 @@ from cudagen.options import Options
 
 
 @click.command
-@click.argument(
-    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
-)
-@click.option(
-    "--cuda-version", metavar="V", multiple=True, help="Repeatable. A toolkit that the code must work with."
-)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--cuda-version", metavar="V", multiple=True, help="Repeatable. A toolkit that the code must work with.")
 @click.option("--cuda-home", type=FOLDER, metavar="DIR", help="An installed toolkit, instead.")
+@click.option("--package", metavar="NAME", help="Your generated package, if it is not cudabind or cuda.bindings.")
 @click.option(
-    "--package", metavar="NAME", help="Your generated package, if it is not cudabind or cuda.bindings."
-)
-@click.option(
-    "--coverage",
-    "enums",
-    metavar="ENUM",
-    multiple=True,
-    help="Also list its members that are never mentioned.",
+    "--coverage", "enums", metavar="ENUM", multiple=True, help="Also list its members that are never mentioned."
 )
 @cache_dir_option
 def command(

@@ -13,18 +13,10 @@ from cudagen.cli._options import cache_dir_option, is_typed, library_option
 @click.argument("new")
 @library_option
 @click.option(
-    "--kind",
-    "groups",
-    type=click.Choice(list(GROUPS)[1:]),
-    multiple=True,
-    help="Repeatable. Show just these.",
+    "--kind", "groups", type=click.Choice(list(GROUPS)[1:]), multiple=True, help="Repeatable. Show just these."
 )
-@click.option(
-    "--format", "style", type=click.Choice(["text", "markdown", "json"]), default="text", show_default=True
-)
-@click.option(
-    "--fail-on", type=click.Choice(["breaking", "any"]), help="End with status 1 if there is such a change."
-)
+@click.option("--format", "style", type=click.Choice(["text", "markdown", "json"]), default="text", show_default=True)
+@click.option("--fail-on", type=click.Choice(["breaking", "any"]), help="End with status 1 if there is such a change.")
 @cache_dir_option
 def command(
     old: str,

@@ -36,9 +36,7 @@ def command(
         raise CudagenError("Give a part of a name, such as warp_size.")
     if history:
         if is_typed("cuda_home"):
-            raise CudagenError(
-                "--history follows the releases on the package index, so --cuda-home cannot apply."
-            )
+            raise CudagenError("--history follows the releases on the package index, so --cuda-home cannot apply.")
         versions = list_releases(cache_dir, refresh=False)
         if cuda_version and is_typed("cuda_version"):  # up to that one
             versions = versions[: versions.index(toolkit_for(cuda_version, [], cache_dir).version) + 1]

@@ -13,18 +13,11 @@ from cudagen.selection import ALL, select
 @source_options
 @library_option
 @click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A file, instead of standard output.",
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="A file, instead of standard output."
 )
 @cache_dir_option
 def command(
-    cuda_version: str | None,
-    cuda_home: Path | None,
-    libraries: tuple[str, ...],
-    output: Path | None,
-    cache_dir: Path,
+    cuda_version: str | None, cuda_home: Path | None, libraries: tuple[str, ...], output: Path | None, cache_dir: Path
 ) -> None:
     """Print one library's JSON model."""
     if len(set(libraries)) > 1 or ALL in libraries:

@@ -14,10 +14,7 @@ def command(style: str, cache_dir: Path) -> None:
     """List the toolkits on the package index, and which of them are cached."""
     listed, cached = list_releases(cache_dir), cached_releases(cache_dir)
     if style == "json":
-        rows = [
-            {"release": release_of(version), "version": version, "cached": version in cached}
-            for version in listed
-        ]
+        rows = [{"release": release_of(version), "version": version, "cached": version in cached} for version in listed]
         click.echo(json.dumps({"releases": rows}, indent=1))
         return
     for release in dict.fromkeys(map(release_of, listed)):

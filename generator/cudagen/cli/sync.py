@@ -31,12 +31,7 @@ from cudagen.sync import sync
 )
 @cache_dir_option
 def command(
-    record: Path,
-    release: str | None,
-    libraries: tuple[str, ...],
-    out_root: Path,
-    cache_dir: Path,
-    **choices: Any,
+    record: Path, release: str | None, libraries: tuple[str, ...], out_root: Path, cache_dir: Path, **choices: Any
 ) -> None:
     """Build each new release as a wheel, print what changed in it, and record it."""
     template = Request("", libraries, chosen_options(libraries, **choices), cache_dir, out_root)
@@ -47,6 +42,4 @@ def command(
     if not outcomes:
         click.echo(f"Nothing new: {record} is up to date.")
     if failed := [outcome.version for outcome in outcomes if outcome.has_failed]:
-        raise CudagenError(
-            f"CUDA {', '.join(failed)} failed, and was not recorded. The cause is in the report above."
-        )
+        raise CudagenError(f"CUDA {', '.join(failed)} failed, and was not recorded. The cause is in the report above.")

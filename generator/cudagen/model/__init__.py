@@ -16,17 +16,7 @@ from cudagen.model.api import (
     Typedef,
     is_versioned,
 )
-from cudagen.model.types import (
-    VOID,
-    Array,
-    CType,
-    Named,
-    Parameter,
-    Pointer,
-    Signature,
-    declaration,
-    named_in,
-)
+from cudagen.model.types import VOID, Array, CType, Named, Parameter, Pointer, Signature, declaration, named_in
 
 __all__ = [
     "VOID", "Alias", "Api", "Array", "CType", "Constant", "Definition", "Enum", "Enumerator", "Field",

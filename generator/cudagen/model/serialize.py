@@ -31,9 +31,7 @@ def dumps(api: Api) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def loads(
-    text: str | bytes, source: str = "The model", has_function: Callable[[str], bool] | None = None
-) -> Api:
+def loads(text: str | bytes, source: str = "The model", has_function: Callable[[str], bool] | None = None) -> Api:
     """`has_function` picks functions by name. They are most of a model, so leaving them out saves time."""
     remedy = "Make it again with `cudagen parse`."
     try:

@@ -19,10 +19,9 @@ _LABELS = {
 }
 # Lists of statuses and of links, and notes whose text is in NVIDIA's Doxygen settings, not in the header.
 _LEFT_OUT = re.compile(r"returns?|retval|sa|see|notefnerr|note_\w+|ingroup|struct|enum|typedef|union|def")
-_CODE = re.compile(
-    r"[\\@](?:code|verbatim)\b(?:\{\.\w+\})?(.*?)(?:[\\@]end(?:code|verbatim)\b|\Z)", re.DOTALL
-)
+_CODE = re.compile(r"[\\@](?:code|verbatim)\b(?:\{\.\w+\})?(.*?)(?:[\\@]end(?:code|verbatim)\b|\Z)", re.DOTALL)
 _LIST_ITEM = re.compile(r"\s*(?:[-+*]#?|\d+[.)])\s")
+_TAGS = r"a|b|i|em|tt|code|strong|p|br|pre|sup|sub|table|t[rdh]|[uo]l|li|h\d|dl|d[td]"
 _INLINE = [
     (re.compile(pattern, re.DOTALL), replacement)
     for pattern, replacement in (
@@ -32,7 +31,7 @@ _INLINE = [
         (r"(?<![\w\\])[\\@](?:p|c|e|b|a|em|ref|link)\s+", ""),
         (r"(?<![\w\\])\\(?:endlink|parblock|endparblock|f\$)(?!\w)", ""),
         (r"(?i)</t[dh]>\s*<t[dh]\b[^<>]{0,200}>", " | "),
-        (r"(?i)</?(?:a|b|i|em|tt|code|strong|p|br|pre|sup|sub|table|t[rdh]|[uo]l|li|h\d|dl|d[td])(?:\s[^<>]{0,300})?/?>", ""),
+        (rf"(?i)</?(?:{_TAGS})(?:\s[^<>]{{0,300}})?/?>", ""),
         (r"(?<![\w>)])::(?=\w)", ""),
         (r"(?<![\w\\])\\([#<>&%@])", r"\1"),
         (r"&(?:lt|gt|amp|nbsp|quot|[mn]dash|le|ge|times);", lambda entity: html.unescape(entity[0])),
@@ -53,9 +52,7 @@ def plain(comment: str) -> Doc:
     lines = "\n".join(_MARGIN.sub("", line, count=1) for line in comment.split("\n"))
     for index, part in enumerate(_CODE.split(lines)):
         if index % 2:
-            paragraphs.append(
-                "\n".join(f"    {_inline(line)}".rstrip() for line in part.strip("\n").split("\n"))
-            )
+            paragraphs.append("\n".join(f"    {_inline(line)}".rstrip() for line in part.strip("\n").split("\n")))
             continue
         for block in re.split(r"\n\s*\n", part):
             lead, *sections = _SECTION.split(block)
@@ -64,10 +61,7 @@ def plain(comment: str) -> Doc:
                 doc.is_deprecated |= command == "deprecated"
                 if command == "param":
                     name, _, meaning = " ".join(_inline(text).split()).partition(" ")
-                    doc.parameters[name.strip("-:")] = (
-                        (direction or "").replace(" ", ""),
-                        meaning.lstrip("-: "),
-                    )
+                    doc.parameters[name.strip("-:")] = ((direction or "").replace(" ", ""), meaning.lstrip("-: "))
                 elif not _LEFT_OUT.fullmatch(command):
                     paragraphs.append((_LABELS.get(command, "") + _prose(text)).strip())
     doc.text = "\n\n".join(paragraph.rstrip() for paragraph in paragraphs if paragraph.strip())
@@ -87,5 +81,5 @@ def _prose(text: str) -> str:
 
 def _inline(text: str) -> str:
     for pattern, replacement in _INLINE:
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        text = pattern.sub(replacement, text)
     return text

@@ -69,15 +69,11 @@ class Drafts:
         self._open_records = 0
         for statement in statements(items):
             declaration = take_apart(statement)
-            names = [
-                d.name.text for d in declaration.declarators if d.name and "typedef" in declaration.storage
-            ]
+            names = [d.name.text for d in declaration.declarators if d.name and "typedef" in declaration.storage]
             if declaration.last.header.is_own:
                 self._add(declaration)
             else:
-                tags = [" ".join(declaration.words)] * (
-                    bool(declaration.body) and len(declaration.words) == 2
-                )
+                tags = [" ".join(declaration.words)] * (bool(declaration.body) and len(declaration.words) == 2)
                 self._foreign.update(dict.fromkeys(names + tags, declaration))
             self.typedef_names.update(names)
 
@@ -138,9 +134,7 @@ class Drafts:
         kind, body = declaration.words[0], declaration.body
         name = probe_name = " ".join(declaration.words)
         if body and name == kind:
-            name = (
-                f"{kind} ({name_if_untagged or (body.items[0].text if kind == 'enum' else len(self.tagged))})"
-            )
+            name = f"{kind} ({name_if_untagged or (body.items[0].text if kind == 'enum' else len(self.tagged))})"
             probe_name = f"{kind} cudagen_tag_{len(self.tagged)}"
             self.edits.append((body.opener.start, body.opener.start, probe_name.removeprefix(kind)))
         if not body:

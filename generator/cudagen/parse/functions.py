@@ -32,9 +32,7 @@ def public_functions(
         is_inline = any(d.declaration.function_body for d in declarations)
         label = next((d.declarator.label for d in declarations if d.declarator.label), name)
         every = [*declarations, *drafts.functions.get(targets.get(name, ""), ())]
-        doc = plain(
-            next(filter(None, (comments.of(d.declaration.first, d.declaration.last) for d in every)), "")
-        )
+        doc = plain(next(filter(None, (comments.of(d.declaration.first, d.declaration.last) for d in every)), ""))
         signature = complete(drafts.resolve(declarations[-1].type))
         assert isinstance(signature, Signature)
         parameters = []
@@ -50,8 +48,7 @@ def public_functions(
                 signature=replace(signature, parameters=tuple(parameters)),
                 location=place.location,
                 doc=doc.text,
-                deprecated=doc.is_deprecated
-                or any("deprecated" in d.declarator.attributes for d in declarations),
+                deprecated=doc.is_deprecated or any("deprecated" in d.declarator.attributes for d in declarations),
             )
             for public_name in [name] * (not is_only_a_symbol) + list(macros)
         ]
@@ -66,11 +63,7 @@ def _forwarded_to(name: str, drafts: Drafts) -> str | None:
     assert definition.declaration.function_body
     words = [token.text for token in flattened(definition.declaration.function_body.items)]
     target = drafts.functions.get(words[1], []) if len(words) > 1 else []
-    if (
-        not target
-        or any(d.declaration.function_body for d in target)
-        or _types(target[0]) != _types(definition)
-    ):
+    if not target or any(d.declaration.function_body for d in target) or _types(target[0]) != _types(definition):
         return None
     arguments = ",".join(parameter.name for parameter in definition.type.parameters)
     return words[1] if "".join(words) == f"return{words[1]}({arguments});" else None
@@ -79,9 +72,5 @@ def _forwarded_to(name: str, drafts: Drafts) -> str | None:
 def _types(function: Declared) -> list[str]:
     """Without `const`, which does not change how an argument is passed."""
     signature = function.type
-    types = (
-        [signature.result, *(p.type for p in signature.parameters)]
-        if isinstance(signature, Signature)
-        else []
-    )
+    types = [signature.result, *(p.type for p in signature.parameters)] if isinstance(signature, Signature) else []
     return ["".join(re.sub(r"\bconst\b", "", declaration(ctype)).split()) for ctype in types]

@@ -41,9 +41,7 @@ def parse_headers(library: Library, toolkit: Toolkit, compiler: Compiler) -> tup
         layout = Layout(source.text, drafts, comments)
         layout.probe.run(compiler, scratch)
         shadowed = {name for name, words in expansions.items() if words != [name]}
-        functions, hidden = public_functions(
-            drafts, macros.function_names, shadowed, layout.complete, comments
-        )
+        functions, hidden = public_functions(drafts, macros.function_names, shadowed, layout.complete, comments)
         if library.per_thread_define:
             functions = _with_per_thread_symbols(functions, preprocessor, library.per_thread_define)
     api = Api(
@@ -63,14 +61,10 @@ def parse_headers(library: Library, toolkit: Toolkit, compiler: Compiler) -> tup
     return api, source.headers
 
 
-def _with_per_thread_symbols(
-    functions: list[Function], preprocessor: Preprocessor, define: str
-) -> list[Function]:
+def _with_per_thread_symbols(functions: list[Function], preprocessor: Preprocessor, define: str) -> list[Function]:
     names = [function.name for function in functions]
     usual, per_thread = preprocessor.expand(names), preprocessor.expand(names, define)
     return [
-        replace(f, per_thread_symbol="".join(per_thread[f.name]))
-        if per_thread[f.name] != usual[f.name]
-        else f
+        replace(f, per_thread_symbol="".join(per_thread[f.name])) if per_thread[f.name] != usual[f.name] else f
         for f in functions
     ]

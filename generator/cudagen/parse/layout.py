@@ -3,19 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
-from cudagen.model import (
-    Array,
-    CType,
-    Enum,
-    Enumerator,
-    Field,
-    Named,
-    Pointer,
-    Record,
-    Scalar,
-    Signature,
-    Typedef,
-)
+from cudagen.model import Array, CType, Enum, Enumerator, Field, Named, Pointer, Record, Scalar, Signature, Typedef
 from cudagen.parse.comments import Comments
 from cudagen.parse.doxygen import plain
 from cudagen.parse.drafts import Declared, Drafts, Tagged
@@ -50,9 +38,7 @@ class Layout:
             case Pointer(to=target):
                 return replace(ctype, to=self.complete(target))
             case Array(of=element, length=index):
-                return Array(
-                    self.complete(element), None if index is None else self._bounds[index].numbers[0]
-                )
+                return Array(self.complete(element), None if index is None else self._bounds[index].numbers[0])
             case Signature(result=result, parameters=parameters):
                 completed = tuple(replace(p, type=self.complete(p.type)) for p in parameters)
                 return replace(ctype, result=self.complete(result), parameters=completed)
@@ -96,9 +82,7 @@ class Layout:
         name, place = tagged.probe_name, tagged.declaration.first
         if tagged.name.startswith("enum "):
             values = [f"{m.name.text}{question}" for m in tagged.members for question in ("", " < 0")]
-            self._answers[tagged.name] = self.probe.numbers(
-                [f"sizeof({name})", f"({name})-1 < 0", *values], place
-            )
+            self._answers[tagged.name] = self.probe.numbers([f"sizeof({name})", f"({name})-1 < 0", *values], place)
         elif tagged.is_defined:
             offsets = [
                 "0" if field.declarator.is_bit_field else f"__builtin_offsetof({name}, {field.probe_name})"
@@ -125,9 +109,7 @@ class Layout:
             for member, bits, is_negative in zip(tagged.members, numbers[::2], numbers[1::2], strict=True)
         )
         declaration = tagged.declaration
-        return Enum(
-            tagged.name, members, size, bool(is_signed), declaration.first.location, self._doc(declaration)
-        )
+        return Enum(tagged.name, members, size, bool(is_signed), declaration.first.location, self._doc(declaration))
 
     def _record(self, tagged: Tagged) -> Record:
         kind: Literal["struct", "union"] = "union" if tagged.name.startswith("union ") else "struct"
@@ -139,11 +121,7 @@ class Layout:
         return Record(tagged.name, kind, fields, size, alignment, location, self._doc(tagged.declaration))
 
     def _field(self, record: Tagged, field: Declared, offset: int) -> Field:
-        doc = (
-            self._doc(field.declaration)
-            if field.declaration.first.line != record.declaration.first.line
-            else ""
-        )
+        doc = self._doc(field.declaration) if field.declaration.first.line != record.declaration.first.line else ""
         if not field.declarator.is_bit_field:
             return Field(field.name, self.complete(field.type), offset, doc=doc)
         answer = self._answers[f"{record.name}:{field.name}"]

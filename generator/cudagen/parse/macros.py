@@ -26,9 +26,7 @@ class _Candidate:
 def expandable(macros: Mapping[str, Macro]) -> list[str]:
     """A macro with an open bracket would swallow what follows it."""
     bodies = {name: TOKEN.findall(m.body) for name, m in macros.items() if not m.is_function_like}
-    return [
-        name for name, body in bodies.items() if body.count("(") == body.count(")") and "_Pragma" not in body
-    ]
+    return [name for name, body in bodies.items() if body.count("(") == body.count(")") and "_Pragma" not in body]
 
 
 class Macros:
@@ -44,9 +42,7 @@ class Macros:
         for name, macro in macros.items():
             words = expansions.get(name)
             if words is None:
-                self._omit(
-                    macro.name, "a function-like macro" if macro.is_function_like else "not a constant"
-                )
+                self._omit(macro.name, "a function-like macro" if macro.is_function_like else "not a constant")
             elif words and words != [name]:
                 self._classify(macro, words)
         for variable in drafts.variables.values():

@@ -14,9 +14,7 @@ from cudagen.parse.tokens import Group, Item, Token, first, flattened, is_name, 
 
 TAGS = ("struct", "union", "enum")
 ELLIPSIS = "..."
-QUALIFIERS = {
-    f"{a}{word}{b}": word for word in ("const", "volatile") for a, b in (("", ""), ("__", ""), ("__", "__"))
-}
+QUALIFIERS = {f"{a}{word}{b}": word for word in ("const", "volatile") for a, b in (("", ""), ("__", ""), ("__", "__"))}
 _SIGNED = {"__signed": "signed", "__signed__": "signed", "__int128_t": "__int128"}
 ARITHMETIC = {
     "void",
@@ -33,7 +31,10 @@ ARITHMETIC = {
     *_SIGNED,
 }
 _STORAGE = {"typedef", "static", "extern"}
-_NOISE = {"__extension__", "inline", "__inline", "__inline__", "_Noreturn", "register", "_Thread_local", "__thread", "restrict", "__restrict", "__restrict__", "_Nullable", "_Nonnull"}  # fmt: skip
+_NOISE = {
+    "__extension__", "inline", "__inline", "__inline__", "_Noreturn", "register", "_Thread_local", "__thread",
+    "restrict", "__restrict", "__restrict__", "_Nullable", "_Nonnull",
+}  # fmt: skip
 _ASM = {"asm", "__asm", "__asm__"}
 _ANNOTATIONS = {"__attribute__", "__attribute", "__declspec", "_Alignas", *_ASM}
 _UNSUPPORTED = {"_Atomic", "_Complex", "__complex__", "typeof", "__typeof", "__typeof__", "_BitInt"}
@@ -50,9 +51,7 @@ class Declarator:
 
     @property
     def name(self) -> Token | None:
-        return next(
-            (t for t in _outside_suffixes(self.items) if is_name(t.text) and t.text not in QUALIFIERS), None
-        )
+        return next((t for t in _outside_suffixes(self.items) if is_name(t.text) and t.text not in QUALIFIERS), None)
 
 
 @dataclass
@@ -219,9 +218,7 @@ def _read_specifiers(items: Sequence[Item], found: Declaration) -> int:
             found.qualifiers.add(QUALIFIERS[word])
         elif word == "{" and found.is_tagged:
             found.body = _group(item)
-        elif (
-            word == ":" and found.words[:1] == ["enum"] and items[-1].text != ":" and _has_body(items[index:])
-        ):
+        elif word == ":" and found.words[:1] == ["enum"] and items[-1].text != ":" and _has_body(items[index:]):
             found.unsupported = "an enum with a fixed underlying type"
         elif word in ARITHMETIC or (is_name(word) and (wants_tag or not found.words)):
             found.words.append(word)

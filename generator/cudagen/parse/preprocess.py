@@ -92,9 +92,7 @@ class Preprocessor:
         return Header(path, name, is_own=may_be_own and not is_foreign)
 
     def _run(self, tail: str, *options: str) -> str:
-        (self.scratch / "all.c").write_text(
-            "".join(f"#include <{h}>\n" for h in self.headers) + tail, "utf-8"
-        )
+        (self.scratch / "all.c").write_text("".join(f"#include <{h}>\n" for h in self.headers) + tail, "utf-8")
         includes = [f"-I{folder}" for folder in (STAND_INS, *self.include_dirs)]
         log = self.scratch / "errors"
         with (
@@ -148,8 +146,6 @@ def compiler_error(log: str) -> CudagenError:
 
 def _unescaped(path: str) -> str:
     def byte(escape: re.Match[bytes]) -> bytes:
-        return (
-            bytes([int(escape[1], 8)]) if escape[1] else {b"n": b"\n", b"t": b"\t"}.get(escape[2], escape[2])
-        )
+        return bytes([int(escape[1], 8)]) if escape[1] else {b"n": b"\n", b"t": b"\t"}.get(escape[2], escape[2])
 
     return os.fsdecode(re.sub(rb"\\(?:([0-7]{3})|(.))", byte, path.encode(errors="surrogateescape")))

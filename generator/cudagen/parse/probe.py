@@ -97,9 +97,7 @@ class Probe:
 
     def _read(self, image: bytes, answers: Sequence[Answer]) -> None:
         if not image.startswith(b"\x7fELF"):
-            raise CudagenError(
-                "The C compiler does not write ELF objects. cudagen needs one for Linux in CC."
-            )
+            raise CudagenError("The C compiler does not write ELF objects. cudagen needs one for Linux in CC.")
         for mark in _MARK.finditer(image):
             size = int.from_bytes(image[mark.start() + 24 : mark.start() + 32], "little")
             answer = answers[int(mark[1])]

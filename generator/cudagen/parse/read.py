@@ -44,7 +44,7 @@ def _tree(parsed: Any, shape: Shape, bound: Bound, *, is_parameter: bool = False
     steps: list[tuple[Any, Any]] = []
     for is_array, run in groupby(zip(parsed.declarators, qualifiers, strict=True), _is_array):
         # pyclibrary lists `a[2][3]` and `(a[2])[3]` in opposite orders; the last bound is the innermost.
-        steps += sorted(run, reverse=True) if is_array else run
+        steps += sorted(run, reverse=True) if is_array else run  # noqa: B031  (only one of them runs)
     for index, (step, words) in enumerate(steps, start=1):
         if step == "*":
             ctype = Pointer(ctype, "const" in words, "volatile" in words)

@@ -66,10 +66,6 @@ def _shared_handles(names: Names, facts: Facts, lender: Names) -> dict[str, str]
             ctype = Named(typedef.name)
         elif not (isinstance(ctype, Pointer) and names.api.definition(ctype.to)):
             continue
-        if (
-            ours
-            and all(link.name in lender.api.definitions for link in named_in(ctype))
-            and lender.handle(ctype)
-        ):
+        if ours and all(link.name in lender.api.definitions for link in named_in(ctype)) and lender.handle(ctype):
             shared[ours] = f"{lender.api.library}.{lender.handle(ctype)}"
     return shared

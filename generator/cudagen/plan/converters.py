@@ -90,9 +90,7 @@ class Context:
     def count(self) -> str:
         usage, count = self.usage, self.other(self.usage.count)
         if usage.per:
-            return (
-                f"({count} - 1) // {self.other(usage.per)} + 1 if {count} and {self.other(usage.per)} else 0"
-            )
+            return f"({count} - 1) // {self.other(usage.per)} + 1 if {count} and {self.other(usage.per)} else 0"
         return f"max({count}, {usage.minus}) - {usage.minus}" if usage.minus else count
 
     def measured(self, slots: Slots) -> str:
@@ -119,13 +117,11 @@ def plain_input(c: Context) -> Slots:
     if c.is_measured_count():
         return Slots(c.name, declare=[c.variable(c.parameter.type, zeroed=True)])
     usage, row = c.usage, c.table.used_as(c.usage, c.parameter.type)
-    slots = Slots(
-        c.name, Input(row.as_address), declare=[c.variable(c.parameter.type)], convert=[c.take(row)]
-    )
+    slots = Slots(c.name, Input(row.as_address), declare=[c.variable(c.parameter.type)], convert=[c.take(row)])
+    if row.kind == "INTEGER" and row.size == 4:
+        slots.convert = [f"if not took_int32(call, {c.at}, &{c.name}): {c.take(row)}"]
     if usage.height:
-        slots.prepare = [
-            f"require_rows(call, {c.at}, {c.count()}, {c.other(usage.height)}, {c.other(usage.pitch)})"
-        ]
+        slots.prepare = [f"require_rows(call, {c.at}, {c.count()}, {c.other(usage.height)}, {c.other(usage.pitch)})"]
     elif usage.count:
         counted_by = c.table.names.parameter(usage.count) if isinstance(usage.count, str) else "the function"
         slots.prepare = [f'require(call, {c.at}, {c.count()}, "{counted_by}")']
@@ -146,8 +142,7 @@ def out(c: Context) -> Slots:
     row = c.table.value(c.target)
     if not is_record(c.table.api, c.target):
         output = Output(
-            f"load({row.reference}, &{c.name})",
-            row.gives + " | None" * (row.kind == "TEXT" and c.usage.on_failure),
+            f"load({row.reference}, &{c.name})", row.gives + " | None" * (row.kind == "TEXT" and c.usage.on_failure)
         )
         return Slots(f"&{c.name}", output=output, declare=[c.variable(c.target, zeroed=True)])
     made, pointer = f"{c.name}_struct", c.speller.spell(c.parameter.type, "", "c.")
@@ -192,11 +187,7 @@ def out_list(c: Context) -> Slots:
         count = c.count()
         if usage.size_from and c.raises:
             slots.prepare.append(f"{count} = {c.measured(slots)}")
-        if (
-            c.raises and c.usages[str(usage.count)].role == "capacity"
-            if isinstance(usage.count, str)
-            else False
-        ):
+        if c.raises and c.usages[str(usage.count)].role == "capacity" if isinstance(usage.count, str) else False:
             length = f"min({room}, {count})"
     slots.prepare += [f"{room} = {count}", f"make_room(call, {element.reference}, {room}, &{c.name})"]
     slots.output = Output(f"load_list({element.reference}, {c.name}, {length})", f"list[{element.gives}]")
@@ -290,7 +281,9 @@ def options(c: Context) -> Slots:
 
 def callback(c: Context) -> Slots:
     row, data = c.table.value(c.parameter.type), c.usage.data
-    where = f"{c.at}, {f'@{data}' if data else -1}, {row.reference}, &{c.name}, {f'&{c.other(data)}' if data else 'NULL'}"
+    where = (
+        f"{c.at}, {f'@{data}' if data else -1}, {row.reference}, &{c.name}, {f'&{c.other(data)}' if data else 'NULL'}"
+    )
     if not row.trampoline:
         return plain_input(c)
     slots = Slots(c.name, Input(row.accepts), declare=[c.variable(c.parameter.type)])
@@ -306,7 +299,10 @@ def user_data(c: Context) -> Slots:
     return Slots(c.name, Input("object"), declare=[c.variable(c.parameter.type)])
 
 
-_INPUTS = ("value", "dimension", "text", "source", "destination", "address", "bare_address", "any_handle", "image", "raw", "reference", "list", "kernel_arguments")  # fmt: skip
+_INPUTS = (
+    "value", "dimension", "text", "source", "destination", "address", "bare_address", "any_handle", "image",
+    "raw", "reference", "list", "kernel_arguments",
+)  # fmt: skip
 CONVERTERS: dict[str, Callable[[Context], Slots]] = dict.fromkeys(_INPUTS, plain_input) | {
     converter.__name__: converter
     for converter in (

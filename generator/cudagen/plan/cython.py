@@ -21,13 +21,18 @@ from cudagen.model import (
 )
 from cudagen.plan.names import identifier
 
-RESERVED = frozenset(
-    "DEF ELIF ELSE IF NULL api bint by cdef char cimport complex const cpdef cppclass ctypedef dict double enum exec "
-    "extern float fused gil include inline int list long new nogil noexcept object packed print public readonly "
-    "short signed sizeof str struct tuple type typeof union unsigned void volatile bytes set".split()
-)
+RESERVED = {
+    "DEF", "ELIF", "ELSE", "IF", "NULL", "api", "bint", "by", "cdef", "char", "cimport", "complex", "const", "cpdef",
+    "cppclass", "ctypedef", "dict", "double", "enum", "exec", "extern", "float", "fused", "gil", "include", "inline",
+    "int", "list", "long", "new", "nogil", "noexcept", "object", "packed", "print", "public", "readonly", "short",
+    "signed", "sizeof", "str", "struct", "tuple", "type", "typeof", "union", "unsigned", "void", "volatile", "bytes",
+    "set",
+}  # fmt: skip
 # Cython knows these by itself, or cannot spell them.
-_BUILT_IN = {"size_t": "size_t", "ssize_t": "ssize_t", "ptrdiff_t": "ptrdiff_t", "_Bool": "c_bool", "__int128": "c_int128", "unsigned __int128": "c_uint128"}  # fmt: skip
+_BUILT_IN = {
+    "size_t": "size_t", "ssize_t": "ssize_t", "ptrdiff_t": "ptrdiff_t", "_Bool": "c_bool", "__int128": "c_int128",
+    "unsigned __int128": "c_uint128",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -77,10 +82,7 @@ class Speller:
 
     def is_same(self, typedef: Typedef) -> bool:
         """True for `typedef struct X X`, which is one name in Cython."""
-        return (
-            isinstance(typedef.type, Named)
-            and typedef.type.name.partition(" ")[2].strip("()") == typedef.name
-        )
+        return isinstance(typedef.type, Named) and typedef.type.name.partition(" ")[2].strip("()") == typedef.name
 
     def spell(self, ctype: CType, name: str = "", prefix: str = "") -> str:
         """`prefix` is the module that the types are cimported as."""
@@ -91,9 +93,7 @@ class Speller:
     def _renamed(self, ctype: CType, prefix: str) -> CType:
         match ctype:
             case Named(name=name):
-                is_ours = (
-                    isinstance(self.api.definitions.get(name), Typedef | Enum | Record) or name in _BUILT_IN
-                )
+                is_ours = isinstance(self.api.definitions.get(name), Typedef | Enum | Record) or name in _BUILT_IN
                 is_ours &= _BUILT_IN.get(name) != name
                 return Named(prefix * is_ours + self.name(name), ctype.const)
             case Pointer(to=target):
@@ -135,9 +135,7 @@ def declare(
         file_of(record).blocks.append(Block(_head(speller, record)))
     for typedef in api.typedefs:
         if typedef.name in needed and typedef.name not in _BUILT_IN and not speller.is_same(typedef):
-            file_of(typedef).blocks.append(
-                Block(f"ctypedef {speller.spell(typedef.type, _named(typedef.name))}")
-            )
+            file_of(typedef).blocks.append(Block(f"ctypedef {speller.spell(typedef.type, _named(typedef.name))}"))
     for record in _innermost_first(api, records, set()):
         members = [speller.spell(m.type, _named(m.name)) for m in api.members(record)]
         file_of(record).blocks.append(Block(_head(speller, record), members or ["pass"]))
@@ -158,9 +156,7 @@ def declare(
             )
             is_small = isinstance(value, int) and abs(value) < 1 << 31
             blocks.append(
-                Block(
-                    f"enum: {_named(constant.name)}" if is_small else f"const {kind}{_named(constant.name)}"
-                )
+                Block(f"enum: {_named(constant.name)}" if is_small else f"const {kind}{_named(constant.name)}")
             )
     for alias in api.aliases:
         if alias.target in needed:
@@ -220,9 +216,7 @@ def _closure(api: Api, types: list[CType]) -> set[str]:
                 elif isinstance(definition, Record):
                     types += [member.type for member in api.members(definition)]
                 types += [
-                    Named(name)
-                    for name in api.typedef_names.get(link.name, ())
-                    if not isinstance(definition, Scalar)
+                    Named(name) for name in api.typedef_names.get(link.name, ()) if not isinstance(definition, Scalar)
                 ]
     return needed
 

@@ -38,9 +38,7 @@ def spoken(annotation: str) -> str:
 
 
 def enum_doc(enum: Enum, names: Sequence[str]) -> str:
-    members = [
-        f"{name}\n{wrapped(m.doc, '    ')}" for name, m in zip(names, enum.members, strict=True) if m.doc
-    ]
+    members = [f"{name}\n{wrapped(m.doc, '    ')}" for name, m in zip(names, enum.members, strict=True) if m.doc]
     return "\n\n".join(filter(None, [wrapped(enum.doc), "\n".join(members)]))
 
 
@@ -49,10 +47,7 @@ def function_doc(text: str, sections: dict[str, list[tuple[str, str, str]]]) -> 
     summary, _, details = text.partition("\n\n")
     parts = [wrapped(summary)]
     for title, entries in sections.items():
-        lines = [
-            f"{name} : {spoken(annotation)}\n{wrapped(doc, '    ')}".rstrip()
-            for name, annotation, doc in entries
-        ]
+        lines = [f"{name} : {spoken(annotation)}\n{wrapped(doc, '    ')}".rstrip() for name, annotation, doc in entries]
         parts += ["\n".join([title, "-" * len(title), *lines])] * bool(lines)
     parts += [f"Notes\n-----\n{wrapped(details)}"] * bool(details)
     return "\n\n".join(filter(None, parts))

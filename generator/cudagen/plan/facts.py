@@ -42,11 +42,7 @@ class Usage:
 
     @property
     def summary(self) -> str:
-        counted = (
-            f", sized by {self.size_from}"
-            if self.size_from
-            else f", counted by {self.count}" * bool(self.count)
-        )
+        counted = f", sized by {self.size_from}" if self.size_from else f", counted by {self.count}" * bool(self.count)
         return self.role.replace("_", " ") + counted + f", typed by {self.selector}" * bool(self.selector)
 
     @property
@@ -156,9 +152,7 @@ def _by_name(table: dict[str, Any]) -> Iterable[tuple[str, Any]]:
 def _usages(table: dict[str, Any]) -> dict[str, dict[str, Usage]]:
     usages: dict[str, dict[str, Usage]] = {}
     for owner, entries in _by_name(table):
-        usages.setdefault(owner, {}).update(
-            {name: _usage(entry, "TOML") for name, entry in _by_name(entries)}
-        )
+        usages.setdefault(owner, {}).update({name: _usage(entry, "TOML") for name, entry in _by_name(entries)})
     return usages
 
 

@@ -69,9 +69,7 @@ class Module:
     def other_names(self) -> dict[str, str]:
         """The rest of the exports: {"CUdeviceptr_v2": "CUdeviceptr", "cudaStream_t": "driver.CUstream"}."""
         own = f"{self.name}."
-        return {
-            name: row.name.removeprefix(own) for name, row in self.exports.items() if row.name != own + name
-        }
+        return {name: row.name.removeprefix(own) for name, row in self.exports.items() if row.name != own + name}
 
     @property
     def siblings(self) -> list[str]:
@@ -87,15 +85,8 @@ class Module:
     @property
     def summary(self) -> str:
         kinds = [row.kind for row in self.classes]
-        counts = {
-            "functions": len(self.wrappers),
-            "enums": kinds.count("ENUM"),
-            "structs": kinds.count("RECORD"),
-        }
-        counts |= {
-            "constants": len(self.constants),
-            f"raw pointers (see {self.name}.report.md)": len(self.raw),
-        }
+        counts = {"functions": len(self.wrappers), "enums": kinds.count("ENUM"), "structs": kinds.count("RECORD")}
+        counts |= {"constants": len(self.constants), f"raw pointers (see {self.name}.report.md)": len(self.raw)}
         return ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "nothing"
 
     @property
@@ -114,9 +105,7 @@ def named_types(names: Names) -> Iterator[tuple[str, CType]]:
     for name, ctype in candidates:
         ctype = Pointer(ctype) if isinstance(api.resolve(ctype), Signature) else ctype
         definition = api.definition(ctype)
-        if (names.handle(ctype) and not names.style.prefix) or any(
-            definition is d for d in definitions if definition
-        ):
+        if (names.handle(ctype) and not names.style.prefix) or any(definition is d for d in definitions if definition):
             yield names.type(name), ctype
 
 
@@ -146,12 +135,8 @@ def plan_module(
     wanted = [f for f in api.functions if is_wanted(names.function(f.name)) | is_wanted(f.name)]
     omitted = [Omission(f.name, reason, f.location) for f in wanted if (reason := why_unwrappable(f))]
     wrappers = [wrapping.wrap(function) for function in wanted if not why_unwrappable(function)]
-    aliased = (
-        (alias, f) for alias, name in facts.style.aliases.items() for f in api.functions if f.name == name
-    )
-    wrappers += [
-        replace(wrapping.wrap(function), name=alias) for alias, function in aliased if is_wanted(alias)
-    ]
+    aliased = ((alias, f) for alias, name in facts.style.aliases.items() for f in api.functions if f.name == name)
+    wrappers += [replace(wrapping.wrap(function), name=alias) for alias, function in aliased if is_wanted(alias)]
     types = dict(named_types(names))
     for name, ctype in types.items():
         enum = api.definition(ctype)
@@ -179,9 +164,7 @@ def plan_module(
     cython.declare(api, declared, table.c_types, [*constants, *flags], files, wrapping.status)
 
     exports = {row.id: row for row in table.rows.values() if _is_class(row, table)}
-    exports |= {
-        name: table.value(ctype) for name, ctype in types.items() if _class_name(names, ctype) in exports
-    }
+    exports |= {name: table.value(ctype) for name, ctype in types.items() if _class_name(names, ctype) in exports}
     return Module(
         library=library,
         api=api,
@@ -224,9 +207,7 @@ def _errors(facts: Facts, functions: Mapping[str, Function], speller: cython.Spe
 
 def _capture(facts: Facts, functions: Mapping[str, Function], speller: cython.Speller) -> Capture | None:
     graphs = facts.graphs
-    info = (
-        next((functions[name] for name in graphs.capture_info if name in functions), None) if graphs else None
-    )
+    info = next((functions[name] for name in graphs.capture_info if name in functions), None) if graphs else None
     if not graphs or not info or not {graphs.create_object, graphs.retain_object} <= functions.keys():
         return None
 

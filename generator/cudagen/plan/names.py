@@ -85,8 +85,6 @@ class Names:
     def _opaque_typedefs(self) -> dict[str, str]:
         names: dict[str, str] = {}
         for typedef in self.api.typedefs:
-            if isinstance(typedef.type, Pointer) and isinstance(
-                target := self.api.definition(typedef.type.to), Record
-            ):
+            if isinstance(typedef.type, Pointer) and isinstance(target := self.api.definition(typedef.type.to), Record):
                 names.setdefault(target.name, self._unversioned(typedef.name))
         return names

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from cudagen.model import Api, Field, Pointer, Record, declaration
@@ -39,9 +40,7 @@ def describe(row: Row, record: Record, table: Table) -> None:
     api, members = table.api, table.api.members(record)
     entries = {k: v for name in names_of(api, record) for k, v in table.facts.structs.get(name, {}).items()}
     paths = paths_in(api, record)
-    usages = {
-        m.name: stated(api, entries.get(m.name), table.facts, m.name, m.type, set(paths)) for m in members
-    }
+    usages = {m.name: stated(api, entries.get(m.name), table.facts, m.name, m.type, set(paths)) for m in members}
 
     def term(path: str | int | None) -> Term:
         return Term(paths[path].offset, api.size_of(paths[path].type)) if isinstance(path, str) else Term()
@@ -50,8 +49,8 @@ def describe(row: Row, record: Record, table: Table) -> None:
         terms = {name: term(getattr(usage, name)) for name in _TERMS if isinstance(getattr(usage, name), str)}
         return BoundRow(path, pointer, paths[path].offset, terms)
 
-    partners = {}
-    for member, after in zip(members, members[1:], strict=False):
+    partners: dict[str, int] = {}
+    for member, after in pairwise(members):
         callback = table.value(member.type) if is_function_pointer(api, member.type) else None
         if callback and any(p.partner for p in callback.fields) and is_void_pointer(after.type):
             partners |= {member.name: after.offset - member.offset, after.name: member.offset - after.offset}
@@ -77,9 +76,7 @@ def describe(row: Row, record: Record, table: Table) -> None:
         row.flags |= field.type.flags & {"OWNS", "LOCAL"}
         row.holds_callbacks |= field.type.holds_callbacks or bool(field.partner)
         own = [bound(member.name, usage, field.type)] if usage.count else []
-        row.bounds += _guarded(
-            [*own, *_nested(member.name, field.type, member.offset)], member, record, table
-        )
+        row.bounds += _guarded([*own, *_nested(member.name, field.type, member.offset)], member, record, table)
     for path, usage in entries.items():
         if "." in path and {path, *usage.partners} <= paths.keys():
             row.bounds.append(bound(path, usage, table.used_as(usage, paths[path].type)))

@@ -94,13 +94,7 @@ class Row:
     @property
     def base(self) -> str:
         """Its class's base in the stubs."""
-        handle = (
-            "_DevicePointer"
-            if "DEVICE" in self.flags
-            else "_Handle"
-            if "OPAQUE" in self.flags
-            else "_Integer"
-        )
+        handle = "_DevicePointer" if "DEVICE" in self.flags else "_Handle" if "OPAQUE" in self.flags else "_Integer"
         return {"ENUM": "_Enum", "RECORD": "_Struct"}.get(self.kind, handle)
 
     @property

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from cudagen.model import (
     Api,
@@ -27,7 +28,10 @@ _COUNT = re.compile(
     r"p?[nN](um|b)?([A-Z_]\w*)?|\w*([cC]ount|[cC]nt|[lL]en|[lL]ength|Rank|[cC]apacity)|num\w+|max[A-Z]\w*s"
 )
 _SIZE = re.compile(r"(?i)\w*(size|bytes)\w*")
-_ARRAY = re.compile(r"(?i)(?<!cuda )(?<!mipmapped )(?<!allocated )\b(arrays?|list|set) (of|to|containing|in|that|where)\b|^(an? |the |optional |sorted |output |input )*(array|list|buffer)\b(?! handle| desc)")  # fmt: skip
+_ARRAY = re.compile(
+    r"(?i)(?<!cuda )(?<!mipmapped )(?<!allocated )\b(arrays?|list|set) (of|to|containing|in|that|where)\b"
+    r"|^(an? |the |optional |sorted |output |input )*(array|list|buffer)\b(?! handle| desc)"
+)
 _OUTPUT = re.compile(
     r"(?i)\b(returned|returns|^return|(pointer|location|structure) (in which )?to return|output|stores?|stored"
     r"|receives?|retriev\w+|resulting|newly created|to create$)\b"
@@ -63,9 +67,7 @@ class Subject:
     @property
     def following(self) -> Parameter | None:
         parameters = self.function.signature.parameters
-        return next(
-            (after for p, after in zip(parameters, parameters[1:], strict=False) if p is self.parameter), None
-        )
+        return next((after for p, after in pairwise(parameters) if p is self.parameter), None)
 
     @property
     def is_const(self) -> bool:
@@ -86,7 +88,8 @@ class Subject:
         unexplained = {
             name: target
             for name, target in pointers.items()
-            if not getattr(target, "const", False) and getattr(self.settled.get(name), "origin", "rule").startswith("rule")
+            if not getattr(target, "const", False)
+            and getattr(self.settled.get(name), "origin", "rule").startswith("rule")
         }
         has_bytes = Named("void") in unexplained.values()
         return len(unexplained) > 1 and any(
@@ -107,7 +110,7 @@ class Subject:
             counts += self.integers(_SIZE)
         return bool(
             _ARRAY.search(self.parameter.doc)
-            or any(p.name not in explained or not self.parameter.doc and not is_handle for p in counts)
+            or any(p.name not in explained or (not self.parameter.doc and not is_handle) for p in counts)
             or (_PLURAL.fullmatch(self.parameter.name) and (not self.is_record or self.integers(_SIZE)))
         )
 
@@ -116,9 +119,7 @@ def text(subject: Subject) -> Usage | None:
     """`const char *` with no size after it."""
     after = subject.following
     is_sized = after in subject.integers(_SIZE) + subject.integers(_COUNT) and after is not None
-    is_counted_elsewhere = after is not None and any(
-        after.name in u.partners for u in subject.settled.values()
-    )
+    is_counted_elsewhere = after is not None and any(after.name in u.partners for u in subject.settled.values())
     if subject.is_const and is_char(subject.api, subject.target) and (not is_sized or is_counted_elsewhere):
         return Usage("text")
     return None
@@ -127,17 +128,10 @@ def text(subject: Subject) -> Usage | None:
 def callback(subject: Subject) -> Usage | None:
     """A function with one `void *` parameter, followed by a `void *`."""
     signature, after = subject.api.resolve(subject.target), subject.following
-    if (
-        not isinstance(signature, Signature)
-        or signature.variadic
-        or not after
-        or not is_void_pointer(after.type)
-    ):
+    if not isinstance(signature, Signature) or signature.variadic or not after or not is_void_pointer(after.type):
         return None
     return (
-        Usage("callback", data=after.name)
-        if sum(is_void_pointer(p.type) for p in signature.parameters) == 1
-        else None
+        Usage("callback", data=after.name) if sum(is_void_pointer(p.type) for p in signature.parameters) == 1 else None
     )
 
 
@@ -160,9 +154,7 @@ def documented_list(subject: Subject) -> Usage | None:
     if not (is_read and _ARRAY.search(doc) and is_element(subject.api, subject.target)):
         return None
     named = [p for p in counts if re.search(rf"\b{re.escape(p.name)}\b", doc)] or counts
-    return (
-        Usage("list", count=named[0].name, optional=doc.startswith("Optional")) if len(named) == 1 else None
-    )
+    return Usage("list", count=named[0].name, optional=doc.startswith("Optional")) if len(named) == 1 else None
 
 
 def counted_list(subject: Subject) -> Usage | None:
@@ -171,7 +163,8 @@ def counted_list(subject: Subject) -> Usage | None:
     counts = [
         p
         for p in subject.integers(_COUNT)
-        if re.match(rf"(?i)(.* and )?(size|count) of [\w, ]*\b{name}\b", p.doc) or doc.startswith(f"Array of size {p.name} ")
+        if re.match(rf"(?i)(.* and )?(size|count) of [\w, ]*\b{name}\b", p.doc)
+        or doc.startswith(f"Array of size {p.name} ")
     ]
     if len(counts) != 1 or not is_element(subject.api, subject.target):
         return None
@@ -191,7 +184,8 @@ def single_output(subject: Subject) -> Usage | None:
         return None
     pointee = api.resolve(subject.target)
     if isinstance(pointee, Pointer) and not subject.names.handle(subject.target):
-        if not (is_void_pointer(pointee) or is_char(api, pointee.to) and getattr(pointee.to, "const", False)):
+        is_text = is_char(api, pointee.to) and getattr(pointee.to, "const", False)
+        if not (is_text or is_void_pointer(pointee)):
             return None
     if parameter.direction == "out":
         return Usage("out")
@@ -201,7 +195,7 @@ def single_output(subject: Subject) -> Usage | None:
         isinstance(p.type, Pointer) and not getattr(p.type.to, "const", False) for p in subject.others
     )
     is_produced = _PRODUCES.search(subject.function.name) and (
-        not subject.is_record or is_only_one and "Get" in subject.function.name
+        not subject.is_record or (is_only_one and "Get" in subject.function.name)
     )
     if _OUTPUT.search(parameter.doc) or re.search(r"(_out|Out)$", parameter.name) or is_produced:
         return Usage("out")
@@ -215,7 +209,7 @@ def single_struct(subject: Subject) -> Usage | None:
     if (
         subject.is_record
         and not subject.may_be_array
-        and (is_read or is_setting and "Get" not in subject.function.name)
+        and (is_read or (is_setting and "Get" not in subject.function.name))
     ):
         return Usage("reference")
     return None
@@ -237,27 +231,24 @@ def usages_of(function: Function, names: Names, facts: Facts) -> dict[str, Usage
         if usage := stated(api, entries.get(p.name), facts, p.name, p.type, present):
             settled[p.name] = usage
         elif not p.from_array and (
-            names.handle(p.type)
-            and not is_function_pointer(api, p.type)
-            or isinstance(api.resolve(p.type), Named)
-            and api.definition(p.type)
+            (names.handle(p.type) and not is_function_pointer(api, p.type))
+            or (isinstance(api.resolve(p.type), Named) and api.definition(p.type))
         ):
             settled[p.name] = Usage("value", "its type")
     for rule in RULES:
         for p in parameters:
             pointer = api.resolve(p.type) if is_function_pointer(api, p.type) else p.type
-            if p.name not in settled and isinstance(pointer, Pointer) and not p.from_array:
-                if usage := rule(Subject(names, function, p, pointer.to, settled)):
-                    settled[p.name] = replace(usage, origin=f"rule: {rule.__name__.replace('_', ' ')}")
+            if p.name in settled or not isinstance(pointer, Pointer) or p.from_array:
+                continue
+            if usage := rule(Subject(names, function, p, pointer.to, settled)):
+                settled[p.name] = replace(usage, origin=f"rule: {rule.__name__.replace('_', ' ')}")
         for usage in list(settled.values()):
             if usage.data:
                 settled[usage.data] = Usage("user_data", usage.origin)
     return {p.name: settled.get(p.name, RAW) for p in parameters}
 
 
-def stated(
-    api: Api, entry: Usage | None, facts: Facts, name: str, ctype: CType, present: set[str]
-) -> Usage | None:
+def stated(api: Api, entry: Usage | None, facts: Facts, name: str, ctype: CType, present: set[str]) -> Usage | None:
     """The TOML's word on it, if that still fits: a later toolkit may have changed the declaration."""
     candidates = [entry] if entry else facts.conventions.get(declaration(ctype, name), [])
     for usage in candidates:

@@ -3,18 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from cudagen.model import (
-    Array,
-    CType,
-    Enum,
-    Named,
-    Parameter,
-    Pointer,
-    Record,
-    Scalar,
-    Signature,
-    declaration,
-)
+from cudagen.model import Array, CType, Enum, Named, Parameter, Pointer, Record, Scalar, Signature, declaration
 from cudagen.plan import records
 from cudagen.plan.docs import enum_doc, wrapped
 from cudagen.plan.facts import Facts, TypeFacts, Usage
@@ -73,9 +62,7 @@ class Table:
             return self._typed_pointer(usage, (usage.type and self.spelled(usage.type)) or self.value(target))
         if usage.role == "bare_address":
             return self.memory("NO_BUFFER")
-        is_written = usage.role == "destination" or (
-            usage.role == "raw" and not getattr(target, "const", False)
-        )
+        is_written = usage.role == "destination" or (usage.role == "raw" and not getattr(target, "const", False))
         flags = {"WRITABLE": is_written, "TERMINATED": usage.role == "image"}
         flags["OPAQUE"] = usage.role in ("any_handle", "user_data")
         return self.memory(*(flag for flag, is_set in flags.items() if is_set))
@@ -112,9 +99,7 @@ class Table:
                 row = self.memory(at_least=row.size) if as_words and row.kind == "RECORD" else row
                 rows.append(ChoiceRow(value, row, values.get(entry.get("count", ""))))
         row_id = f"{'word' if as_words else 'value'}_by_{keys.id}"
-        return self._add(
-            Row(row_id, "CHOICE", keys.class_name, 0, 1, "Any", "Any", element=keys, choices=rows)
-        )
+        return self._add(Row(row_id, "CHOICE", keys.class_name, 0, 1, "Any", "Any", element=keys, choices=rows))
 
     def spelled(self, spelling: str) -> Row | None:
         """A type as the TOML writes it; None if this toolkit lacks it."""
@@ -122,9 +107,7 @@ class Table:
             element = self.spelled(spelling.removeprefix("list of "))
             return element and self._typed_pointer(Usage("list"), element)
         if spelling.startswith("text of "):
-            return self.characters(
-                int(spelling.removeprefix("text of ")), "DECODED" if self.decodes else "TERMINATED"
-            )
+            return self.characters(int(spelling.removeprefix("text of ")), "DECODED" if self.decodes else "TERMINATED")
         special: dict[str, Callable[[], Row]] = {
             "bool": lambda: self._scalar(Scalar("_Bool", "bool", 1, 1)),
             "int as bool": lambda: self._scalar(Scalar("int as bool", "bool", 4, 4)),
@@ -156,30 +139,17 @@ class Table:
         )
         flags = {"SIGNED"} if scalar.kind == "signed" else set()
         return self._add(
-            Row(
-                identifier(scalar.name),
-                kind,
-                scalar.name,
-                scalar.size,
-                scalar.alignment,
-                accepts,
-                gives,
-                flags,
-            )
+            Row(identifier(scalar.name), kind, scalar.name, scalar.size, scalar.alignment, accepts, gives, flags)
         )
 
     def _pointer(self, row_id: str, kind: str, accepts: str, gives: str, *flags: str, count: int = 0) -> Row:
         size = self.api.pointer_size
-        return self._add(
-            Row(row_id, kind, "a pointer", size, size, accepts, gives, {*flags, "OWNS", "LOCAL"}, count)
-        )
+        return self._add(Row(row_id, kind, "a pointer", size, size, accepts, gives, {*flags, "OWNS", "LOCAL"}, count))
 
     def _typed_pointer(self, usage: Usage, element: Row) -> Row:
         flags = ["OPTIONAL"] * usage.optional + ["WRITABLE"] * usage.updated
         row_id = "_".join([element.id, usage.role, *(flag.lower() for flag in flags)])
-        accepts = (
-            f"Sequence[{element.accepts}]" if usage.role == "list" else element.accepts.replace(" | None", "")
-        )
+        accepts = f"Sequence[{element.accepts}]" if usage.role == "list" else element.accepts.replace(" | None", "")
         row = self._pointer(row_id, usage.role.upper(), f"{accepts} | None", f"list[{element.gives}]", *flags)
         row.element = element
         return row
@@ -194,27 +164,14 @@ class Table:
         size, name = element.size * length, f"{element.class_name}[{length}]"
         return self._add(
             Row(
-                f"{element.id}_{length}",
-                "ARRAY",
-                name,
-                size,
-                element.alignment,
-                accepts,
-                gives,
-                flags,
-                length,
-                element,
+                f"{element.id}_{length}", "ARRAY", name, size, element.alignment, accepts, gives, flags, length, element
             )
         )
 
     def _handle(self, name: str, ctype: CType, also: str | None) -> Row:
         facts, scalar, size = self.facts_about(name), self.api.definition(ctype), self.api.size_of(ctype)
         flags = (
-            {"OPAQUE", "LOCAL"}
-            if scalar is None
-            else {"SIGNED"}
-            if getattr(scalar, "kind", "") == "signed"
-            else set()
+            {"OPAQUE", "LOCAL"} if scalar is None else {"SIGNED"} if getattr(scalar, "kind", "") == "signed" else set()
         )
         accepts = f"{name} | int | None" + " | _DeviceArray" * facts.device + " | _Stream" * facts.stream
         flags |= {"DEVICE"} if facts.device else {"STREAM"} if facts.stream else set()
@@ -245,9 +202,7 @@ class Table:
         name = self.names.of(record)
         if name not in self.rows:
             typedefs = (self.api.definitions[n] for n in self.api.typedef_names.get(record.name, ()))
-            alignment = max(
-                [record.alignment, *(getattr(typedef, "alignment", 0) or 0 for typedef in typedefs)]
-            )
+            alignment = max([record.alignment, *(getattr(typedef, "alignment", 0) or 0 for typedef in typedefs)])
             row = self._add(Row(name, "RECORD", self._qualified(name), record.size, alignment, name, name))
             row.doc = f"{name}(**fields)\n--\n\n{wrapped(record.doc)}"
             records.describe(row, record, self)
@@ -263,17 +218,10 @@ class Table:
         if name in self.rows:
             return self.rows[name]
         size = self.api.pointer_size
-        row = self._add(
-            Row(name, "CALLBACK", self._qualified(name), size, size, f"{name} | int | None", name)
-        )
-        row.flags, row.doc = (
-            {"OPAQUE", "OWNS", "LOCAL"},
-            f"{name}{_HANDLE_SIGNATURE}The address of a C function.",
-        )
+        row = self._add(Row(name, "CALLBACK", self._qualified(name), size, size, f"{name} | int | None", name))
+        row.flags, row.doc = ({"OPAQUE", "OWNS", "LOCAL"}, f"{name}{_HANDLE_SIGNATURE}The address of a C function.")
         returns = signature.result != Named("void")
-        if signature.variadic or (
-            returns and self.value(signature.result).kind not in ("INTEGER", "ENUM", "REAL")
-        ):
+        if signature.variadic or (returns and self.value(signature.result).kind not in ("INTEGER", "ENUM", "REAL")):
             return row
         parameters = [Parameter(f"a{index}", p.type) for index, p in enumerate(signature.parameters)]
         data = next((p for p in parameters if is_void_pointer(p.type)), None)

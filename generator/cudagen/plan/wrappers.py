@@ -14,12 +14,14 @@ from cudagen.plan.table import Table
 
 MAX_ARGUMENTS = 64  # CG_MAX_ARGUMENTS in _core.h
 # Every name that a wrapper's lines use, so that no parameter hides one.
-_TAKEN = cython.RESERVED | set(
-    "adopt adopt_argument c call callbacks_in data_of error fail failure handle_key is_given keep_for_graph "
-    "keep_for_stream keep_forever keep_until_called load load_list load_text load_variant load_variants make_room max "
-    "min new_struct outlive release reply require require_rows retain returned size_t status status_alone status_of success "
-    "take take_callback take_filled take_options uint64_t uintptr_t variant_in variant_out variant_word variants_out with_field".split()
-)
+_TAKEN = cython.RESERVED | {
+    "adopt", "adopt_argument", "c", "call", "callbacks_in", "data_of", "error", "fail", "failure", "handle_key",
+    "is_given", "keep_for_graph", "keep_for_stream", "keep_forever", "keep_until_called", "load", "load_list",
+    "load_text", "load_variant", "load_variants", "make_room", "max", "min", "new_struct", "outlive", "release",
+    "reply", "require", "require_rows", "retain", "returned", "size_t", "status", "status_alone", "status_of",
+    "success", "take", "take_callback", "take_filled", "take_options", "took_int32", "uint64_t", "uintptr_t",
+    "variant_in", "variant_out", "variant_word", "variants_out", "with_field",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -76,17 +78,13 @@ class Wrapper:
     @property
     def signatures(self) -> list[str]:
         return [
-            spoken(
-                f"{self.name}({', '.join(spell_argument(a) for a in overload.arguments)}) -> {overload.returns}"
-            )
+            spoken(f"{self.name}({', '.join(spell_argument(a) for a in overload.arguments)}) -> {overload.returns}")
             for overload in self.overloads
         ]
 
 
 def spell_argument(argument: Argument) -> str:
-    return f"{argument.name}: {argument.annotation}" + f" = {argument.default}" * (
-        argument.default is not None
-    )
+    return f"{argument.name}: {argument.annotation}" + f" = {argument.default}" * (argument.default is not None)
 
 
 def why_unwrappable(function: Function) -> str | None:
@@ -109,9 +107,7 @@ class Wrapping:
         self.status_row = table.value(Named(self.facts.style.status)) if self.status else None
 
     def wrap(self, function: Function) -> Wrapper:
-        parameters = tuple(
-            replace(p, name=p.name or f"arg{i}") for i, p in enumerate(function.signature.parameters)
-        )
+        parameters = tuple(replace(p, name=p.name or f"arg{i}") for i, p in enumerate(function.signature.parameters))
         function = replace(function, signature=replace(function.signature, parameters=parameters))
         usages = usages_of(function, self.names, self.facts)
         variables = {p.name: identifier(p.name, _TAKEN) for p in parameters}
@@ -124,9 +120,7 @@ class Wrapping:
         roles = [Role(declaration(p.type, p.name), usages[p.name]) for p in parameters]
         wrapper = Wrapper(self.names.function(function.name), function, roles)
         wrapper.releases_gil = bool(function.symbol) and function.name not in self.facts.style.keep_gil
-        call = (
-            f"c.{identifier(function.name, cython.RESERVED)}({', '.join(s.passed for s in slots.values())})"
-        )
+        call = f"c.{identifier(function.name, cython.RESERVED)}({', '.join(s.passed for s in slots.values())})"
         for name in sorted(slots, key=lambda name: usages[name].role in LATE):
             wrapper.prepare += slots[name].prepare
         for filled in slots.values():
@@ -149,9 +143,7 @@ class Wrapping:
         for name in order:
             spelled = self.names.parameter(name)
             keywords = "|".join(filter(None, (spelled, self.facts.style.keywords.get(name))))
-            wrapper.arguments.append(
-                Argument(spelled, inputs[name].annotation, inputs[name].default, keywords)
-            )
+            wrapper.arguments.append(Argument(spelled, inputs[name].annotation, inputs[name].default, keywords))
         return order
 
     def _keep_alive(
@@ -188,12 +180,7 @@ class Wrapping:
                 wrapper.finish.append(f"keep_forever({filled.callbacks})")
 
     def _reply(
-        self,
-        wrapper: Wrapper,
-        call: str,
-        usages: dict[str, Usage],
-        slots: dict[str, Slots],
-        variables: dict[str, str],
+        self, wrapper: Wrapper, call: str, usages: dict[str, Usage], slots: dict[str, Slots], variables: dict[str, str]
     ) -> dict[str, Output]:
         """Fill in the call and what follows it. Returns what the function gives on success, by name."""
         function, result = wrapper.function, wrapper.function.signature.result
@@ -233,9 +220,7 @@ class Wrapping:
                 if outputs
                 else "status_alone(call, 0)"
             )
-            if len(outputs) == 1 and (
-                loaded := re.fullmatch(r"load\(([^()]*)\)", next(iter(outputs.values())).code)
-            ):
+            if len(outputs) == 1 and (loaded := re.fullmatch(r"load\(([^()]*)\)", next(iter(outputs.values())).code)):
                 wrapper.result = f"reply(call, {loaded[1]})"  # the same, in one step
             returns, without = (
                 f"tuple[{', '.join([status, *(o.annotation for o in outputs.values())])}]",
@@ -250,9 +235,7 @@ class Wrapping:
                 wrapper.result = "status_alone(call, status)"
             elif has_status:
                 wrapper.if_failed = (
-                    f"return (status_of(call, status), {described})"
-                    if on_failure
-                    else wrapper.if_measure_fails
+                    f"return (status_of(call, status), {described})" if on_failure else wrapper.if_measure_fails
                 )
             if filled:
                 wrapper.result = f"status_alone(call, 0) if is_given(call, @{filled}) else {wrapper.result}"
@@ -270,10 +253,7 @@ class Wrapping:
         self, wrapper: Wrapper, usages: dict[str, Usage], variables: dict[str, str], outputs: list[str]
     ) -> None:
         """Where the library keeps a log for the handle that the call is about, the error carries it."""
-        log, subject = (
-            next((f for f in self.api.functions if f.name == self.facts.style.log), None),
-            "NULL, False",
-        )
+        log, subject = (next((f for f in self.api.functions if f.name == self.facts.style.log), None), "NULL, False")
         for p in wrapper.function.signature.parameters[:1]:
             if log and p.type == log.signature.parameters[0].type:
                 subject = f"{variables[p.name]}, False"
@@ -293,9 +273,7 @@ class Wrapping:
             "Parameters": [
                 (a.name, a.annotation, docs[name]) for name, a in zip(inputs, wrapper.arguments, strict=True)
             ],
-            "Returns": [
-                (self.names.parameter(name), o.annotation, docs.get(name, "")) for name, o in outputs.items()
-            ],
+            "Returns": [(self.names.parameter(name), o.annotation, docs.get(name, "")) for name, o in outputs.items()],
         }
         if self.raises and wrapper.if_failed:
             sections["Raises"] = [("error", self.facts.style.error, "If the status is not success.")]

@@ -31,9 +31,7 @@ Pins = dict[str, dict[str, str]]  # {"cudart": {"nvidia-cuda-runtime": "13.1.80"
 def fetch_toolkit(version: str, libraries: Sequence[Library], cache_dir: Path) -> Toolkit:
     """The newest toolkit that `version` may mean, with cuda.h and those of `libraries` that it has."""
     if not versions.is_version(version):
-        raise CudagenError(
-            f"{version[:80]!r} is not a CUDA version. Give one like 13.1, 13.1.1, 13 or latest."
-        )
+        raise CudagenError(f"{version[:80]!r} is not a CUDA version. Give one like 13.1, 13.1.1, 13 or latest.")
     try:
         entry = _Entry(cache_dir, _resolve(version, cache_dir))
         return entry.load(libraries) or entry.fetch(libraries)
@@ -41,9 +39,7 @@ def fetch_toolkit(version: str, libraries: Sequence[Library], cache_dir: Path) -
         for cached in reversed(versions.matching(version, cached_releases(cache_dir))):
             if toolkit := _Entry(cache_dir, cached).load(libraries):
                 logging.getLogger(__name__).warning(
-                    "The package index could not be reached: using the cached CUDA %s for %r.",
-                    cached,
-                    version,
+                    "The package index could not be reached: using the cached CUDA %s for %r.", cached, version
                 )
                 return toolkit
         raise
@@ -69,9 +65,7 @@ def cached_releases(cache_dir: Path) -> list[str]:
 
 
 def _resolve(request: str, cache_dir: Path) -> str:
-    if not versions.is_moving(request) and (
-        known := versions.matching(request, _remembered_versions(cache_dir))
-    ):
+    if not versions.is_moving(request) and (known := versions.matching(request, _remembered_versions(cache_dir))):
         return known[-1]
     listed = list_releases(cache_dir)
     if found := versions.matching(request, listed):
@@ -125,9 +119,7 @@ class _Entry:
             wheels = self._wheels(pins, libraries)
             missing = {folder: pin for folder, pin in wheels.items() if not unpacked.is_intact(folder)}
             if missing:
-                files = index.download(
-                    [f"{name}=={version}.*" for name, version in missing.values()], scratch
-                )
+                files = index.download([f"{name}=={version}.*" for name, version in missing.values()], scratch)
                 for folder, (name, _) in missing.items():
                     with index.opened(files[name]) as wheel:
                         unpacked.unpack(wheel, scratch / folder.name)

@@ -87,9 +87,7 @@ def _run_pip(purpose: str, *arguments: str) -> str:
     failures = "".join(f"\n  {url}: {reason}" for url, reason in _FETCH_FAILURE.findall(pip.stdout))
     if pip.returncode == 0:
         if failures:
-            logging.getLogger(__name__).warning(
-                "pip went on without an index it could not reach:%s", failures
-            )
+            logging.getLogger(__name__).warning("pip went on without an index it could not reach:%s", failures)
         return pip.stdout
     if failures:
         raise IndexUnreachableError(
@@ -98,9 +96,7 @@ def _run_pip(purpose: str, *arguments: str) -> str:
         )
     # With -vv a traceback may follow pip's own messages.
     errors = re.findall(r"^ERROR: (.+)$|^(\w+Error: .+)$", pip.stderr, re.MULTILINE)
-    said = (
-        "".join(f"\n  {line}" for line in dict.fromkeys(map("".join, errors))) or f"\n  {pip.stderr.strip()}"
-    )
+    said = "".join(f"\n  {line}" for line in dict.fromkeys(map("".join, errors))) or f"\n  {pip.stderr.strip()}"
     raise CudagenError(
         f"pip could not {purpose}:{said}\n"
         f"Use an index that has NVIDIA's wheels for this platform ({_SETTINGS}), or use --cuda-home."

@@ -37,9 +37,7 @@ def _find_include(folder: Path) -> Path:
     for include in (folder / "include", *(folder / "targets" / name / "include" for name in targets), folder):
         if (include / VERSION_HEADER).is_file():
             return include
-    headers = (
-        h for pattern in _WHEEL_FOLDERS for h in sorted(folder.glob(f"{pattern}/include/{VERSION_HEADER}"))
-    )
+    headers = (h for pattern in _WHEEL_FOLDERS for h in sorted(folder.glob(f"{pattern}/include/{VERSION_HEADER}")))
     wheels = _existing(header.parent.parent for header in headers if header.parents[2].name == "nvidia")
     if len(wheels) > 1:
         choices = " or ".join(map(str, wheels))
@@ -58,10 +56,7 @@ def _roots(include: Path) -> list[Path]:
     if root.parent.name == "targets":
         return [root, root.parent.parent]
     if root.parent.name == "nvidia" and not _SHARED_WHEEL_FOLDER.fullmatch(root.name):
-        return [
-            root,
-            *(p for p in sorted(root.parent.iterdir()) if not _SHARED_WHEEL_FOLDER.fullmatch(p.name)),
-        ]
+        return [root, *(p for p in sorted(root.parent.iterdir()) if not _SHARED_WHEEL_FOLDER.fullmatch(p.name))]
     return [root, include.resolve().parent] if include.resolve().parents[1].name == "targets" else [root]
 
 

@@ -5,7 +5,6 @@ import sys
 import tracemalloc
 
 import pytest
-
 from cudagen.model import Pointer, Record, declaration
 from support.toolkits import planned
 
@@ -30,7 +29,9 @@ def test_every_list_parameter_is_as_long_as_its_count(driver, fake):
                     arguments[a.name] = [element] * (1 if a.name == short else 9)
                 else:
                     is_count = re.fullmatch(r"count|tensorRank|(num|nb)[A-Z]\w+", a.name)
-                    arguments[a.name] = 9 if is_count else b"" if a.annotation == "_Text" else None if "None" in a.annotation else 0
+                    arguments[a.name] = (
+                        9 if is_count else b"" if a.annotation == "_Text" else None if "None" in a.annotation else 0
+                    )
             with fake.recording() as calls, pytest.raises((ValueError, TypeError)) as refusal:
                 getattr(driver, wrapper.name)(**arguments)
             assert not calls
@@ -56,7 +57,10 @@ def test_every_host_buffer_is_as_long_as_its_byte_count(driver, fake):
                 call(**arguments | {host: bytes(64)})
 
 
-@pytest.mark.parametrize(("function", "struct"), [("cuMemcpy2D", "CUDA_MEMCPY2D"), ("cuMemcpy3D", "CUDA_MEMCPY3D"), ("cuMemcpy3DPeer", "CUDA_MEMCPY3D_PEER")])
+@pytest.mark.parametrize(
+    ("function", "struct"),
+    [("cuMemcpy2D", "CUDA_MEMCPY2D"), ("cuMemcpy3D", "CUDA_MEMCPY3D"), ("cuMemcpy3DPeer", "CUDA_MEMCPY3D_PEER")],
+)
 @pytest.mark.parametrize("side", ["src", "dst"])
 def test_pitched_copies_stay_within_their_buffer(driver, function, struct, side):
     fields = {"WidthInBytes": 10, "Height": 3, f"{side}Pitch": 16, f"{side}XInBytes": 2, f"{side}Y": 1}
@@ -72,7 +76,12 @@ def test_pitched_copies_stay_within_their_buffer(driver, function, struct, side)
 
 
 def list_fields():
-    return [(row, field) for row in planned("13.1").classes for field in row.fields if field.type.kind == "LIST" and field.count.size]
+    return [
+        (row, field)
+        for row in planned("13.1").classes
+        for field in row.fields
+        if field.type.kind == "LIST" and field.count.size
+    ]
 
 
 def test_assigning_a_list_sets_its_count(driver, fake):
@@ -93,7 +102,9 @@ def test_every_function_checks_the_lists_in_its_structs(driver, fake):
         for argument in wrapper.arguments:
             if field := counted.get(argument.annotation.removesuffix(" | None")):
                 struct = getattr(driver, argument.annotation.removesuffix(" | None"))(**{field.usage.count: 1})
-                arguments = {a.name: None if "None" in a.annotation else 0 for a in wrapper.arguments} | {argument.name: struct}
+                arguments = {a.name: None if "None" in a.annotation else 0 for a in wrapper.arguments} | {
+                    argument.name: struct
+                }
                 with pytest.raises(ValueError, match="has 0 elements, but"):
                     getattr(driver, wrapper.name)(**arguments)
                 tried += 1
@@ -110,7 +121,12 @@ def test_a_union_is_checked_for_the_member_in_use(driver):
 
 
 def test_no_pointer_field_is_left_without_a_role(fake):
-    pointers = {(fake.api.public_name(r), f.name) for r in fake.api.records for f in fake.api.members(r) if isinstance(f.type, Pointer) and "void" not in declaration(f.type)}
+    pointers = {
+        (fake.api.public_name(r), f.name)
+        for r in fake.api.records
+        for f in fake.api.members(r)
+        if isinstance(f.type, Pointer) and "void" not in declaration(f.type)
+    }
     checked = {(row.class_name, f.name) for row in planned("13.1").classes for f in row.fields if f.usage.role != "raw"}
     assert {pair for pair in pointers if pair[0]} <= checked
 

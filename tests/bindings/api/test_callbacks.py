@@ -66,7 +66,10 @@ def test_a_captured_host_function_lasts_as_long_as_its_graph(driver, fake, user_
     calls, queued = [], []
     function = Recorder(calls)
     reference = weakref.ref(function)
-    with fake.on("cuStreamGetCaptureInfo", capturing), fake.on("cuLaunchHostFunc", lambda s, fn, data: queued.append(lambda: fn(data))):
+    with (
+        fake.on("cuStreamGetCaptureInfo", capturing),
+        fake.on("cuLaunchHostFunc", lambda s, fn, data: queued.append(lambda: fn(data))),
+    ):
         driver.cuLaunchHostFunc(0, function, 1)
     del function
     for _ in range(3):
@@ -113,7 +116,9 @@ def test_a_registered_callback_is_kept_until_it_is_unregistered(driver, fake):
 
 
 def test_a_callback_with_a_result_and_no_user_data(driver, fake):
-    with fake.on("cuOccupancyMaxPotentialBlockSize", lambda grid, block, f, size_for, *_: block.__setitem__(0, size_for(32))):
+    with fake.on(
+        "cuOccupancyMaxPotentialBlockSize", lambda grid, block, f, size_for, *_: block.__setitem__(0, size_for(32))
+    ):
         assert driver.cuOccupancyMaxPotentialBlockSize(0, lambda threads: threads * 4, 0, 0)[2] == 128
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from cudagen.model import Enum, Pointer, Scalar, is_versioned
 from support.toolkits import planned
 
@@ -28,11 +27,15 @@ def test_public_names_reach_their_versioned_symbols(driver, fake):
     symbols = ["cuMemAlloc_v2", "cuStreamGetCtx", "cuStreamGetCtx_v2", *["cuGraphInstantiateWithFlags"] * 2]
     assert [call.symbol for call in calls] == symbols
     assert not hasattr(driver, "cuMemAlloc_v2")
-    assert all(name.rpartition("_v")[0] in dir(driver) for name in dir(driver) if name[:2] == "cu" and is_versioned(name))
+    assert all(
+        name.rpartition("_v")[0] in dir(driver) for name in dir(driver) if name[:2] == "cu" and is_versioned(name)
+    )
 
 
 def test_keywords(driver, fake):
-    arguments = received(fake, driver.cuGraphAddDependencies, to=[2], from_=[1], hGraph=3, numDependencies=1, edgeData=None)
+    arguments = received(
+        fake, driver.cuGraphAddDependencies, to=[2], from_=[1], hGraph=3, numDependencies=1, edgeData=None
+    )
     assert (arguments["hGraph"], arguments["edgeData"]) == (3, 0)
     for call, message in (
         (lambda: driver.cuMemAlloc(), "missing required argument 'bytesize'"),
@@ -55,12 +58,18 @@ def test_rubbish_in_any_enum_output_is_harmless(driver, fake):
     tried = 0
     for wrapper in planned("13.1").wrappers:
         parameters = wrapper.function.signature.parameters
-        outputs = [i for i, p in enumerate(parameters) if isinstance(p.type, Pointer) and isinstance(fake.api.definition(p.type.to), Enum)]
+        outputs = [
+            i
+            for i, p in enumerate(parameters)
+            if isinstance(p.type, Pointer) and isinstance(fake.api.definition(p.type.to), Enum)
+        ]
         if outputs and wrapper.roles[outputs[0]].usage.role == "out" and not wrapper.roles[outputs[0]].usage.on_failure:
             for status in (0, 1):
+
                 def handler(*values, index=outputs[0], status=status):
                     values[index][0] = 77777
                     return status
+
                 arguments = [None if "None" in a.annotation else 0 for a in wrapper.arguments]
                 with fake.on(wrapper.name, handler):
                     result = getattr(driver, wrapper.name)(*arguments)
@@ -77,19 +86,27 @@ def test_an_output_that_describes_the_failure_is_returned(driver, fake):
     with fake.on("cuGraphExecUpdate", fail):
         status, info = driver.cuGraphExecUpdate(1, 2)
     assert status is driver.CUresult.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE
-    assert (info.result.name, info.errorNode) == ("CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED", driver.CUgraphNode(0x77))
+    assert (info.result.name, info.errorNode) == (
+        "CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED",
+        driver.CUgraphNode(0x77),
+    )
 
 
 def test_the_gil_is_released_around_what_may_block(driver, fake):
     with fake.recording() as calls:
-        driver.cuCtxSynchronize(), driver.cuStreamQuery(0), driver.cuMemcpyDtoH(None, 0, 0), driver.cuMemFree(0)
+        (driver.cuCtxSynchronize(), driver.cuStreamQuery(0), driver.cuMemcpyDtoH(None, 0, 0), driver.cuMemFree(0))
         driver.cuLaunchKernel(*[0] * 11), driver.cuInit(0), driver.cuEventRecord(0, 0)
     assert [call.gil_held for call in calls] == [False] * 7
 
 
 def test_constants_and_sizes(driver):
     assert (driver.CUDA_VERSION, driver.CU_STREAM_LEGACY, driver.CU_DEVICE_CPU) == (13010, 1, -1)
-    assert [driver.sizeof(t) for t in (driver.CUtensorMap, driver.CUdevice, driver.CUstream, driver.CUresult)] == [128, 4, 8, 4]
+    assert [driver.sizeof(t) for t in (driver.CUtensorMap, driver.CUdevice, driver.CUstream, driver.CUresult)] == [
+        128,
+        4,
+        8,
+        4,
+    ]
     with pytest.raises(TypeError):
         driver.sizeof(int)
 
@@ -166,15 +183,30 @@ def test_list_queries(driver, fake):
 def test_batched_copies(driver, fake):
     seen = []
     attributes = driver.CUmemcpyAttributes(flags=1)
-    with fake.on("cuMemcpyBatchAsync", lambda d, s, sizes, n, a, at, m, stream: seen.extend([d[:n], s[:n], sizes[:n], a[0].flags, at[:m]])):
-        driver.cuMemcpyBatchAsync([1, driver.CUdeviceptr(2)], (3, DeviceArray()), [5, np.int64(6)], 2, [attributes], [0], 1, 0)
+    with fake.on(
+        "cuMemcpyBatchAsync",
+        lambda d, s, sizes, n, a, at, m, stream: seen.extend([d[:n], s[:n], sizes[:n], a[0].flags, at[:m]]),
+    ):
+        driver.cuMemcpyBatchAsync(
+            [1, driver.CUdeviceptr(2)], (3, DeviceArray()), [5, np.int64(6)], 2, [attributes], [0], 1, 0
+        )
     assert seen == [[1, 2], [3, 0xD000], [5, 6], 1, [0]]
 
 
 def test_what_is_an_address_and_what_is_memory(driver, fake):
     addresses = (0xD000, np.uint64(0xD000), driver.CUdeviceptr(0xD000), ctypes.c_void_p(0xD000), DeviceArray())
-    assert [received(fake, driver.cuMemcpyHtoD, 0, each, 4)["srcHost"] for each in (*addresses, None)] == [0xD000] * 5 + [0]
-    memories = (b"\0\0\x80?", bytearray(b"\0\0\x80?"), np.float32(1), np.array(1, "f4"), np.array(0x3F800000, "i4"), array.array("f", [1]), ctypes.c_float(1))
+    assert [received(fake, driver.cuMemcpyHtoD, 0, each, 4)["srcHost"] for each in (*addresses, None)] == [
+        0xD000
+    ] * 5 + [0]
+    memories = (
+        b"\0\0\x80?",
+        bytearray(b"\0\0\x80?"),
+        np.float32(1),
+        np.array(1, "f4"),
+        np.array(0x3F800000, "i4"),
+        array.array("f", [1]),
+        ctypes.c_float(1),
+    )
     seen = []
     with fake.on("cuMemcpyHtoD", lambda device, host, size: seen.append(host.read(size))):
         for memory in memories:

@@ -5,7 +5,6 @@ import pickle
 
 import numpy as np
 import pytest
-
 from support.toolkits import planned
 
 
@@ -13,7 +12,9 @@ def test_every_enum_has_the_members_of_the_model(driver, fake):
     for each in fake.api.enums:
         cls = getattr(driver, fake.api.public_name(each))
         assert issubclass(cls, enum.IntEnum)
-        assert {name: member.value for name, member in cls.__members__.items()} == {m.name: m.value for m in each.members}
+        assert {name: member.value for name, member in cls.__members__.items()} == {
+            m.name: m.value for m in each.members
+        }
     assert driver.CUstreamAttrID is driver.CUkernelNodeAttrID is driver.CUlaunchAttributeID
 
 
@@ -39,7 +40,10 @@ def test_every_enum_parameter_and_field_refuses_another_enum(driver):
     module, wrong, tried = planned("13.1"), driver.CUcomputemode.CU_COMPUTEMODE_DEFAULT, 0
     for wrapper in module.wrappers:
         for argument in (a for a in wrapper.arguments if a.annotation.endswith(" | _PlainInt")):
-            arguments = {a.name: None if "None" in a.annotation else b"" if a.annotation == "_Text" else 0 for a in wrapper.arguments}
+            arguments = {
+                a.name: None if "None" in a.annotation else b"" if a.annotation == "_Text" else 0
+                for a in wrapper.arguments
+            }
             with pytest.raises(TypeError, match=f"{argument.annotation.split()[0]}, but .* CUcomputemode"):
                 getattr(driver, wrapper.name)(**arguments | {argument.name: wrong})
             tried += 1
@@ -88,8 +92,17 @@ def test_every_handle_parameter_refuses_another_handle(driver):
     for wrapper in planned("13.1").wrappers:
         for argument in (a for a in wrapper.arguments if a.annotation.split()[0] in names):
             wrong = driver.CUsurfref(1) if "CUsurfref" not in argument.annotation else driver.CUevent(1)
-            arguments = {a.name: None if "None" in a.annotation else b"" if a.annotation == "_Text" else getattr(driver, a.annotation, int)() for a in wrapper.arguments}
-            with pytest.raises(TypeError, match=f"argument '{argument.name}': expected {argument.annotation.split()[0]}"):
+            arguments = {
+                a.name: None
+                if "None" in a.annotation
+                else b""
+                if a.annotation == "_Text"
+                else getattr(driver, a.annotation, int)()
+                for a in wrapper.arguments
+            }
+            with pytest.raises(
+                TypeError, match=f"argument '{argument.name}': expected {argument.annotation.split()[0]}"
+            ):
                 getattr(driver, wrapper.name)(**arguments | {argument.name: wrong})
             tried += 1
     assert tried > 500

@@ -21,7 +21,10 @@ def launch(request, driver, fake):
         seen = []
 
         def read(pointers):
-            seen.extend(struct.unpack(code, pointers[i].read(struct.calcsize(code)))[0] for i, code in enumerate(formats.split()))
+            seen.extend(
+                struct.unpack(code, pointers[i].read(struct.calcsize(code)))[0]
+                for i, code in enumerate(formats.split())
+            )
 
         if request.param == "a field":
             with fake.on("cuGraphKernelNodeSetParams", lambda node, parameters: read(parameters[0].kernelParams)):
@@ -37,13 +40,59 @@ def launch(request, driver, fake):
 
 
 def test_values_with_types(launch, driver):
-    values = (-1, 2**32 - 1, 0.5, 0.1, True, -(2**63), 0xA000, driver.CUdeviceptr(0xB000), DeviceArray(), None, b"x", np.int64(3))
-    types = (ctypes.c_byte, ctypes.c_uint, ctypes.c_float, ctypes.c_double, ctypes.c_bool, ctypes.c_longlong, *[ctypes.c_void_p] * 4, ctypes.c_char, ctypes.c_short)
-    assert launch((values, types), "b I f d ? q Q Q Q Q c h") == [-1, 2**32 - 1, 0.5, 0.1, True, -(2**63), 0xA000, 0xB000, 0xD000, 0, b"x", 3]
+    values = (
+        -1,
+        2**32 - 1,
+        0.5,
+        0.1,
+        True,
+        -(2**63),
+        0xA000,
+        driver.CUdeviceptr(0xB000),
+        DeviceArray(),
+        None,
+        b"x",
+        np.int64(3),
+    )
+    types = (
+        ctypes.c_byte,
+        ctypes.c_uint,
+        ctypes.c_float,
+        ctypes.c_double,
+        ctypes.c_bool,
+        ctypes.c_longlong,
+        *[ctypes.c_void_p] * 4,
+        ctypes.c_char,
+        ctypes.c_short,
+    )
+    assert launch((values, types), "b I f d ? q Q Q Q Q c h") == [
+        -1,
+        2**32 - 1,
+        0.5,
+        0.1,
+        True,
+        -(2**63),
+        0xA000,
+        0xB000,
+        0xD000,
+        0,
+        b"x",
+        3,
+    ]
 
 
 def test_values_that_know_their_type(launch, driver):
-    values = [driver.CUdeviceptr(17), driver.CUdevice(-2), driver.CUmemLocation(id=5), driver.CUfunc_cache(2), ctypes.c_short(-3), Pair(1, 2), np.float16(1.5), np.uint8(9), DeviceArray()]
+    values = [
+        driver.CUdeviceptr(17),
+        driver.CUdevice(-2),
+        driver.CUmemLocation(id=5),
+        driver.CUfunc_cache(2),
+        ctypes.c_short(-3),
+        Pair(1, 2),
+        np.float16(1.5),
+        np.uint8(9),
+        DeviceArray(),
+    ]
     expected = [17, -2, struct.pack("ii", 0, 5), 2, -3, struct.pack("if", 1, 2), 1.5, 9, 0xD000]
     assert launch(values, "Q i 8s i h 8s e B Q") == launch((values, [None] * 9), "Q i 8s i h 8s e B Q") == expected
 

@@ -5,7 +5,6 @@ import threading
 from pathlib import Path
 
 import pytest
-
 from conftest import LIBRARIES
 from support.builds import built
 from support.fake import load_fake
@@ -51,7 +50,10 @@ def symbols_reached():
 @pytest.mark.parametrize("setting", ["", "0", "1"])
 def test_the_per_thread_stream(setting):
     model("13.1")
-    usual, per_thread = ["cuLaunchKernel", "cuMemcpyHtoD_v2", "cuInit"], ["cuLaunchKernel_ptsz", "cuMemcpyHtoD_v2_ptds", "cuInit"]
+    usual, per_thread = (
+        ["cuLaunchKernel", "cuMemcpyHtoD_v2", "cuInit"],
+        ["cuLaunchKernel_ptsz", "cuMemcpyHtoD_v2_ptds", "cuInit"],
+    )
     reached = run_isolated(symbols_reached, path=package(), env={"CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": setting})
     assert reached == (per_thread if setting == "1" else usual)
 

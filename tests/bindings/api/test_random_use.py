@@ -9,7 +9,6 @@ import tracemalloc
 from contextlib import ExitStack
 
 import numpy as np
-
 from cudagen.model import Record
 from support.fake_memory import Address, size_of
 from support.toolkits import planned
@@ -45,7 +44,10 @@ class Random(random.Random):
             lambda: np.zeros(self.choice([0, 5]), self.choice(["u1", "f8"]))[:: self.choice([1, 2])],
             lambda: getattr(self.driver, self.choice(self.structs))(),
             lambda: [self.anything(depth + 1) for _ in range(self.randrange(4))],
-            lambda: ([self.anything(depth + 1)], [self.choice([None, ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, int, 3])]),
+            lambda: (
+                [self.anything(depth + 1)],
+                [self.choice([None, ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, int, 3])],
+            ),
         ]
         return self.choice(makers[: 5 if depth > 1 else None])()
 
@@ -82,7 +84,11 @@ def touch(api, wrapper):
         by_name = {p.name: value for p, value in zip(wrapper.function.signature.parameters, values, strict=True)}
         for role, value in zip(wrapper.roles, values, strict=True):
             usage = role.usage
-            if isinstance(value, Address) and is_ours(value) and usage.role in ("list", "out_list", "source", "destination", "out", "out_bytes", "reference"):
+            if (
+                isinstance(value, Address)
+                and is_ours(value)
+                and usage.role in ("list", "out_list", "source", "destination", "out", "out_bytes", "reference")
+            ):
                 count = by_name.get(usage.count, usage.count or 1)
                 count = count[0] if isinstance(count, Address) else count
                 is_bytes = usage.role in ("source", "destination")
@@ -102,7 +108,9 @@ def is_ours(address):
 
 
 def follow_lists(api, pointer):
-    row = next(row for row in planned("13.1").classes if row.class_name == api.public_name(api.definition(pointer.target)))
+    row = next(
+        row for row in planned("13.1").classes if row.class_name == api.public_name(api.definition(pointer.target))
+    )
     for field in row.fields:
         if field.type.kind == "LIST" and field.count.size and is_ours(array := getattr(pointer[0], field.name)):
             array.read(getattr(pointer[0], field.usage.count) * field.type.element.size)
@@ -125,7 +133,9 @@ def one_round(seed, driver, shared):
             struct = rng.choice(owners)
             read = [getattr(struct, field.name) for field in rng.rows[type(struct).__name__].fields]
             read += [item for each in read if isinstance(each, list) for item in each]
-            owners += [each for each in read if type(each).__name__ in rng.structs] + [rng.choice([copy.copy, copy.deepcopy])(struct)]
+            owners += [each for each in read if type(each).__name__ in rng.structs] + [
+                rng.choice([copy.copy, copy.deepcopy])(struct)
+            ]
             owners.pop(rng.randrange(len(owners)))
             repr(struct), bytes(struct)
     return succeeded
@@ -133,7 +143,22 @@ def one_round(seed, driver, shared):
 
 def shared_values(driver):
     handles = [driver.CUstream(1), driver.CUdeviceptr(2), driver.CUdevice(0), driver.CUfunc_cache(1)]
-    return [None, 1.5, "é", "\ud800", b"a\0b", b"x" * 64, {}, object(), Raises(), Lies(), ctypes.c_int(1), ctypes.c_void_p(2), np.int8(1), *handles]
+    return [
+        None,
+        1.5,
+        "é",
+        "\ud800",
+        b"a\0b",
+        b"x" * 64,
+        {},
+        object(),
+        Raises(),
+        Lies(),
+        ctypes.c_int(1),
+        ctypes.c_void_p(2),
+        np.int8(1),
+        *handles,
+    ]
 
 
 def test_random_use_raises_and_never_crashes(driver, fake):

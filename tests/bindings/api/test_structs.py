@@ -8,7 +8,6 @@ import weakref
 
 import numpy as np
 import pytest
-
 from cudagen.model import Array, Enum, Pointer, Scalar, declaration
 from support.fake_memory import format_of, leaves
 
@@ -21,10 +20,11 @@ def churn():
 
 def samples(api, ctype):
     """A value with no zero byte, and its bytes; None for a pointer that takes a list."""
-    resolved, definition = api.resolve(ctype), api.definition(ctype)
+    resolved = api.resolve(ctype)
     if isinstance(resolved, Array):
         if declaration(resolved.of) in ("char", "unsigned char"):
-            return (data := bytes(range(1, resolved.length + 1)) if resolved.length < 256 else b"x" * resolved.length), data
+            data = bytes(1 + index % 255 for index in range(resolved.length))
+            return data, data
         element = samples(api, resolved.of)
         return element and ([element[0]] * resolved.length, element[1] * resolved.length)
     if isinstance(ctype, Pointer) and "void" not in declaration(ctype):
@@ -72,7 +72,12 @@ def test_every_typedef_name_is_exported(driver):
 def test_constructors_and_protocols(driver):
     location = driver.CUmemLocation(type=1, id=3)
     assert bytes(location) == bytes(memoryview(location)) == struct.pack("ii", 1, 3)
-    copies = (copy.copy(location), copy.deepcopy(location), pickle.loads(pickle.dumps(location)), driver.CUmemLocation.from_bytes(bytes(location)))
+    copies = (
+        copy.copy(location),
+        copy.deepcopy(location),
+        pickle.loads(pickle.dumps(location)),
+        driver.CUmemLocation.from_bytes(bytes(location)),
+    )
     assert all(each == location and each.getPtr() != location.getPtr() for each in copies)
     assert location != driver.CUmemLocation() and location != bytes(location)
     assert "id=3" in repr(location)
@@ -168,7 +173,10 @@ def test_kernel_arguments_survive_being_copied_into_other_structs(driver, fake):
     seen = []
     with fake.on("cuGraphAddNode", lambda *a: seen.append(a[5][0].kernel.kernelParams[0].cast("CUdeviceptr")[0])):
         driver.cuGraphAddNode(1, None, None, 0, node)
-    with fake.on("cuLaunchCooperativeKernelMultiDevice", lambda array, *_: seen.append(array[0].kernelParams[0].cast("CUdeviceptr")[0])):
+    with fake.on(
+        "cuLaunchCooperativeKernelMultiDevice",
+        lambda array, *_: seen.append(array[0].kernelParams[0].cast("CUdeviceptr")[0]),
+    ):
         driver.cuLaunchCooperativeKernelMultiDevice(launches, 1, 0)
     assert seen == [17, 18]
 
@@ -208,7 +216,11 @@ def test_a_list_that_the_library_owns_is_copied(driver, fake):
 
 def test_the_bytes_of_a_preferred_cluster_dimension(driver, fake):
     attribute = driver.CUlaunchAttribute(id=driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION)
-    attribute.value.preferredClusterDim.x, attribute.value.preferredClusterDim.y, attribute.value.preferredClusterDim.z = 4, 2, 1
+    (
+        attribute.value.preferredClusterDim.x,
+        attribute.value.preferredClusterDim.y,
+        attribute.value.preferredClusterDim.z,
+    ) = 4, 2, 1
     seen = []
     with fake.on("cuLaunchKernelEx", lambda config, *_: seen.append(config[0].attrs.read(72 * config[0].numAttrs))):
         driver.cuLaunchKernelEx(driver.CUlaunchConfig(attrs=[attribute]), 0, None, 0)

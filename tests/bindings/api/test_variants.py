@@ -5,7 +5,6 @@ import re
 import struct
 
 import pytest
-
 from cudagen.model import Named
 
 SIGNED, UNSIGNED, WIDE = -2, 2**32 - 2, 2**64 - 2
@@ -20,9 +19,17 @@ POINTER = {
     "MEMPOOL_HANDLE": ("CUmemoryPool", WIDE),
     "P2P_TOKENS": ("CUDA_POINTER_ATTRIBUTE_P2P_TOKENS", None),
 }
-RANGE = {"READ_MOSTLY|.*_LOCATION|.*_ID": ("int", SIGNED), ".*_TYPE": ("CUmemLocationType", UNSIGNED), "ACCESSED_BY": ("list", None)}
+RANGE = {
+    "READ_MOSTLY|.*_LOCATION|.*_ID": ("int", SIGNED),
+    ".*_TYPE": ("CUmemLocationType", UNSIGNED),
+    "ACCESSED_BY": ("list", None),
+}
 POOL = {"REUSE_.*": ("int", SIGNED), "RELEASE_THRESHOLD|.*_MEM_.*": ("cuuint64_t", WIDE)}
-COREDUMP = {"ENABLE_.*|TRIGGER_HOST|LIGHTWEIGHT": ("bool", True), "FILE|PIPE": ("bytes", None), "GENERATION_FLAGS": ("int", UNSIGNED)}
+COREDUMP = {
+    "ENABLE_.*|TRIGGER_HOST|LIGHTWEIGHT": ("bool", True),
+    "FILE|PIPE": ("bytes", None),
+    "GENERATION_FLAGS": ("int", UNSIGNED),
+}
 GETTERS = {
     "cuPointerGetAttribute": ("CUpointer_attribute", "CU_POINTER_ATTRIBUTE_", POINTER, lambda m: (m, 1), 0),
     "cuMemRangeGetAttribute": ("CUmem_range_attribute", "CU_MEM_RANGE_ATTRIBUTE_", RANGE, lambda m: (4, m, 1, 1), 0),
@@ -49,7 +56,12 @@ def test_each_member_has_its_type_and_sign(function, driver, fake):
 
 
 def test_plain_getters_keep_their_sign_for_every_member(driver, fake):
-    getters = [f for f in fake.api.functions if re.fullmatch(r"cu\w+Get(P2P)?Attribute", f.name) and getattr(f.signature.parameters[0].type, "to", None) == Named("int")]
+    getters = [
+        f
+        for f in fake.api.functions
+        if re.fullmatch(r"cu\w+Get(P2P)?Attribute", f.name)
+        and getattr(f.signature.parameters[0].type, "to", None) == Named("int")
+    ]
     assert len(getters) >= 4
     for function in getters:
         _, selector, *rest = function.signature.parameters
@@ -65,7 +77,9 @@ def test_several_attributes_at_once(driver, fake):
 
     members = driver.CUpointer_attribute
     with fake.on("cuPointerGetAttributes", answer):
-        result = driver.cuPointerGetAttributes(2, [members.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, members.CU_POINTER_ATTRIBUTE_RANGE_SIZE], 1)
+        result = driver.cuPointerGetAttributes(
+            2, [members.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, members.CU_POINTER_ATTRIBUTE_RANGE_SIZE], 1
+        )
     assert result == (0, [-2, 2**40])
 
 
