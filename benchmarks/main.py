@@ -38,7 +38,9 @@ def show_calls(chart: Path | None) -> None:
     )
     ratios = [theirs / ours for ours, theirs in pairs.values()]
     control = [row[calls.CONTROL] / row[calls.PEERS[-1]] for row in times.values()]
+    others = [ratio for title, ratio in zip(pairs, ratios, strict=True) if not title.startswith("cuLaunch")]
     print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}.")
+    print(f"Without the launches: {statistics.geometric_mean(others):.2f}.")
     print(
         f"The peer against itself: {statistics.geometric_mean(control):.2f} "
         f"({min(control):.2f} to {max(control):.2f}).\n"

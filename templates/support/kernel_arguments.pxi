@@ -35,7 +35,7 @@ cdef inline void *plain_arguments_in(PyObject *values, Scope *scope) noexcept:
 cdef inline bint put_word(PyObject *value, PyObject *ctype, uint64_t *word) noexcept:
     cdef PyObject *cls = class_at(value)
     cdef uint64_t bits
-    cdef const void *data = value + 1
+    cdef void *data = value + 1
     if ctype == <PyObject *>None:
         if base_at(cls) == <PyObject *>Handle:
             write_bits(word, (<Handle>value).type.size, read_bits((<Handle>value).storage, (<Handle>value).type.size, False))

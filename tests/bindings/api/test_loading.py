@@ -1,6 +1,7 @@
 """Each in a process of its own, since a library is loaded once."""
 
 import sys
+import sysconfig
 import threading
 from pathlib import Path
 
@@ -18,13 +19,12 @@ def package():
 
 @isolated(package)
 def test_import_loads_no_library_and_leaves_the_gil_as_it_is():
-    is_gil_enabled = getattr(sys, "_is_gil_enabled", lambda: True)
-    before = is_gil_enabled()
     from cudabind import driver
 
     assert driver.CUlaunchConfig().gridDimX == driver.CUresult.CUDA_SUCCESS
     assert "libcuda.so" not in Path("/proc/self/maps").read_text()
-    assert is_gil_enabled() == before
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        assert not sys._is_gil_enabled()
 
 
 @isolated(package)
