@@ -82,7 +82,7 @@ def test_a_toolkit_of_the_future_builds_as_it_is(tmp_path):
     )
     (tmp_path / "cuda.h").write_text(text + added, "latin-1")
     result = cudagen("build", "--only", "cuWish*", "--only", "CUDA_VERSION", cwd=tmp_path, env={"CUDA_HOME": tmp_path})
-    assert "1 raw pointers" in result.stdout, result.stderr
+    assert "1 raw pointer (see driver.report.md)" in result.stdout, result.stderr
     assert (
         python(
             "from cudabind.driver import *; print(CUDA_VERSION, CUwishInfo(wish=8).wish.name)",

@@ -54,7 +54,7 @@ def observe(package, release, library, inputs, status=0):
     module = import_module(f"{package}.{library}")
     seen = {}
     for function in fake.api.functions:
-        if function.symbol and function.name in inputs and function.name != "cuGetProcAddress":
+        if function.symbol and function.name in inputs:
             given = _match(function, inputs[function.name])
             for member in _members_to_try(fake.api, function)[: 1 if status else None]:
                 key = f"{function.name}/{member.name}" if member else function.name

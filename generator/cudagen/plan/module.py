@@ -85,9 +85,10 @@ class Module:
     @property
     def summary(self) -> str:
         kinds = [row.kind for row in self.classes]
-        counts = {"functions": len(self.wrappers), "enums": kinds.count("ENUM"), "structs": kinds.count("RECORD")}
-        counts |= {"constants": len(self.constants), f"raw pointers (see {self.name}.report.md)": len(self.raw)}
-        return ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "nothing"
+        counts = {"function": len(self.wrappers), "enum": kinds.count("ENUM"), "struct": kinds.count("RECORD")}
+        counts |= {"constant": len(self.constants), "raw pointer": len(self.raw)}
+        listed = ", ".join(f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
+        return (listed or "nothing") + f" (see {self.name}.report.md)" * bool(self.raw)
 
     @property
     def public_names(self) -> list[str]:

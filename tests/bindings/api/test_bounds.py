@@ -41,6 +41,16 @@ def test_every_list_parameter_is_as_long_as_its_count(driver, fake):
     assert tried > 80
 
 
+def test_one_handle_or_struct_does_for_a_list_of_one(driver, fake):
+    seen = []
+    with fake.on("cuGraphicsMapResources", lambda count, resources, stream: seen.append(resources[0])):
+        driver.cuGraphicsMapResources(1, driver.CUgraphicsResource(7), 0)
+    group = driver.CU_DEV_SM_RESOURCE_GROUP_PARAMS()
+    with fake.on("cuDevSmResourceSplit", lambda *values: setattr(values[-1][0], "smCount", 16)):
+        status, groups, _ = driver.cuDevSmResourceSplit(1, driver.CUdevResource(), 0, group)
+    assert (seen, status, len(groups), group.smCount) == ([7], 0, 1, 16)
+
+
 def test_every_host_buffer_is_as_long_as_its_byte_count(driver, fake):
     copies = [f for f in fake.api.functions if re.match("cuMemcpy(Hto|.toH)", f.name)]
     assert len(copies) == 8

@@ -97,6 +97,23 @@ def test_values_that_know_their_type(launch, driver):
     assert launch(values, "Q i 8s i h 8s e B Q") == launch((values, [None] * 9), "Q i 8s i h 8s e B Q") == expected
 
 
+def test_the_quick_way_for_classes_seen_before_gives_the_same(launch, driver):
+    elsewhere = bytearray(b"\7\0\0\0")
+    for number in (0, 1, 100):
+        values = [
+            driver.CUdevice(-number),
+            ctypes.c_byte(-number),
+            ctypes.c_int.from_buffer(elsewhere),
+            ctypes.c_double(number),
+        ]
+        values += [np.int16(-number), np.float32(number), np.complex64(number), np.uint64(number << 50)]
+        expected = [-number, -number, 7, number, -number, number, struct.pack("ff", number, 0), number << 50]
+        assert launch(values, "i b i d h f 8s Q") == expected
+        types = (ctypes.c_ubyte, ctypes.c_void_p, ctypes.c_float, ctypes.c_double, ctypes.c_short)
+        values = (number, number << 40, number / 8, number / 3, ctypes.c_short(number))
+        assert launch((values, types), "B Q f d h") == [*values[:4], number]
+
+
 def test_an_array_of_pointers(launch):
     value = ctypes.c_int(41)
     pointers = np.array([ctypes.addressof(value)], np.uint64)
