@@ -157,6 +157,16 @@ static inline __attribute__((always_inline)) int cg_took_int32(cg_Call *call, in
     return *(uint32_t *)value = bits, 1;
 }
 
+/* The start of _core's Handle. */
+typedef struct { PyObject_HEAD cg_Type *type; void *storage; } cg_Handle;
+
+/* Likewise a handle of 64 bits, of just the expected class. */
+static inline __attribute__((always_inline)) int cg_took_handle(cg_Call *call, int index, cg_Type *type, void *value) {
+    PyObject *argument = call->arguments[index];
+    if (__builtin_expect((PyObject *)Py_TYPE(argument) != type->cls, 0)) return 0;
+    return memcpy(value, ((cg_Handle *)argument)->storage, 8), 1;
+}
+
 #define CG_ENTRY(name, index)                                                                             \
     static PyObject *cg_wrap_##name(cg_Call *);                                                           \
     static PyObject *cg_enter_##name(PyObject *module, PyObject *const *args, Py_ssize_t n, PyObject *kw) \

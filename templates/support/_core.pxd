@@ -122,6 +122,7 @@ cdef extern from "_core.h":
         PyObject *buffer
 
     bint took_int32 "cg_took_int32"(Call *call, int index, void *value)
+    bint took_handle "cg_took_handle"(Call *call, int index, Type *type, void *value)
 
 
 # modules.pxi

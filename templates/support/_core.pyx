@@ -50,6 +50,7 @@ cdef extern from "_python.h":
     int speed_up_module "cg_speed_up_module"(object) except -1
     PyObject *class_at "(PyObject *)Py_TYPE"(PyObject *)
     const bint HAS_GIL "(!CYTHON_COMPILING_IN_CPYTHON_FREETHREADING)"
+    const bint PY_LITTLE_ENDIAN
     PyObject *Py_NewRef(PyObject *)
     PyObject *INT "((PyObject *)&PyLong_Type)"
     PyObject *FLOAT "((PyObject *)&PyFloat_Type)"

@@ -45,6 +45,9 @@ static void *cg_replace_new(PyObject *base, void *create) {
 /* Out of line, so that the quick path that calls it needs no stack frame. */
 __attribute__((noinline)) static int cg_take_slowly(cg_Call *, int, cg_Type *, void *);
 
+/* Too long for the compiler's taste, but a launch runs it for each argument. */
+static inline __attribute__((always_inline)) int cg_put_word(PyObject *, PyObject *, uint64_t *);
+
 /* Tells Cython that an exception is set. */
 static inline int cg_reraise(void) { return -1; }
 
@@ -77,10 +80,21 @@ static inline PyObject *cg_pair(PyObject *status, PyObject *value) {
     return PyTuple_Pack(2, status, value);
 }
 
-/* The interpreter takes its slow path for every attribute of a module that has __getattr__. This is shorter. */
+/* The interpreter takes its slow path for every attribute of a module that has __getattr__. This is shorter:
+   it remembers where in the dict a name was. That is only a hint, so the dict may change in any way. */
 static PyObject *cg_module_attribute(PyObject *module, PyObject *name) {
-    PyObject *found = PyDict_GetItemWithError(*(PyObject **)((char *)module + PyModule_Type.tp_dictoffset), name);
-    return found ? Py_NewRef(found) : PyErr_Occurred() ? NULL : PyModule_Type.tp_getattro(module, name);
+    static unsigned short hints[4096]; /* the position after the name; the first name to come keeps the slot */
+    unsigned short *hint = &hints[(((uintptr_t)name ^ (uintptr_t)module) * 0x9E3779B1 >> 20) % 4096];
+    PyObject *names = *(PyObject **)((char *)module + PyModule_Type.tp_dictoffset), *key, *value;
+    Py_ssize_t position = *hint - 1;
+    if (PyDict_Next(names, &position, &key, &value) && key == name) return Py_NewRef(value);
+    PyObject *found = PyDict_GetItemWithError(names, name);
+    if (!found) return PyErr_Occurred() ? NULL : PyModule_Type.tp_getattro(module, name);
+    if (!*hint) {
+        for (position = 0; PyDict_Next(names, &position, &key, &value) && key != name;) {}
+        *hint = (unsigned short)position;
+    }
+    return Py_NewRef(found);
 }
 
 static int cg_speed_up_module(PyObject *module) {

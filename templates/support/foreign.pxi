@@ -20,6 +20,8 @@ cdef Traits[TRAIT_SLOTS + TRAIT_PROBES] known_traits
 cdef inline Traits *slot_for(PyObject *cls) noexcept:
     """The class's own slot, else a free one, else one to evict. Without probing, two classes could take turns."""
     cdef Traits *home = &known_traits[(<uintptr_t>cls * <uintptr_t>0x9E3779B1 >> 20) % TRAIT_SLOTS]
+    if home.cls == cls:
+        return home
     for probe in range(TRAIT_PROBES):
         if home[probe].cls == cls or home[probe].cls == NULL:
             return &home[probe]

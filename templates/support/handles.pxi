@@ -2,6 +2,7 @@
 
 @cython.freelist(16)
 cdef class Handle:
+    # cg_Handle in _core.h begins the same.
     cdef Type *type
     cdef void *storage
     cdef uint64_t own_storage

@@ -32,23 +32,23 @@ cdef inline void *plain_arguments_in(PyObject *values, Scope *scope) noexcept:
     return pointers
 
 
-cdef inline bint put_word(PyObject *value, PyObject *ctype, uint64_t *word) noexcept:
+cdef inline bint put_word "cg_put_word"(PyObject *value, PyObject *ctype, uint64_t *word) noexcept:
     cdef PyObject *cls = class_at(value)
     cdef uint64_t bits
     cdef void *data = value + 1
     if ctype == <PyObject *>None:
         if base_at(cls) == <PyObject *>Handle:
-            write_bits(word, (<Handle>value).type.size, read_bits((<Handle>value).storage, (<Handle>value).type.size, False))
+            copy_word(word, (<Handle>value).storage, (<Handle>value).type.size)
             return True
         ctype = cls
     cdef Traits *traits = slot_for(ctype)
     if traits.cls != ctype:
         return False
     if cls == INT and small_int(value, &bits) and bits < traits.scalar.int_limit:
-        write_bits(word, traits.scalar.size, bits)
+        word[0] = bits if PY_LITTLE_ENDIAN else bits << 64 - 8 * traits.scalar.size
     elif cls == ctype and traits.layout:
         data = read_pointer(data) if traits.layout == BEHIND_POINTER else data
-        write_bits(word, traits.value_size, read_bits(data, traits.value_size, False))
+        copy_word(word, data, traits.value_size)
     elif cls == FLOAT and traits.scalar.kind == CG_REAL:
         wide = float_at(value)
         narrow = <float>wide
@@ -59,6 +59,15 @@ cdef inline bint put_word(PyObject *value, PyObject *ctype, uint64_t *word) noex
     else:
         return False
     return True
+
+
+cdef inline void copy_word(uint64_t *word, const void *source, size_t size) noexcept:
+    if size == 8:
+        memcpy(word, source, 8)
+    elif size == 4:
+        memcpy(word, source, 4)
+    else:
+        memcpy(word, source, size)
 
 
 cdef void *learn_layout(value, Py_buffer *buffer) except NULL:

@@ -22,9 +22,10 @@ INTENDED = {
     ),
     "cuGraphGetEdges": ("cuGraphGetEdges cuGraphNodeGetDependen*", "13.1.1 returns edge data that it has freed"),
     "cuGraphExecUpdate": (
-        "cu*GraphExecUpdate cudaGetDriverEntryPoint* nvrtc*BundledHeaders*",
+        "cu*GraphExecUpdate cuGetProcAddress cudaGetDriverEntryPoint* nvrtc*BundledHeaders*",
         "an output that describes a failure is returned",
     ),
+    "CU_JIT_GLOBAL_SYMBOL_ADDRESSES": ("cuLibraryLoad*/*_ADDRESSES", "13.1.1 passes rubbish for the list"),
     "CU_JIT_WALL_TIME": ("*/CU_JIT_WALL_TIME", "a float is passed in the word itself"),
     "CU_MEMPOOL_ATTR_LOCATION_TYPE": (
         "cuMemPoolGetAttribute/*_TYPE* cuMemRangeGetAttribute*/*_TYPE",

@@ -108,7 +108,7 @@ def _call(fake, module, function, given, member, status):
     try:
         with fake.on(function.name, handler) as calls:
             returned = normalised(api, getattr(module, function.name)(**arguments))
-        received["symbol"] = calls[-1].symbol if calls else None
+        received["the symbol called"] = calls[-1].symbol if calls else None
     except Exception as error:
         returned = f"{type(error).__name__}: {error}"[:200]
     return {"received": received, "returned": returned}

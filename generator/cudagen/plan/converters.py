@@ -120,6 +120,8 @@ def plain_input(c: Context) -> Slots:
     slots = Slots(c.name, Input(row.as_address), declare=[c.variable(c.parameter.type)], convert=[c.take(row)])
     if row.kind == "INTEGER" and row.size == 4:
         slots.convert = [f"if not took_int32(call, {c.at}, &{c.name}): {c.take(row)}"]
+    elif row.kind == "HANDLE" and row.size == 8:
+        slots.convert = [f"if not took_handle(call, {c.at}, {row.reference}, &{c.name}): {c.take(row)}"]
     if usage.height:
         slots.prepare = [f"require_rows(call, {c.at}, {c.count()}, {c.other(usage.height)}, {c.other(usage.pitch)})"]
     elif usage.count:

@@ -19,8 +19,8 @@ _TAKEN = cython.RESERVED | {
     "is_given", "keep_for_graph", "keep_for_stream", "keep_forever", "keep_until_called", "load", "load_list",
     "load_text", "load_variant", "load_variants", "make_room", "max", "min", "new_struct", "outlive", "release",
     "reply", "require", "require_rows", "retain", "returned", "size_t", "status", "status_alone", "status_of",
-    "success", "take", "take_callback", "take_filled", "take_options", "took_int32", "uint64_t", "uintptr_t",
-    "variant_in", "variant_out", "variant_word", "variants_out", "with_field",
+    "success", "take", "take_callback", "take_filled", "take_options", "took_handle", "took_int32", "uint64_t",
+    "uintptr_t", "variant_in", "variant_out", "variant_word", "variants_out", "with_field",
 }  # fmt: skip
 
 

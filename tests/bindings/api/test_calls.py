@@ -32,6 +32,17 @@ def test_public_names_reach_their_versioned_symbols(driver, fake):
     )
 
 
+def test_a_function_can_be_patched_after_it_has_been_used(driver, monkeypatch):
+    real = driver.cuInit
+    assert driver.cuInit is real
+    with monkeypatch.context() as patch:
+        patch.setitem(vars(driver), "cuInit", "replaced")
+        assert driver.cuInit == "replaced"
+        patch.delattr(driver, "cuInit")
+        assert not hasattr(driver, "cuInit")
+    assert driver.cuInit is real
+
+
 def test_keywords(driver, fake):
     arguments = received(
         fake, driver.cuGraphAddDependencies, to=[2], from_=[1], hGraph=3, numDependencies=1, edgeData=None
