@@ -24,7 +24,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install .
-      - run: cudagen sync --library all --record .github/cudagen-sync.json > "$RUNNER_TEMP/changes.md"
+      - run: cudagen sync --library all --out generated --record .github/cudagen-sync.json > "$RUNNER_TEMP/changes.md"
       # One release may fail while others succeed, so these two run either way.
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -17,6 +17,7 @@ from support.toolkits import model, write_toolkit
 HERE = Path(__file__).parent
 AWKWARD = (HERE / "awkward.h").read_text()
 EXPECTED = (HERE / "awkward.expected").read_text().splitlines()
+COMPILERS = ["cc", pytest.param("clang", marks=pytest.mark.clang)]
 
 CONSTRUCTS = {
     "declarators": "int (*(*table)[3])(char); typedef int (*(*T)[3])(char); typedef int (A[2])[3], B[2][3], *C[4]; void (*signal_like(int, void (*)(int)))(int);",
@@ -74,7 +75,7 @@ def model_lines(api):
         yield from (f"offset {name}.{field.name} = {field.offset}" for field in api.members(record))
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_awkward_header_in_the_model(compiler, tmp_path):
     result = cudagen("parse", "--cuda-home", write_toolkit(tmp_path, AWKWARD), env={"CC": compiler})
     api = loads(result.stdout)
@@ -85,7 +86,7 @@ def test_awkward_header_in_the_model(compiler, tmp_path):
     assert (twice.name, twice.symbol) == ("twice", None)
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_awkward_header_in_a_compiled_module(compiler, tmp_path):
     package = f"awkward_{compiler}"
     arguments = ("--cuda-home", write_toolkit(tmp_path / "cuda", AWKWARD), "--out", tmp_path, "--package", package)
@@ -204,11 +205,13 @@ def test_quotes_and_backslashes_in_comments_stay_text(tmp_path):
     assert sum(comment in str(node.value) for node in ast.walk(stub) if isinstance(node, ast.Constant)) == 4
 
 
+@pytest.mark.clang
 def test_the_model_is_the_same_for_gcc_and_clang():
     models = [cudagen("parse", "--cuda-version", "13.1", env={"CC": compiler}).stdout for compiler in ("gcc", "clang")]
     assert models[0] == models[1] != ""
 
 
+@pytest.mark.clang
 def test_the_numbers_are_the_targets_and_not_this_machines(tmp_path):
     folder = write_toolkit(tmp_path, "typedef struct { char c; long l; void *p; } S;\n#define C ((char)-1)")
     for target, size, character in (
