@@ -4,13 +4,13 @@ cdef enum:
     # The same as in _foreign.py.
     KNOWS_ITS_TYPE = 1, IS_ADDRESS = 2, HOLDS_ADDRESS = 4, IS_ARRAY = 8, IS_ENUM = 16, IS_NUMBER = 32
     # A number's bytes follow the object's header, as in numpy; or a pointer to them does, as in ctypes.
-    UNSEEN = 0, AFTER_HEADER = 1, BEHIND_POINTER = 2
+    AFTER_HEADER = 1, BEHIND_POINTER = 2
     TRAIT_SLOTS = 256, TRAIT_PROBES = 8
 
 ctypedef struct Traits:
     PyObject *cls
     int flags
-    int layout  # where its instances keep their value, once one has been seen
+    int layout  # where its instances keep their value; 0 until one has been seen
     size_t value_size
     Type scalar  # what the class stands for, if it is one of ctypes' simple types; else of size 0
 

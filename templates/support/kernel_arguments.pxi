@@ -75,11 +75,10 @@ cdef void *learn_layout(value, Py_buffer *buffer) except NULL:
     cdef Traits *traits = traits_of(class_pointer(value))
     cdef const void *after_header = <PyObject *>value + 1
     if traits.flags & IS_NUMBER and buffer.len in (1, 2, 4, 8):
-        traits.value_size = buffer.len
         if buffer.buf == after_header:
-            traits.layout = AFTER_HEADER
+            traits.layout, traits.value_size = AFTER_HEADER, buffer.len
         elif traits.scalar.size and buffer.buf == read_pointer(after_header):
-            traits.layout = BEHIND_POINTER
+            traits.layout, traits.value_size = BEHIND_POINTER, traits.scalar.size  # this one may have been resized
     return buffer.buf
 
 
@@ -146,7 +145,8 @@ cdef void *other_self_typed(value, uint64_t *word, Scope *scope) except NULL:
 
 cdef inline void *typed(value, ctype, uint64_t *word, Scope *scope) except NULL:
     cdef Type *scalar = &traits_of(<PyObject *>ctype).scalar
-    if put_word(<PyObject *>value, <PyObject *>ctype, word):
+    # An instance is not copied, since a field must see what is later written to it.
+    if class_pointer(value) != <PyObject *>ctype and put_word(<PyObject *>value, <PyObject *>ctype, word):
         return word
     return other_typed(value, ctype, scalar[0], word, scope)
 

@@ -40,45 +40,34 @@ def launch(request, driver, fake):
 
 
 def test_values_with_types(launch, driver):
-    values = (
-        -1,
-        2**32 - 1,
-        0.5,
-        0.1,
-        True,
-        -(2**63),
-        0xA000,
-        driver.CUdeviceptr(0xB000),
-        DeviceArray(),
-        None,
-        b"x",
-        np.int64(3),
-    )
-    types = (
-        ctypes.c_byte,
-        ctypes.c_uint,
-        ctypes.c_float,
-        ctypes.c_double,
-        ctypes.c_bool,
-        ctypes.c_longlong,
-        *[ctypes.c_void_p] * 4,
-        ctypes.c_char,
-        ctypes.c_short,
-    )
-    assert launch((values, types), "b I f d ? q Q Q Q Q c h") == [
-        -1,
-        2**32 - 1,
-        0.5,
-        0.1,
-        True,
-        -(2**63),
-        0xA000,
-        0xB000,
-        0xD000,
-        0,
-        b"x",
-        3,
+    rows = [  # the value, its type, how the kernel reads it, and what it gets
+        (-1, ctypes.c_byte, "b", -1),
+        (2**32 - 1, ctypes.c_uint, "I", 2**32 - 1),
+        (0.5, ctypes.c_float, "f", 0.5),
+        (0.1, ctypes.c_double, "d", 0.1),
+        (True, ctypes.c_bool, "?", True),
+        (-(2**63), ctypes.c_longlong, "q", -(2**63)),
+        (0xA000, ctypes.c_void_p, "Q", 0xA000),
+        (driver.CUdeviceptr(0xB000), ctypes.c_void_p, "Q", 0xB000),
+        (DeviceArray(), ctypes.c_void_p, "Q", 0xD000),
+        (None, ctypes.c_void_p, "Q", 0),
+        (b"x", ctypes.c_char, "c", b"x"),
+        (np.int64(3), ctypes.c_short, "h", 3),
     ]
+    values, types, formats, expected = zip(*rows, strict=True)
+    assert launch((values, types), " ".join(formats)) == list(expected)
+
+
+@pytest.mark.parametrize("ctype", [None, ctypes.c_int])
+def test_a_field_follows_a_ctypes_value_that_changes_later(ctype, driver, fake):
+    seen = []
+    with fake.on("cuGraphKernelNodeSetParams", lambda _, node: seen.append(node[0].kernelParams[0].cast("int")[0])):
+        for number in (2, 3):  # the second time, its class is known
+            value = ctypes.c_int(1)
+            parameters = driver.CUDA_KERNEL_NODE_PARAMS(kernelParams=((value,), (ctype,)))
+            value.value = number
+            driver.cuGraphKernelNodeSetParams(0, parameters)
+    assert seen == [2, 3]
 
 
 def test_values_that_know_their_type(launch, driver):
