@@ -1,7 +1,9 @@
 import copy
 import ctypes
 import enum
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -68,6 +70,15 @@ def test_a_value_that_the_headers_lack(driver):
     assert (zeroed, type(zeroed), zeroed.value) == (0, driver.CUarray_format, 0)
     assert pickle.loads(pickle.dumps(zeroed)) == 0
     assert pickle.loads(pickle.dumps(driver.CUresult.CUDA_SUCCESS)) is driver.CUresult.CUDA_SUCCESS
+
+
+def test_unknown_values_do_not_pile_up(driver):
+    descriptor, members = driver.CUDA_ARRAY_DESCRIPTOR(), []
+    for value in range(10_000, 12_000):
+        descriptor.Format = value
+        members.append(weakref.ref(vars(descriptor.Format).setdefault("marker", set())))
+    gc.collect()
+    assert 0 < sum(member() is not None for member in members) <= 32
 
 
 def handle_classes(driver):

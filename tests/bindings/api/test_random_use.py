@@ -173,14 +173,18 @@ def test_random_use_leaks_nothing(driver):
     shared = shared_values(driver)
 
     def measure():
-        one_round(9, driver, shared)
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()  # they hold attribute names
-        gc.collect()
-        return tracemalloc.get_traced_memory()[0], [sys.getrefcount(value) for value in shared[1:]]
+        for _ in range(3):
+            one_round(9, driver, shared)
+            (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()  # they hold attribute names
+            gc.collect()
+        # Unions make unknown enum members out of addresses, so their cache varies. It has a test of its own.
+        traces = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/_enums.py")]).traces
+        return sum(trace.size for trace in traces), [sys.getrefcount(value) for value in shared[1:]]
 
     tracemalloc.start()
     try:
-        _, (memory, references), (later_memory, later_references) = measure(), measure(), measure()
+        measure()  # for caches to settle
+        (memory, references), (later_memory, later_references) = measure(), measure()
     finally:
         tracemalloc.stop()
     assert later_references == references and later_memory - memory < 2000
