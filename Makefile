@@ -2,7 +2,7 @@ PYTHON ?= python3
 CUDA_VERSION ?= 13.1
 BIN := .venv/bin
 
-.PHONY: build test test-all lint bench clean
+.PHONY: build test test-all test-outside lint bench clean
 
 build: .venv/installed
 	$(BIN)/cudagen build --cuda-version $(CUDA_VERSION) $(ARGS)
@@ -12,6 +12,9 @@ test: .venv/installed-dev
 
 test-all: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal -m "" $(ARGS)
+
+test-outside: .venv/installed-dev
+	PYTHONPATH=$(CURDIR)/tests $(BIN)/python -m outside.main $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

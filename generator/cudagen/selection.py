@@ -38,3 +38,13 @@ def select(source: str | Path, names: Sequence[str], cache_dir: Path) -> Selecti
                 "Choose another toolkit, or use --library all for the libraries that this one has."
             )
     return Selection(toolkit, present, tuple(library.name for library in lacking))
+
+
+def select_also(selection: Selection, source: str | Path, names: Sequence[str], cache_dir: Path) -> Selection:
+    """With those of the other libraries that the toolkit has."""
+    chosen = {library.name for library in selection.libraries}
+    if chosen.issuperset(names):
+        return selection
+    wanted = [load_library(name) for name in sorted(chosen.union(names))]
+    toolkit = toolkit_for(source, wanted, cache_dir)
+    return Selection(toolkit, tuple(filter(toolkit.has, wanted)), selection.lacking)

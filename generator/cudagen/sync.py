@@ -30,6 +30,7 @@ class Outcome:
 def sync(template: Request, record_path: Path, requested: str | None) -> Iterator[Outcome]:
     """`template` says how to build; each release goes in a folder of its own under its `out`."""
     record, listed = read_record(record_path), list_releases(template.cache_dir)
+    _check_against_index(record, record_path, listed)
     for version in _new_versions(record, listed, requested):
         progress.note(f"CUDA {version} is new.")
         try:
@@ -38,9 +39,8 @@ def sync(template: Request, record_path: Path, requested: str | None) -> Iterato
             indented = "\n".join(f"    {line}" for line in str(error).splitlines())
             yield Outcome(version, f"# CUDA {version} failed\n\n{indented}", has_failed=True)
             continue
-        record = read_record(record_path) | {version: headers}
-        releases = [{"version": v, "headers": record[v]} for v in sorted(record, key=Version)]
-        write_atomic(record_path, json.dumps({"format": FORMAT, "releases": releases}, indent=1) + "\n")
+        _add_to_record(record_path, version, headers)
+        record = read_record(record_path)
         yield Outcome(version, markdown)
 
 
@@ -58,6 +58,26 @@ def read_record(path: Path) -> Record:
     except (ValueError, TypeError, KeyError) as error:
         cause = f"it lacks the key {error}" if isinstance(error, KeyError) else error
         raise CudagenError(f"{path} is not a sync record: {cause}. Restore it from version control.") from None
+
+
+def _add_to_record(path: Path, version: str, headers: dict[str, str]) -> None:
+    """Whatever else the user keeps in the file stays there."""
+    if version in read_record(path):
+        return
+    data = json.loads(path.read_bytes()) if path.exists() else {"format": FORMAT, "releases": []}
+    data["releases"].append({"version": version, "headers": headers})
+    data["releases"].sort(key=lambda release: Version(release["version"]))
+    write_atomic(path.resolve(), json.dumps(data, indent=1, ensure_ascii=False) + "\n")
+
+
+def _check_against_index(record: Record, path: Path, listed: Sequence[str]) -> None:
+    """A release from the future would make every real one look old. One that has left the index does no harm."""
+    for version in record:
+        if listed and Version(release_of(version)) > Version(release_of(listed[-1])):
+            raise CudagenError(
+                f"{path} records CUDA {version}, but the newest on the package index is {listed[-1]}. "
+                "Mend that entry, or use an index that is up to date."
+            )
 
 
 def _new_versions(record: Record, listed: Sequence[str], requested: str | None) -> list[str]:

@@ -26,9 +26,13 @@ enum {
     CG_LOCAL = 1 << 10,      /* holds pointers or handles, which mean nothing in another process */
     CG_PLAIN = 1 << 11,      /* a handle that comes back as an int */
     CG_NO_BUFFER = 1 << 12,  /* memory whose size cannot be checked, so only an address will do */
+    CG_NEVER_NULL = 1 << 13, /* a list that the library wants a pointer for even when it is empty */
+    CG_BORROWED = 1 << 14,   /* a list that the library points a field to */
+    CG_UNREAD = 1 << 15,     /* memory of which only the address counts, so a number's own bytes will not do */
 };
 
 #define CG_UNKNOWN SIZE_MAX /* the room behind a raw address */
+#define CG_FIRST_PAGE 4096  /* Linux maps no memory below this address */
 #define CG_MAX_ARGUMENTS 64
 #define CG_MAX_OUTPUT_BYTES ((size_t)256 << 20)
 
@@ -36,10 +40,13 @@ typedef struct cg_Type cg_Type;
 typedef struct cg_Library cg_Library;
 typedef struct cg_Call cg_Call;
 
-typedef struct { const char *name; uint64_t value; } cg_Member;
+typedef struct { const char *name; uint64_t value; const char *doc; } cg_Member;
 
 /* An integer somewhere in a record; of size 0 if there is none. */
 typedef struct { int offset; unsigned char size; } cg_Term;
+
+/* That a field of the record has this value. With no field, it always holds. */
+typedef struct { cg_Term field; uint64_t value; } cg_Condition;
 
 /* A record's field, or a callback's parameter. */
 typedef struct {
@@ -56,10 +63,11 @@ typedef struct {
     const char *name;
     cg_Type *type;
     unsigned offset;
-    cg_Term selector; /* in a union, the pointer is in use only while this equals `selected` */
-    uint64_t selected;
+    cg_Condition member;      /* in a union: that the pointer's member is the one in use */
+    cg_Condition mode;        /* that the struct asks for the pointer to be followed */
     unsigned char is_certain; /* false in a union with no selector */
     cg_Term count, height, depth, pitch, rows, x, y, z;
+    cg_Term unit, array;      /* `count` is in units of so many bytes, or in the elements of that array */
 } cg_Bound;
 
 typedef struct {
@@ -73,8 +81,9 @@ typedef struct { uint64_t value; PyObject *member, *alone; } cg_Recent;
 
 struct cg_Type {
     const char *name, *doc; /* a class is named with its module: "driver.CUstream" */
+    const char *c_names;    /* all that a handle or enum goes by in any library, with spaces between */
     unsigned char kind;
-    unsigned short flags;
+    unsigned flags;
     unsigned size, alignment, count, bound_count;
     uint64_t int_limit; /* an int from 0 to below this is written as it is; 0 if the type takes no int */
     cg_Type *element; /* of an array or pointer; a callback's result; a choice's enum; another handle that will do */
@@ -91,7 +100,7 @@ typedef struct {
     PyMethodDef method;
     PyObject *(*wrapper)(cg_Call *);
     const char *parameters; /* "dev len|length" */
-    const char *symbol, *per_thread_symbol;
+    const char *symbol, *per_thread_symbol; /* each may list older symbols too, with spaces between */
     unsigned char count, required;
     PyObject *positions; /* by keyword; made on first use */
 } cg_Function;
@@ -99,12 +108,15 @@ typedef struct {
 typedef struct { const char *name; cg_Type *type; } cg_Export;
 
 struct cg_Library {
-    const char *name, *soname, *error_name;
+    const char *name, *soname, *remedy, *error_name;
     unsigned char comes_with_toolkit;
     cg_Type *status;
     cg_Function *functions; /* these two end with a row of zeros */
     const cg_Export *exports;
     PyObject *(*dispatch)(cg_Library *, cg_Function *, PyObject *const *, Py_ssize_t, PyObject *);
+    /* The TOML's [questions], or null. They are asked without the GIL. */
+    void *(*device_address)(void *host);
+    size_t (*array_element)(void *array, size_t *block_side);
     PyObject *module;
     void *handle;
     int is_per_thread;

@@ -8,8 +8,8 @@ cdef extern from "_core.h":
         CG_INTEGER, CG_ENUM, CG_HANDLE, CG_REAL, CG_BOOLEAN, CG_BYTES, CG_RECORD, CG_ARRAY
         CG_MEMORY, CG_TEXT, CG_REFERENCE, CG_LIST, CG_KERNEL_ARGUMENTS, CG_CALLBACK, CG_CHOICE
         CG_SIGNED, CG_TRUNCATES, CG_OPAQUE, CG_DEVICE, CG_STREAM, CG_WRITABLE, CG_TERMINATED
-        CG_OPTIONAL, CG_DECODED, CG_OWNS, CG_LOCAL, CG_PLAIN, CG_NO_BUFFER
-        CG_MAX_ARGUMENTS
+        CG_OPTIONAL, CG_DECODED, CG_OWNS, CG_LOCAL, CG_PLAIN, CG_NO_BUFFER, CG_NEVER_NULL, CG_BORROWED, CG_UNREAD
+        CG_MAX_ARGUMENTS, CG_FIRST_PAGE
     const size_t CG_UNKNOWN, CG_MAX_OUTPUT_BYTES
 
     ctypedef struct PyMethodDef:
@@ -18,10 +18,15 @@ cdef extern from "_core.h":
     ctypedef struct Member "cg_Member":
         const char *name
         uint64_t value
+        const char *doc
 
     ctypedef struct Term "cg_Term":
         int offset
         unsigned char size
+
+    ctypedef struct Condition "cg_Condition":
+        Term field
+        uint64_t value
 
     ctypedef struct Field "cg_Field":
         const char *name
@@ -36,10 +41,9 @@ cdef extern from "_core.h":
         const char *name
         Type *type
         unsigned offset
-        Term selector
-        uint64_t selected
+        Condition member, mode
         bint is_certain
-        Term count, height, depth, pitch, rows, x, y, z
+        Term count, height, depth, pitch, rows, x, y, z, unit, array
 
     ctypedef struct Choice "cg_Choice":
         uint64_t key
@@ -55,8 +59,9 @@ cdef extern from "_core.h":
     ctypedef struct Type "cg_Type":
         const char *name
         const char *doc
+        const char *c_names
         unsigned char kind
-        unsigned short flags
+        unsigned flags
         unsigned size, alignment, count, bound_count
         uint64_t int_limit
         Type *element
@@ -84,12 +89,15 @@ cdef extern from "_core.h":
     ctypedef struct Library "cg_Library":
         const char *name
         const char *soname
+        const char *remedy
         const char *error_name
         bint comes_with_toolkit
         Type *status
         Function *functions
         const Export *exports
         void *dispatch
+        void *(*device_address)(void *) except? NULL nogil
+        size_t (*array_element)(void *, size_t *) except? 0 nogil
         PyObject *module
         void *handle
         bint is_per_thread
@@ -130,14 +138,23 @@ cdef int install(Library *library, module_name) except -1
 cdef object export(Library *library, name)
 cdef list exported_names(Library *library)
 cdef object size_of(cls)
+
+# loading.pxi
+cdef bint selects_per_thread_stream(Call *call) except -1
 cdef bint has_function(Library *library, name) except -1
 cdef void *find_symbol(Library *library, const char *symbol, const char *per_thread_symbol) except NULL
 
 # calls.pxi
 cdef int take(Call *call, int index, Type *type, void *value) except -1
 cdef bint is_given(Call *call, int index) noexcept
+cdef bint is_true(Call *call, int index) except -1
 cdef int require(Call *call, int index, size_t count, const char *counted_by) except -1
-cdef int require_rows(Call *call, int index, size_t width, size_t height, size_t pitch) except -1
+cdef int require_bytes(Call *call, int index, const void *memory, size_t count, const char *counted_by) except -1
+cdef int require_address(Call *call, int index, const void *memory) except -1
+cdef int require_rows(Call *call, int index, const void *memory, size_t width, size_t height, size_t pitch) except -1
+cdef int require_volume(
+    Call *call, int index, size_t offset, size_t width, size_t height, size_t depth, size_t pitch, size_t rows
+) except -1
 cdef object success(Call *call)
 cdef object reply(Call *call, Type *type, const void *output)
 cdef object status_of(Call *call, uint64_t status)
@@ -146,6 +163,7 @@ cdef object failure(Call *call, uint64_t status, int outputs)
 cdef object error(Call *call, uint64_t status, description, log, outputs)
 cdef int outlive(Call *call) except -1
 cdef int retain(Call *call, const char *family, uint64_t key) except -1
+cdef int retain_too(Call *call, const char *family, uint64_t key) except -1
 cdef int release(const char *family, uint64_t key) except -1
 
 # values.pxi, outputs.pxi

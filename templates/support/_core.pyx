@@ -4,21 +4,25 @@
 
 cimport cython
 from cpython.buffer cimport (
-    PyBUF_ANY_CONTIGUOUS, PyBuffer_FillInfo, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_CheckBuffer,
+    PyBUF_ANY_CONTIGUOUS, PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_Release, PyObject_CheckBuffer,
     PyObject_GetBuffer,
 )
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
 from cpython.float cimport PyFloat_AsDouble
 from cpython.list cimport PyList_Append, PyList_CheckExact
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject_GetAttr
 from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.weakref cimport PyWeakref_NewRef
+from libc.errno cimport ENOMEM, errno
 from libc.math cimport isinf
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.stdlib cimport calloc, free, getenv, malloc
-from libc.string cimport memcmp, memcpy, memmove, memset, strcmp, strlen
-from posix.dlfcn cimport RTLD_NOW, dlopen, dlsym
+from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp, strlen
+from posix.dlfcn cimport RTLD_NOW, dlerror, dlopen, dlsym
+from posix.mman cimport MS_ASYNC, msync
 
 
 cdef extern from "_python.h":
@@ -35,6 +39,7 @@ cdef extern from "_python.h":
         void *get
         void *set
         PyGetSetDef *fields
+        PyMethodDef *methods
 
     ctypedef struct Retired "cg_Retired":
         Retired *next
@@ -47,7 +52,7 @@ cdef extern from "_python.h":
     bint is_whole "cg_is_whole"(object)
     bint small_int "cg_small_int"(PyObject *, uint64_t *)
     object pair "cg_pair"(PyObject *, object)
-    int speed_up_module "cg_speed_up_module"(object) except -1
+    PyMethodDef *STREAM_METHODS "cg_stream_methods"
     PyObject *class_at "(PyObject *)Py_TYPE"(PyObject *)
     const bint HAS_GIL "(!CYTHON_COMPILING_IN_CPYTHON_FREETHREADING)"
     const bint PY_LITTLE_ENDIAN
@@ -67,15 +72,20 @@ cdef extern from "_python.h":
     bint multiply_overflows "__builtin_mul_overflow"(size_t, size_t, size_t *)
     bint add_overflows "__builtin_add_overflow"(size_t, size_t, size_t *)
 
+    int getpagesize()
     size_t strnlen(const char *, size_t)
     PyObject *class_pointer "(PyObject *)Py_TYPE"(object)
     PyObject **items_of "PySequence_Fast_ITEMS"(object)
-    Py_buffer *PyMemoryView_GET_BUFFER(object)
+    int try_buffer "PyObject_GetBuffer"(object, Py_buffer *, int)
     object PyMemoryView_FromObject(object)
     const char *PyUnicode_AsUTF8AndSize(object, Py_ssize_t *) except NULL
     object PyUnicode_FromString(const char *)
     object PyUnicode_InternFromString(const char *)
     object PyUnicode_DecodeUTF8(const char *, Py_ssize_t, const char *)
+    object PyUnicode_DecodeFSDefault(const char *)
+    bytes PyUnicode_EncodeFSDefault(object)
+    object PyOS_FSPath(object)
+    PyObject *PyThreadState_GetDict()
     object PyNumber_Index(object)
     object PyImport_Import(object)
     object PyCFunction_NewEx(PyMethodDef *, object, object)
@@ -89,11 +99,10 @@ ctypedef object (*Create)(object cls, object arguments, PyObject *keywords)
 # Where there is no GIL, this does its work: it is held in all of _core, and let go around the library.
 cdef object lock = object()
 cdef str package = __name__.rpartition(".")[0]
-
-
-cdef object helper(str name):
-    """One of the package's Python modules, which hold what is rare and so are imported late."""
-    return PyImport_Import(f"{package}.{name}")
+# Imported now, since a call may come when no import works: at exit, or while sys.modules is patched.
+cdef object enums = PyImport_Import(f"{package}._enums")
+cdef object errors = PyImport_Import(f"{package}._errors")
+cdef object hints = PyImport_Import(f"{package}._hints")
 
 
 cdef str text(const char *characters):
@@ -105,10 +114,14 @@ cdef str name_of(Type *type):
 
 
 cdef int reject(value, str expected) except -1:
-    raise TypeError(f"expected {expected}, not {type(value).__name__}")
+    given = name_of((<Handle>value).type) if isinstance(value, ForeignHandle) else type(value).__name__
+    if given == expected:
+        given = f"that of {type(value).__module__}"
+    raise TypeError(f"expected {expected}, not {given}")
 
 
 include "scope.pxi"
+include "buffers.pxi"
 include "foreign.pxi"
 include "numbers.pxi"
 include "handles.pxi"
@@ -123,3 +136,4 @@ include "outputs.pxi"
 include "variants.pxi"
 include "callbacks.pxi"
 include "modules.pxi"
+include "loading.pxi"

@@ -1,7 +1,8 @@
 """The enum classes, which are made on first use."""
 
 import enum
-import sys
+
+from ._hints import unknown_member_name
 
 TYPE_CHECKING = False  # importing typing would double the time to the first call
 if TYPE_CHECKING:
@@ -16,22 +17,30 @@ class CudaEnumType(enum.EnumType):
             return members[name]
         if name.startswith("_") or "_size_" not in cls.__dict__:
             raise AttributeError(f"{cls.__name__} has no attribute {name!r}")
-        from ._errors import unknown_member_name
-
-        raise AttributeError(unknown_member_name(sys.modules.get(cls.__module__), cls, name), name=name)
+        raise AttributeError(unknown_member_name(cls._module_, cls, name), name=name)
 
 
 class CudaEnum(enum.IntEnum, metaclass=CudaEnumType):
-    # IntEnum would print the bare number, where cuda.bindings prints the name.
+    # IntEnum would print the bare number, which tells the reader of an error message nothing.
     __str__ = enum.Enum.__str__
 
     def __reduce_ex__(self, protocol: "Any") -> "Any":
         return unknown_member, (type(self), self.value)
 
 
-def make(module: "ModuleType", name: str, doc: str, members: list[tuple[str, int]], size: int) -> "Any":
+def make(
+    module: "ModuleType", name: str, doc: str, members: list[tuple[str, int]], docs: list[str], size: int, c_names: str
+) -> "Any":
+    """`docs` are the members'. `c_names` are the enum's own and its counterpart's in another library."""
     cls: Any = CudaEnum(name, members, module=module.__name__)  # type: ignore[call-arg, arg-type]
-    cls.__doc__, cls._size_ = doc, size
+    for each in cls._member_map_.values():
+        each.__doc__ = ""
+    cls._module_, cls._size_, cls._c_names_ = module, size, tuple(c_names.split())
+    documented = [(member, text) for (member, _), text in zip(members, docs, strict=True) if text]
+    for member, text in reversed(documented):  # so that an alias does not replace the first name's
+        cls._member_map_[member].__doc__ = text
+    listing = "\n".join(member + f"\n{text}".replace("\n", "\n    ") for member, text in documented)
+    cls.__doc__ = f"{doc}\n\n{listing}".strip()
     return cls
 
 
@@ -40,5 +49,5 @@ def unknown_member(cls: "Any", value: int) -> "Any":
     if value in cls._value2member_map_:
         return cls(value)
     member = int.__new__(cls, value)
-    member._name_, member._value_ = f"UNKNOWN_{value}", value
+    member._name_, member._value_, member.__doc__ = f"UNKNOWN_{value}", value, ""
     return member

@@ -10,13 +10,13 @@ from pathlib import Path
 from ._errors import LoadError
 from ._libraries import LIBRARIES, MAJOR
 
-_PER_THREAD = "CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM"
+_PATH_AT_IMPORT = sys.path  # for a first call at exit, when sys.path is None
 _SUBFOLDERS = ("lib64", "lib", "nvvm/lib64", "targets/*/lib")
 
 
 def open_library(name: str) -> int:
     """The handle from dlopen."""
-    soname, banner, remedy = LIBRARIES[name]
+    soname, banner, companions, remedy = LIBRARIES[name]
     tried = []
     for place, mode in _candidates(soname, has_banner=bool(banner)):
         try:
@@ -25,6 +25,7 @@ def open_library(name: str) -> int:
             library = ctypes.CDLL(place, mode)
             if banner and os.sep not in place and not _contains(path := _path_of(library), banner):
                 raise OSError(f"{path}: not of CUDA {MAJOR}")
+            _load_companions(library, companions)
             return int(library._handle)
         except OSError as error:
             if not mode & os.RTLD_NOLOAD:
@@ -32,11 +33,11 @@ def open_library(name: str) -> int:
     raise LoadError(f"{soname} could not be loaded. {remedy} Tried:{''.join(tried)}")
 
 
-def wants_per_thread_stream() -> bool:
-    value = os.environ.get(_PER_THREAD, "").strip().lower()
-    if value not in ("", "0", "1", "false", "true"):
-        raise ValueError(f"{_PER_THREAD} must be 0 or 1, not {value!r}")
-    return value in ("1", "true")
+def _load_companions(library: ctypes.CDLL, patterns: tuple[str, ...]) -> None:
+    """The library opens these by name, and some of NVIDIA's wheels do not tell it to look beside itself."""
+    for pattern in patterns:
+        for path in sorted(Path(_path_of(library)).parent.glob(pattern)):
+            ctypes.CDLL(str(path))
 
 
 def _candidates(soname: str, *, has_banner: bool) -> Iterator[tuple[str, int]]:
@@ -49,7 +50,7 @@ def _candidates(soname: str, *, has_banner: bool) -> Iterator[tuple[str, int]]:
 
     yield soname, os.RTLD_NOW | os.RTLD_NOLOAD  # one copy is enough, if another package has loaded it
     yield from within(Path(__file__).parent, "_libs/*")
-    for folder in sys.path:
+    for folder in sys.path or _PATH_AT_IMPORT:
         yield from within(folder, *(f"nvidia/*/{subfolder}" for subfolder in _SUBFOLDERS[:3]))
     for root in filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX"))):
         if Path(root, "conda-meta").is_dir():

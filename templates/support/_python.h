@@ -9,7 +9,7 @@
 /* A handle's or struct's class. It is never freed, like the static types that it imitates. */
 typedef struct { PyTypeObject base; cg_Type *type; } cg_Class;
 
-typedef struct { void *create, *call, *get, *set; PyGetSetDef *fields; } cg_Slots;
+typedef struct { void *create, *call, *get, *set; PyGetSetDef *fields; PyMethodDef *methods; } cg_Slots;
 
 static PyObject *cg_make_class(const char *name, cg_Type *type, PyObject *base, cg_Slots slots) {
     cg_Class *made = PyMem_RawCalloc(1, sizeof *made);
@@ -18,7 +18,7 @@ static PyObject *cg_make_class(const char *name, cg_Type *type, PyObject *base, 
     made->base = (PyTypeObject){
         PyVarObject_HEAD_INIT(&PyType_Type, 0)
         .tp_name = kept_name, .tp_doc = type->doc, .tp_base = (PyTypeObject *)base, .tp_getset = slots.fields,
-        .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+        .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, .tp_methods = slots.methods,
         .tp_new = (newfunc)slots.create, .tp_vectorcall = (vectorcallfunc)slots.call,
         .tp_getattro = (getattrofunc)slots.get, .tp_setattro = (setattrofunc)slots.set,
     };
@@ -80,35 +80,14 @@ static inline PyObject *cg_pair(PyObject *status, PyObject *value) {
     return PyTuple_Pack(2, status, value);
 }
 
-/* The interpreter takes its slow path for every attribute of a module that has __getattr__. This is shorter:
-   it remembers where in the dict a name was. That is only a hint, so the dict may change in any way. */
-static PyObject *cg_module_attribute(PyObject *module, PyObject *name) {
-    static unsigned short hints[4096]; /* the position after the name; the first name to come keeps the slot */
-    unsigned short *hint = &hints[(((uintptr_t)name ^ (uintptr_t)module) * 0x9E3779B1 >> 20) % 4096];
-    PyObject *names = *(PyObject **)((char *)module + PyModule_Type.tp_dictoffset), *key, *value;
-    Py_ssize_t position = *hint - 1;
-    if (PyDict_Next(names, &position, &key, &value) && key == name) return Py_NewRef(value);
-    PyObject *found = PyDict_GetItemWithError(names, name);
-    if (!found) return PyErr_Occurred() ? NULL : PyModule_Type.tp_getattro(module, name);
-    if (!*hint) {
-        for (position = 0; PyDict_Next(names, &position, &key, &value) && key != name;) {}
-        *hint = (unsigned short)position;
-    }
-    return Py_NewRef(found);
+static PyObject *cg_cuda_stream(PyObject *stream, PyObject *unused) {
+    return Py_BuildValue("(iN)", 0, PyNumber_Index(stream));
 }
 
-static int cg_speed_up_module(PyObject *module) {
-#ifndef Py_GIL_DISABLED
-    static PyTypeObject quick = {
-        PyVarObject_HEAD_INIT(NULL, 0)
-        .tp_name = "module", .tp_flags = Py_TPFLAGS_DEFAULT, .tp_getattro = cg_module_attribute,
-    };
-    quick.tp_base = &PyModule_Type;
-    if (PyType_Ready(&quick) < 0) return -1;
-    Py_SET_TYPE(module, &quick);
-#endif
-    return 0;
-}
+static PyMethodDef cg_stream_methods[] = {
+    {"__cuda_stream__", cg_cuda_stream, METH_NOARGS, "__cuda_stream__($self, /)\n--\n\nThe protocol's version, and the stream."},
+    {NULL},
+};
 
 /* Tokens of callbacks that CUDA is done with. Any thread may push one, with no lock and no GIL. */
 typedef struct cg_Retired { struct cg_Retired *next; void *token; } cg_Retired;

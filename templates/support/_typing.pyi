@@ -30,6 +30,9 @@ class _Handle:
 class _Integer(_Handle): ...
 class _DevicePointer(_Handle): ...
 
+class _StreamHandle(_Handle):
+    def __cuda_stream__(self) -> tuple[int, int]: ...
+
 @disjoint_base
 class _Struct:
     __hash__: ClassVar[None]  # type: ignore[assignment]

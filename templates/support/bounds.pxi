@@ -8,8 +8,12 @@ cdef inline size_t term(const char *record, Term where, size_t otherwise) noexce
     return read_bits(record + where.offset, where.size, False) if where.size else otherwise
 
 
+cdef enum:
+    TOO_MUCH = -2  # as a size_t, more than any buffer has and less than CG_UNKNOWN
+
+
 cdef size_t extent(size_t width, size_t height, size_t pitch, size_t skipped_rows, size_t skipped) noexcept:
-    """From the start of a pitched buffer to the last byte that is used; CG_UNKNOWN - 1 if that overflows."""
+    """From the start of a pitched buffer to the last byte that is used."""
     cdef size_t total
     if width == 0 or height == 0:
         return 0
@@ -19,27 +23,56 @@ cdef size_t extent(size_t width, size_t height, size_t pitch, size_t skipped_row
         or add_overflows(total, skipped, &total)
         or add_overflows(total, width, &total)
     ):
-        return CG_UNKNOWN - 1
+        return <size_t>TOO_MUCH
     return total
 
 
-cdef size_t needed_by(const Bound *bound, const char *record) noexcept:
-    cdef size_t height = term(record, bound.height, 1), depth = term(record, bound.depth, 1), rows
-    if not bound.height.size:
-        return term(record, bound.count, 1)
-    if depth == 0:
+cdef size_t volume(
+    size_t width, size_t height, size_t depth, size_t pitch, size_t rows, size_t x, size_t y, size_t z
+) noexcept:
+    """Likewise for slices of `rows` rows each, starting at (x, y, z)."""
+    cdef size_t skipped_rows
+    if depth == 0 or width == 0 or height == 0:
         return 0
     if (
-        add_overflows(term(record, bound.z, 0), depth - 1, &rows)
-        or multiply_overflows(rows, term(record, bound.rows, 0) or height, &rows)
-        or add_overflows(rows, term(record, bound.y, 0), &rows)
+        add_overflows(z, depth - 1, &skipped_rows)
+        or multiply_overflows(skipped_rows, rows or height, &skipped_rows)
+        or add_overflows(skipped_rows, y, &skipped_rows)
     ):
-        return CG_UNKNOWN - 1
-    return extent(term(record, bound.count, 1), height, term(record, bound.pitch, 0), rows, term(record, bound.x, 0))
+        return <size_t>TOO_MUCH
+    return extent(width, height, pitch, skipped_rows, x)
+
+
+cdef inline size_t blocks_in(size_t count, size_t side) noexcept:
+    return count // side + (count % side != 0)
+
+
+cdef size_t needed_by(const Bound *bound, const char *record) except? 0:
+    cdef size_t width = term(record, bound.count, 1), unit = term(record, bound.unit, 1), block_side = 1
+    if not bound.height.size:
+        return width
+    cdef void *array = <void *>term(record, bound.array, 0)
+    if array and bound.type.library.array_element:
+        with nogil:
+            unit = bound.type.library.array_element(array, &block_side) or 1
+    if multiply_overflows(blocks_in(width, block_side), unit, &width):
+        return <size_t>TOO_MUCH
+    return volume(
+        width,
+        blocks_in(term(record, bound.height, 1), block_side),
+        term(record, bound.depth, 1),
+        term(record, bound.pitch, 0),
+        term(record, bound.rows, 0),
+        term(record, bound.x, 0),
+        term(record, bound.y, 0),
+        term(record, bound.z, 0),
+    )
 
 
 cdef inline bint is_in_use(const Bound *bound, const char *record) noexcept:
-    return term(record, bound.selector, bound.selected) == bound.selected
+    """A mode that has not been set rules nothing out."""
+    cdef bint is_selected = term(record, bound.member.field, bound.member.value) == bound.member.value
+    return is_selected and term(record, bound.mode.field, 0) in (0, bound.mode.value)
 
 
 cdef inline int check_depth(int depth) except -1:
@@ -72,22 +105,25 @@ cdef int pin(Scope *scope, Struct owner, size_t count, int depth) except -1:
 
 
 cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *record, int depth) except -1:
-    if not is_in_use(bound, record):
+    if not is_in_use(bound, record) or bound.type.flags & CG_BORROWED:
         return 0
     cdef bint is_list = bound.type.kind == CG_LIST
-    cdef size_t needed = needed_by(bound, record), room = 0
+    cdef void *address = read_pointer(record + bound.offset)
+    cdef size_t room = 0
     cdef Target target = None
-    if read_pointer(record + bound.offset):
+    if address:
         target = target_at(owner, record + bound.offset)
-        if target is None:
+        if target is not None:
+            room = target.room
+            if bound.type.flags & CG_WRITABLE and is_read_only(target):
+                raise TypeError(f"{text(bound.name)} is written to, and its buffer is read-only")
+            if target.elements is not None and target.elements.type != bound.type.element:  # another member's list
+                room = list_bytes(target) // (bound.type.element.size if is_list else 1)
+        elif <uintptr_t>address >= CG_FIRST_PAGE or not bound.is_certain:
             return 0  # a raw address
-        room = target.room
-        if bound.type.flags & CG_WRITABLE and target.held and getattr(target.held[0], "readonly", False):
-            raise TypeError(f"{text(bound.name)} is written to, and its buffer is read-only")
-        if target.elements is not None and target.elements.type != bound.type.element:  # another member's list
-            room = list_bytes(target) // (bound.type.element.size if is_list else 1)
     elif not is_list or not bound.is_certain or bound.type.flags & CG_OPTIONAL:
         return 0
+    cdef size_t needed = needed_by(bound, record)
     if needed > room:
         unit = "elements" if is_list else "bytes"
         raise ValueError(f"{text(bound.name)} has {room} {unit}, but the struct's other fields call for {needed}")

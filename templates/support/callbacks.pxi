@@ -1,18 +1,68 @@
-# Python callables as C callbacks. The library is given a trampoline, and a token as its user data;
-# _callbacks.py knows what each token stands for.
+# Python callables as C callbacks. The library is given a trampoline, and a token as its user data.
+
+cdef uintptr_t last_token = 0
+cdef dict callbacks_by_token = {}  # weakly
+cdef dict held_by_token = {}  # until that token is retired
+cdef dict kept_for_good = {}  # by identity, so that passing one again costs nothing
+
+
+@cython.final
+@cython.internal
+cdef class Callback:
+    cdef object function, data
+    cdef object owner_of_data
+    cdef uintptr_t token
+    cdef bint has_run, runs_once
+    cdef object __weakref__
+
+    def __dealloc__(self):
+        callbacks_by_token.pop(self.token, None)
+
+
+cdef uintptr_t new_token() noexcept:
+    global last_token
+    last_token += 1
+    return last_token
+
+
+cdef object identity_of(function, data):
+    # A bound method is a new object each time it is named, and so is a large int.
+    parts = (id(function.__self__), id(function.__func__)) if hasattr(function, "__func__") else id(function)
+    return parts, data if type(data) is int else (id(data),)
+
+
+cdef int make_current(Callback callback) except -1:
+    """A callback with no user data runs within the call, so its thread tells which it is."""
+    (<dict>PyThreadState_GetDict())[lock] = callback.token
+    return 0
+
+
+cdef Callback find_callback(uintptr_t token):
+    reference = callbacks_by_token.get(token or (<dict>PyThreadState_GetDict()).get(lock))
+    callback = None if reference is None else reference()
+    if callback is None:
+        raise RuntimeError("CUDA called a Python callback after the graph or struct that kept it was gone")
+    return callback
+
 
 cdef bint is_python_callable(value) except -1:
     return callable(value) and not flags_of(value) & HOLDS_ADDRESS and not isinstance(value, type)
 
 
-cdef object new_callback(function, data):
+cdef Callback new_callback(function, data):
     drain_retired(NULL)  # pending calls run only on the main thread, which may be blocked
-    return helper("_callbacks").callback_for(function, data)
+    cdef Callback callback = kept_for_good.get(identity_of(function, data))
+    if callback is None:
+        callback = Callback.__new__(Callback)
+        callback.function, callback.data, callback.token = function, data, new_token()
+        callbacks_by_token[callback.token] = PyWeakref_NewRef(callback, None)
+    return callback
 
 
 cdef void *function_address(Type *type, value) except? NULL:
     if value is not None and callable(value) and flags_of(value) & HOLDS_ADDRESS:
-        return address_in(helper("_callbacks").address_of(value))
+        kept_for_good[id(value)] = value  # it is called directly, so no one learns when CUDA is done with it
+        return address_held_by(value)
     return <void *><uintptr_t>handle_bits(type, value)
 
 
@@ -30,9 +80,9 @@ cdef list take_callback(Call *call, int index, int data_index, Type *type, void 
     hold(call.scope, callback)
     write_pointer(function, type.trampoline)
     if data_index >= 0:
-        write_pointer(data, address_in(callback.token))
+        write_pointer(data, <void *>callback.token)
     else:
-        callback.make_current()
+        make_current(callback)
     return [callback]
 
 
@@ -40,7 +90,7 @@ cdef Type USER_DATA
 USER_DATA.kind, USER_DATA.flags, USER_DATA.size = CG_MEMORY, CG_OPAQUE, sizeof(void *)
 
 
-cdef object callback_at(Struct owner, char *slot):
+cdef Callback callback_at(Struct owner, char *slot):
     cdef Target target = target_at(owner, slot)
     return None if target is None else target.callback
 
@@ -75,8 +125,8 @@ cdef int set_callback_field(Struct owner, const Field *field, char *slot, value)
         target.callback = new_callback(value, former.data)
     else:
         target.callback = new_callback(value, <uintptr_t>read_pointer(data_slot))
-        target.callback.keep(data_target)
-    cdef void *token = address_in(target.callback.token)
+        target.callback.owner_of_data = data_target
+    cdef void *token = <void *>target.callback.token
     point(owner, function_slot, field.type.trampoline if is_function else read_pointer(function_slot), target)
     return point(owner, data_slot, token, None)
 
@@ -92,20 +142,26 @@ cdef list callbacks_in(Call *call, int index):
 
 
 cdef int keep_until_called(list callbacks) except -1:
+    cdef Callback callback
     for callback in callbacks or ():
-        callback.keep_until_called()
+        callback.runs_once = not callback.has_run and callback.token not in held_by_token
+        if callback.runs_once:
+            held_by_token[callback.token] = callback
     return 0
 
 
 cdef int keep_forever(list callbacks) except -1:
+    cdef Callback callback
     for callback in callbacks or ():
-        callback.keep_forever()
+        kept_for_good[identity_of(callback.function, callback.data)] = held_by_token[callback.token] = callback
     return 0
 
 
 cdef void *keep_until_retired(list callbacks) except NULL:
     """The token to give to `retire`."""
-    return address_in(helper("_callbacks").hold(callbacks))
+    cdef uintptr_t token = new_token()
+    held_by_token[token] = callbacks
+    return <void *>token
 
 
 cdef void retire(void *token) noexcept nogil:
@@ -125,7 +181,7 @@ cdef int drain_retired(void *unused) noexcept:
         done = node[0]
         free(node)
         node = done.next
-        helper("_callbacks").let_go(<uintptr_t>done.token)
+        held_by_token.pop(<uintptr_t>done.token, None)
     return 0
 
 
@@ -141,7 +197,7 @@ cdef void run_callback(Type *type, void *token, void **arguments, void *result) 
     cdef size_t room
     if result and type.element.kind == CG_ENUM:
         write_bits(result, type.element.size, 1)  # a status that is not success, in case it raises
-    callback = helper("_callbacks").find(<uintptr_t>token)
+    callback = find_callback(<uintptr_t>token)
     data = callback.data
     try:
         with cython.critical_section(lock):
@@ -154,5 +210,8 @@ cdef void run_callback(Type *type, void *token, void **arguments, void *result) 
             with cython.critical_section(lock):
                 put(type.element, 0 if answer is None else answer, result, NULL, &room)
     finally:
-        if callback.was_last_call():
-            retire(token)
+        make_current(callback)  # the function may have made another one current
+        with cython.critical_section(lock):
+            callback.has_run = True
+            if callback.runs_once:
+                retire(token)

@@ -81,6 +81,10 @@ cdef bint is_given(Call *call, int index) noexcept:
     return index >= 0 and call.arguments[index] != NULL and call.arguments[index] != <PyObject *>None
 
 
+cdef bint is_true(Call *call, int index) except -1:
+    return is_given(call, index) and bool(<object>call.arguments[index])
+
+
 cdef int take(Call *call, int index, Type *type, void *value) except -1:
     """Convert one argument. An optional one that is left out leaves `value` as it is."""
     cdef PyObject *argument = call.arguments[index]
@@ -110,8 +114,34 @@ cdef int require(Call *call, int index, size_t count, const char *counted_by) ex
     return 0
 
 
-cdef int require_rows(Call *call, int index, size_t width, size_t height, size_t pitch) except -1:
-    return require(call, index, extent(width, height, pitch, 0, 0), b"the width, height and pitch")
+cdef int require_bytes(Call *call, int index, const void *memory, size_t count, const char *counted_by) except -1:
+    require(call, index, count, counted_by)
+    return require_address(call, index, memory) if count else 0
+
+
+cdef int require_address(Call *call, int index, const void *memory) except -1:
+    if <uintptr_t>memory < CG_FIRST_PAGE:
+        call.converting = index
+        refuse_address(memory)
+    return 0
+
+
+cdef int require_rows(Call *call, int index, const void *memory, size_t width, size_t height, size_t pitch) except -1:
+    return require_bytes(call, index, memory, extent(width, height, pitch, 0, 0), b"the width, height and pitch")
+
+
+cdef int require_volume(
+    Call *call, int index, size_t offset, size_t width, size_t height, size_t depth, size_t pitch, size_t rows
+) except -1:
+    """For the pointer at `offset` in a struct argument, when other arguments say how much of it is used."""
+    cdef Struct owner = <Struct>call.arguments[index]
+    cdef Target target = target_at(owner, owner.data + offset)
+    if target is not None and is_read_only(target):
+        call.converting = index
+        raise TypeError("it is written to, and its buffer is read-only")
+    call.room[index] = CG_UNKNOWN if target is None else target.room
+    cdef size_t needed = volume(width, height, depth, pitch, rows, 0, 0, 0)
+    return require_bytes(call, index, read_pointer(owner.data + offset), needed, b"the extent")
 
 
 cdef object success(Call *call):
@@ -141,7 +171,7 @@ cdef object error(Call *call, uint64_t status, description, log, outputs):
 
 
 cdef int outlive(Call *call) except -1:
-    """Convert the arguments into a scope that `retain` can keep after the call."""
+    """Convert the remaining arguments into a scope that `retain` can keep after the call."""
     cdef Target target = new_target()
     hold(call.scope, target)
     call.scope = &target.scope
@@ -151,7 +181,14 @@ cdef int outlive(Call *call) except -1:
 
 cdef int retain(Call *call, const char *family, uint64_t key) except -1:
     if is_needed(<Target>call.keeper):
-        retained[family, key] = <object>call.keeper
+        retained[family, key] = [<object>call.keeper]
+    return 0
+
+
+cdef int retain_too(Call *call, const char *family, uint64_t key) except -1:
+    """Beside what earlier calls have given to the same handle."""
+    if is_needed(<Target>call.keeper):
+        retained.setdefault((family, key), []).append(<object>call.keeper)
     return 0
 
 

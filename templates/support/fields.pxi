@@ -16,7 +16,7 @@ ctypedef struct Accessors:
 
 
 cdef inline Accessor **name_slot(Type *record, PyObject *name) noexcept:
-    return &(<Accessors *>record.accessors).by_name[(<uintptr_t>name * <uintptr_t>0x9E3779B1 >> 16) % NAME_SLOTS]
+    return &(<Accessors *>record.accessors).by_name[(<uintptr_t>name * SCATTER >> 16) % NAME_SLOTS]
 
 
 cdef object make_struct_class(bytes name, Type *type):
@@ -36,7 +36,7 @@ cdef object make_struct_class(bytes name, Type *type):
         name_slot(type, accessor.name)[0] = accessor
         getsets[index] = PyGetSetDef(fields[index].name, <void *>get_field, <void *>set_field, fields[index].doc, accessor)
     cdef Slots slots = Slots(
-        <void *>create_struct, <void *>call_struct_class, <void *>get_attribute, <void *>set_attribute, getsets
+        <void *>create_struct, <void *>call_struct_class, <void *>get_attribute, <void *>set_attribute, getsets, NULL
     )
     return make_class(name, type, Struct, slots)
 
@@ -188,11 +188,21 @@ cdef object get_list(Struct owner, const Field *field, char *slot):
     cdef char *address = <char *>read_pointer(slot)
     if target is not None and target.elements is not None and target.elements.type == element:
         return elements_of(target.elements, element, address, target.room)
+    if address == NULL and field.type.flags & CG_BORROWED:
+        return blank_list(element, term(owner.data, field.count, 1))
     if address == NULL:
         return elements_of(owner, element, NULL, 0)
     if not header_of(owner).is_borrowed:
         return <uintptr_t>address  # no one vouches for it, so it is not followed
     return elements_of(owner, element, address, term(owner.data, field.count, 1))
+
+
+cdef Elements blank_list(Type *element, size_t count):
+    """What a list reads as before the library has filled it in."""
+    if count > CG_MAX_OUTPUT_BYTES // element.size:
+        raise ValueError(f"a count of {count} is beyond the limit for an output, {CG_MAX_OUTPUT_BYTES >> 20} MiB")
+    cdef Struct elements = new_list(element, count).elements
+    return elements_of(elements, element, elements.data, count)
 
 
 cdef int set_list(Struct owner, const Field *field, char *slot, value) except -1:

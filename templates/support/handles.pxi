@@ -16,7 +16,7 @@ cdef class Handle:
         cdef void *address = address_in(_ptr)
         if address and bits:
             raise TypeError("a handle at _ptr has its value there; give only one of them")
-        if self.storage != &self.own_storage:
+        if is_at_ptr(self):
             raise TypeError("a handle at _ptr cannot be initialised again")
         if address:
             self.storage = address
@@ -39,14 +39,59 @@ cdef class Handle:
         return self.type.cls == (<Handle>other).type.cls and bits_of(self) == bits_of(other)
 
     def __hash__(self):
-        return <Py_hash_t>((bits_of(self) * 0x9E3779B1 ^ bits_of(self) >> 16 ^ <uintptr_t>self.type.cls) >> 1)
+        cdef uint64_t bits = bits_of(self)
+        return <Py_hash_t>((bits * SCATTER ^ bits >> 16 ^ <uintptr_t>self.type.cls) >> 1)
 
     def __repr__(self):
         value = as_int(self.type, bits_of(self))
         return f"<{name_of(self.type)} {hex(value) if self.type.flags & CG_OPAQUE else value}>"
 
     def __reduce__(self):
-        return type(self), (int(self),)
+        return type(self)._with_value, (int(self),), self.__getstate__()
+
+    @classmethod
+    def _with_value(cls, value):
+        """Past a subclass's __init__, whose arguments are unknown."""
+        cdef Handle handle = create_handle(cls, (), NULL)
+        write_bits(handle.storage, handle.type.size, handle_bits(handle.type, value))
+        return handle
+
+    @property
+    def _cudagen_handle_(self):
+        """What another build needs to take this for a handle of its own. Every version of cudagen reads it."""
+        cdef unsigned flags = self.type.flags
+        is_signed, is_opaque, is_device = flags & CG_SIGNED != 0, flags & CG_OPAQUE != 0, flags & CG_DEVICE != 0
+        return <bytes>self.type.c_names, self.type.size, is_signed, is_opaque, is_device, is_at_ptr(self)
+
+
+@cython.final
+@cython.internal
+cdef class ForeignHandle(Handle):
+    """Stands for another build's handle while it is converted."""
+
+    cdef Type own_type
+    cdef bytes name, c_names
+
+
+cdef inline object adopted(value):
+    return foreign_handle(value) if flags_of(value) & IS_FOREIGN_HANDLE else value
+
+
+cdef ForeignHandle foreign_handle(value):
+    cdef ForeignHandle handle = ForeignHandle.__new__(ForeignHandle)
+    cdef Type *type = &handle.own_type
+    handle.name = value.__class__.__name__.encode()
+    handle.c_names, type.size, is_signed, is_opaque, is_device, is_elsewhere = value._cudagen_handle_
+    type.name, type.c_names, type.kind = handle.name, handle.c_names, CG_HANDLE
+    type.flags = (CG_SIGNED if is_signed else 0) | (CG_OPAQUE if is_opaque else 0) | (CG_DEVICE if is_device else 0)
+    handle.type, handle.storage = type, address_in(value.getPtr())
+    if not is_elsewhere:
+        handle.storage = memcpy(&handle.own_storage, handle.storage, type.size)
+    return handle
+
+
+cdef inline bint is_at_ptr(Handle handle) noexcept:
+    return handle.storage != &handle.own_storage
 
 
 cdef inline uint64_t bits_of(Handle handle) noexcept:
@@ -83,6 +128,8 @@ cdef Create blank_handle = <Create>replace_new(Handle, <void *>create_handle)
 
 
 cdef inline bint is_handle_of(Type *type, Handle handle) except -1:
+    if isinstance(handle, ForeignHandle):
+        return not set(text(type.c_names).split()).isdisjoint(text(handle.type.c_names).split())
     return <object>handle.type.cls is class_of(type)
 
 
@@ -90,6 +137,7 @@ cdef uint64_t handle_bits(Type *type, value) except? 1:
     cdef Type *accepted = type
     if value is None:
         return 0
+    value = adopted(value)
     if isinstance(value, Handle):
         while accepted:
             if is_handle_of(accepted, value):
@@ -105,10 +153,10 @@ cdef uint64_t handle_bits(Type *type, value) except? 1:
             address = stream_address(value)
         if address is not None:
             return bits_within(type, 8 * type.size, whole_number(type, address))
-        if is_whole(value) and not flags_of(value) & IS_ARRAY:
+        if (is_whole(value) or is_quantity(type) and hasattr(value, "is_integer")) and not flags_of(value) & IS_ARRAY:
             return bits_within(type, 8 * type.size, whole_number(type, value))
         if flags_of(value) & HOLDS_ADDRESS:
-            return bits_within(type, 8 * type.size, value.value or 0)
+            return bits_within(type, 8 * type.size, <uintptr_t>address_held_by(value))
     reject(value, f"{name_of(type)}, an int or None")
 
 

@@ -1,7 +1,8 @@
 # A kernel's arguments, as the array of pointers that a launch takes.
 
-cdef Type POINTER_ARRAY
-POINTER_ARRAY.kind = CG_MEMORY
+cdef Type POINTER_ARRAY, POINTER_ARGUMENT
+POINTER_ARRAY.kind = POINTER_ARGUMENT.kind = CG_MEMORY
+POINTER_ARGUMENT.flags = CG_OPAQUE | CG_UNREAD
 
 
 cdef inline bint is_sequence(PyObject *value) noexcept:
@@ -11,6 +12,9 @@ cdef inline bint is_sequence(PyObject *value) noexcept:
 cdef inline void *plain_arguments_in(PyObject *values, Scope *scope) noexcept:
     """The usual arguments, which need no Python code and no reference kept. NULL if there is any other."""
     cdef PyObject **types = NULL
+    cdef uint64_t address
+    if class_at(values) == INT:
+        return <void *><uintptr_t>address if small_int(values, &address) and address >= CG_FIRST_PAGE else NULL
     if not HAS_GIL or not is_sequence(values):
         return NULL
     cdef PyObject **items = items_at(values)
@@ -82,13 +86,61 @@ cdef void *learn_layout(value, Py_buffer *buffer) except NULL:
     return buffer.buf
 
 
-cdef void *kernel_arguments_in(value, Scope *scope) except? NULL:
-    cdef tuple values, types = None
+cdef bint is_pointer_array(Py_buffer *buffer) noexcept:
+    """Whether its items can be addresses: pointers, integers as wide as one, or plain bytes."""
+    cdef const char *code = buffer.format
+    if code == NULL or buffer.ndim == 0 or buffer.len % sizeof(void *):
+        return False
+    while code[0] and strchr(b"@=<>!", code[0]):
+        code += 1
+    return code[0] and strchr(b"PLlQqNnz&" if buffer.itemsize == sizeof(void *) else b"Bbc", code[0]) != NULL
+
+
+cdef bint leads_to_addresses(pointer) except -1:
+    """Whether a ctypes pointer is a `void **`, or one to an array of such."""
+    target = pointer._type_
+    while isinstance(target, type) and traits_of(<PyObject *>target).flags & IS_ARRAY:
+        target = target._type_
+    if not isinstance(target, type):
+        return False
+    cdef Traits *traits = traits_of(<PyObject *>target)
+    return traits.flags & HOLDS_ADDRESS or is_word(&traits.scalar)
+
+
+cdef inline bint is_word(Type *scalar) noexcept:
+    return scalar.kind == CG_INTEGER and scalar.size == sizeof(void *)
+
+
+cdef void *pointer_array_in(value, Scope *scope) except? NULL:
+    """A `void *[]` that the caller has packed. A lone argument, whose comma was forgotten, must not pass for one."""
     cdef size_t room
+    cdef Py_buffer *buffer
+    cdef void *array
+    cdef int flags = flags_of(value)
+    expected = "a list of kernel arguments, (values, types), or a void *[]"
+    if isinstance(value, (Handle, Struct)) or flags & IS_FOREIGN_HANDLE:
+        reject(value, expected)
+    if flags & IS_TYPED_POINTER and not leads_to_addresses(value):
+        reject(value, expected)
+    if not (value is None or isinstance(value, int) or flags & KNOWS_ITS_TYPE) and device_address(value) is not None:
+        reject(value, expected)
+    if flags & HOLDS_ADDRESS or not is_host_memory(&POINTER_ARRAY, value, flags):
+        array = memory_in(&POINTER_ARRAY, value, scope, &room)
+        if array:
+            check_address(array)
+        return array
+    buffer = hold_buffer(scope, value)
+    if not is_pointer_array(buffer):
+        reject(value, expected)
+    if buffer.len and read_pointer(buffer.buf):
+        check_address(read_pointer(buffer.buf))
+    return buffer.buf
+
+
+cdef void *kernel_arguments_in(Type *type, value, Scope *scope) except? NULL:
+    cdef tuple values, types = None
     if not isinstance(value, (list, tuple)):
-        if isinstance(value, (Handle, Struct)):
-            reject(value, "a list of kernel arguments, or (values, types)")
-        return memory_in(&POINTER_ARRAY, value, scope, &room)
+        return pointer_array_in(value, scope)
     values = tuple(value)
     if len(values) == 2 and isinstance(values[0], (tuple, list)) and isinstance(values[1], (tuple, list)):
         values, types = tuple(values[0]), tuple(values[1])
@@ -107,7 +159,7 @@ cdef void *kernel_arguments_in(value, Scope *scope) except? NULL:
             if ctypes == NULL or ctypes[index] == <PyObject *>None:
                 pointers[index] = self_typed(<object>items[index], &words[index], scope)
             else:
-                pointers[index] = typed(<object>items[index], <object>ctypes[index], &words[index], scope)
+                pointers[index] = typed(type.library, <object>items[index], <object>ctypes[index], &words[index], scope)
     except BaseException as problem:
         explain(problem, f"kernel argument {index}")
         raise
@@ -127,14 +179,22 @@ cdef void *other_self_typed(value, uint64_t *word, Scope *scope) except NULL:
     if isinstance(value, Struct):
         hold(scope, value)
         return (<Struct>value).data
-    if class_pointer(type(value)) == enum_metaclass:
-        write_bits(word, value._size_, value & 0xFFFFFFFFFFFFFFFF)
+    if flags_of(value) & IS_FOREIGN_HANDLE:
+        return self_typed(foreign_handle(value), word, scope)
+    if flags_of(value) & IS_ENUM and isinstance(value, int):
+        size = getattr(value, "_size_", sizeof(int))  # any other enum stands for one of C's, which is an int
+        if not -(1 << 8 * size - 1) <= value < 1 << 8 * size:
+            raise OverflowError(f"{value!r} is out of range for a C enum")
+        write_bits(word, size, int(value) & 0xFFFFFFFFFFFFFFFF)
         return word
     address = device_address(value)
     if address is not None:
         hold(scope, value)
         write_pointer(word, address_in(address))
         return word
+    if hasattr(value, "getPtr"):  # a handle or struct of cuda.bindings, or another build's struct
+        hold(scope, value)
+        return address_in(value.getPtr())
     if isinstance(value, (int, float, complex)):
         raise TypeError(
             f"the width of a bare {type(value).__name__} is unknown; "
@@ -143,21 +203,57 @@ cdef void *other_self_typed(value, uint64_t *word, Scope *scope) except NULL:
     reject(value, "a handle, struct, enum member, ctypes value, numpy scalar or device array")
 
 
-cdef inline void *typed(value, ctype, uint64_t *word, Scope *scope) except NULL:
+cdef inline void *typed(Library *library, value, ctype, uint64_t *word, Scope *scope) except NULL:
     cdef Type *scalar = &traits_of(<PyObject *>ctype).scalar
     # An instance is not copied, since a field must see what is later written to it.
     if class_pointer(value) != <PyObject *>ctype and put_word(<PyObject *>value, <PyObject *>ctype, word):
         return word
-    return other_typed(value, ctype, scalar[0], word, scope)
+    return other_typed(library, value, ctype, scalar[0], word, scope)
 
 
-cdef void *other_typed(value, ctype, Type scalar, uint64_t *word, Scope *scope) except NULL:
+cdef void *other_typed(Library *library, value, ctype, Type scalar, uint64_t *word, Scope *scope) except NULL:
     cdef size_t room
-    if not scalar.size:
-        return self_typed(helper("_foreign").as_instance(value, ctype), word, scope)
-    if not isinstance(value, Handle) and isinstance(value, ctype):
+    if isinstance(value, ctype):
         return self_typed(value, word, scope)
-    if scalar.kind == CG_INTEGER and isinstance(value, Handle):
+    if not scalar.size:
+        if "_ctypes._SimpleCData" not in lineage(ctype):
+            reject(value, ctype.__name__)
+        return self_typed(ctype(value), word, scope)
+    value = adopted(value)
+    if scalar.kind == CG_MEMORY:
+        write_pointer(word, pointer_argument(library, value, scope))
+        return word
+    if traits_of(class_pointer(value)).scalar.size:  # another of ctypes' numbers
+        value = value.value or 0 if flags_of(value) & HOLDS_ADDRESS else value.value
+    elif scalar.kind == CG_INTEGER and isinstance(value, Handle):
         value = int(value)
     put(&scalar, value, word, scope, &room)
     return word
+
+
+cdef void *pointer_argument(Library *library, value, Scope *scope) except? NULL:
+    """What the kernel gets for a value that is typed c_void_p."""
+    cdef size_t room
+    if isinstance(value, Handle):
+        return (<Handle>value).storage if is_at_ptr(value) else <void *><uintptr_t>bits_of(value)
+    if isinstance(value, Struct) and header_of(value).is_borrowed:
+        return (<Struct>value).data
+    if is_word(&traits_of(class_pointer(value)).scalar):
+        return address_in(value.value)
+    address = device_address(value)
+    if address is not None:
+        hold(scope, value)
+        return address_in(address)
+    cdef void *host = memory_in(&POINTER_ARGUMENT, value, scope, &room)
+    if room == CG_UNKNOWN:
+        return host
+    cdef void *on_device = NULL
+    if library.device_address:
+        with nogil:
+            on_device = library.device_address(host)
+    if on_device == NULL:
+        raise TypeError(
+            f"this {type(value).__name__} is in host memory that the GPU cannot read; "
+            "copy it to the device, or use page-locked or managed memory"
+        )
+    return on_device

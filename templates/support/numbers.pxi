@@ -3,10 +3,10 @@
 cdef enum:
     RECENT_SLOTS = 32
 
-cdef PyObject *enum_metaclass = NULL
+cdef object enum_metaclass = enums.CudaEnumType
 
 cdef Type ADDRESS
-ADDRESS.name, ADDRESS.kind, ADDRESS.size = b"an address", CG_INTEGER, sizeof(void *)
+ADDRESS.name, ADDRESS.kind, ADDRESS.flags, ADDRESS.size = b"an address", CG_INTEGER, CG_OPAQUE, sizeof(void *)
 
 
 cdef inline uint64_t read_bits(const void *source, unsigned size, bint is_signed) noexcept:
@@ -70,18 +70,28 @@ cdef uint64_t bits_within(Type *type, unsigned width, number) except? 1:
     raise OverflowError(f"{shown} is out of range for {name_of(type)} ({low} to {high})")
 
 
+cdef inline bint is_quantity(Type *type) noexcept:
+    """Such as a size, which programs compute as `bits / 8`; and not an address, a handle or an enum."""
+    return type.kind in (CG_INTEGER, CG_HANDLE) and not type.flags & (CG_OPAQUE | CG_DEVICE)
+
+
 cdef object whole_number(Type *type, value):
     """The int that an argument of an integer or enum type stands for."""
     if type.kind == CG_ENUM:
         check_enum(type, value)
     if isinstance(value, int):
         return value
+    value = adopted(value)
     if isinstance(value, Handle) and (<Handle>value).type.flags & (CG_OPAQUE | CG_DEVICE):
         reject(value, "an int")
     if is_whole(value):
         return PyNumber_Index(value) if hasattr(value, "__index__") else int(value)
     if type.flags & CG_TRUNCATES and hasattr(value, "__float__"):
         return int(PyFloat_AsDouble(value))
+    if is_quantity(type) and hasattr(value, "is_integer"):
+        if not value.is_integer():
+            raise TypeError(f"expected an int, and {value} is not a whole number")
+        return int(value)
     reject(value, f"{name_of(type)} or an int" if type.kind == CG_ENUM else "an int")
 
 
@@ -89,8 +99,12 @@ cdef int check_enum(Type *type, value) except -1:
     if class_pointer(value) == type.cls or not flags_of(value) & IS_ENUM:
         return 0
     given = value.__class__.__name__
-    if given != name_of(type):  # else it is the same enum, from another build or from cuda.bindings
+    if given == name_of(type):  # the same enum, from another build or from cuda.bindings
+        return 0
+    if set(text(type.c_names).split()).isdisjoint(getattr(value, "_c_names_", (given,))):
         raise TypeError(f"expected a member of {name_of(type)}, but {value.name} is a member of {given}")
+    if int(value) not in class_of(type)._value2member_map_:
+        raise TypeError(f"{name_of(type)} has no counterpart of {given}.{value.name}")
     return 0
 
 
@@ -105,7 +119,7 @@ cdef int put_boolean(Type *type, value, void *destination) except -1:
 
 
 cdef int put_real(Type *type, value, void *destination) except -1:
-    if isinstance(value, Handle):
+    if not isinstance(value, float) and isinstance(adopted(value), Handle):
         reject(value, "a number")
     cdef double wide = PyFloat_AsDouble(value)
     cdef float narrow = <float>wide
@@ -141,11 +155,10 @@ cdef list members_of(Type *type):
 
 
 cdef object make_enum(Type *type):
-    global enum_metaclass
-    enums = helper("_enums")
-    enum_metaclass = <PyObject *>enums.CudaEnumType
+    cdef const Member *rows = <const Member *>type.rows
+    docs = [text(rows[i].doc) for i in range(type.count)]
     module = <object>type.library.module
-    return enums.make(module, name_of(type), text(type.doc), members_of(type), type.size)
+    return enums.make(module, name_of(type), text(type.doc), members_of(type), docs, type.size, text(type.c_names))
 
 
 cdef inline Recent *recent_member(Type *type, uint64_t bits) except NULL:
@@ -158,7 +171,7 @@ cdef Recent *look_up_member(Type *type, uint64_t bits) except NULL:
     cls, number = class_of(type), as_int(type, bits)
     member = cls._value2member_map_.get(number)
     if member is None:
-        member = helper("_enums").unknown_member(cls, number)
+        member = enums.unknown_member(cls, number)
     alone = (member,)
     if type.recent == NULL:
         type.recent = <Recent *>calloc(RECENT_SLOTS, sizeof(Recent))

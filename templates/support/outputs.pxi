@@ -25,6 +25,12 @@ cdef Type FILLED
 FILLED.kind, FILLED.flags = CG_MEMORY, CG_WRITABLE
 
 
+cdef bint is_unmapped(void *address) noexcept:
+    """A result's size is easily passed in place of its buffer, and may be far above the first page."""
+    cdef uintptr_t page = <uintptr_t>address - <uintptr_t>address % <uintptr_t>getpagesize()
+    return msync(<void *>page, 1, MS_ASYNC) != 0 and errno == ENOMEM
+
+
 cdef object take_filled(Call *call, int index, size_t size, void *pointer):
     """Room for `size` bytes: the caller's buffer, or else a new bytes object, which is returned."""
     if not is_given(call, index):
@@ -38,5 +44,8 @@ cdef object take_filled(Call *call, int index, size_t size, void *pointer):
         write_pointer(pointer, PyBytes_AS_STRING(given) if len(<bytes>given) > 1 else allocate(call.scope, 1, 1, 1))
     else:
         take(call, index, &FILLED, pointer)
+        if size and call.room[index] == CG_UNKNOWN and is_unmapped(read_pointer(pointer)):
+            call.converting = index
+            refuse_address(read_pointer(pointer))
     require(call, index, size, b"the result")
     return None

@@ -7,15 +7,19 @@ cdef void *memory_in(Type *type, value, Scope *scope, size_t *room) except? NULL
         return NULL
     if isinstance(value, int):
         return address_in(value)
+    flags = 0 if isinstance(value, (bytes, bytearray)) else flags_of(value)
+    if flags & IS_FOREIGN_HANDLE:
+        value = foreign_handle(value)
     if isinstance(value, Handle):
         if not (<Handle>value).type.flags & CG_DEVICE and not type.flags & CG_OPAQUE:
             reject(value, "an address, a buffer or None")
         return <void *><uintptr_t>bits_of(value)
-    flags = 0 if isinstance(value, (bytes, bytearray)) else flags_of(value)
     if flags & HOLDS_ADDRESS:
         hold(scope, value)  # it may own what it points to
-        return read_pointer(hold_buffer(scope, value).buf)
-    if PyObject_CheckBuffer(value) and not flags & IS_ADDRESS:
+        return address_held_by(value)
+    if is_host_memory(type, value, flags):
+        if flags & IS_NUMPY_NUMBER and type.flags & CG_UNREAD:
+            reject(value, "an address of 64 bits")
         if type.flags & CG_NO_BUFFER:
             reject(value, "an address, since a buffer's size cannot be checked here")
         return buffer_in(type, value, scope, room)
@@ -26,6 +30,33 @@ cdef void *memory_in(Type *type, value, Scope *scope, size_t *room) except? NULL
     if not is_whole(value) or flags & IS_ARRAY:
         reject(value, "an address, a buffer or None")
     return address_in(value)
+
+
+cdef inline bint is_host_memory(Type *type, value, int flags) except -1:
+    if not PyObject_CheckBuffer(value) or is_numpy_address(value, flags):
+        return False
+    if flags & MAY_BE_ON_DEVICE and (type.flags & CG_NO_BUFFER or not exports_buffer(value)):
+        return device_address(value) is None  # then the buffer says what is wrong
+    return True
+
+
+cdef void *cell_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
+    """Memory that holds a value. Here a c_void_p is such memory itself, as a c_int is."""
+    if not flags_of(value) & IS_TYPED_POINTER:
+        return buffer_in(type, value, scope, room)
+    cdef void *address = memory_in(type, value, scope, room)
+    check_address(address)
+    return address
+
+
+cdef inline int check_address(const void *address) except -1:
+    if <uintptr_t>address < CG_FIRST_PAGE:
+        refuse_address(address)
+    return 0
+
+
+cdef int refuse_address(const void *address) except -1:
+    raise ValueError(f"there is no memory at address {<uintptr_t>address}")
 
 
 cdef void *buffer_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
@@ -53,7 +84,8 @@ cdef const char *text_in(Type *type, value, Scope *scope, size_t *room) except? 
     elif not isinstance(value, (bytes, str)):
         if not hasattr(value, "__fspath__"):
             reject(value, "bytes, str or a path")
-        value = PyImport_Import("os").fsencode(value)
+        value = PyOS_FSPath(value)
+        value = PyUnicode_EncodeFSDefault(value) if isinstance(value, str) else value
     hold(scope, value)
     if isinstance(value, str):
         characters = PyUnicode_AsUTF8AndSize(value, &size)
@@ -76,6 +108,8 @@ cdef void *reference_to(Type *type, value, Scope *scope) except? NULL:
         return lend(scope, target, value)
     if isinstance(value, Handle) and is_handle_of(target, value):
         return (<Handle>value).storage  # so that a function that destroys it can clear it
+    if flags_of(value) & IS_FOREIGN_HANDLE and target.kind == CG_HANDLE and is_handle_of(target, foreign_handle(value)):
+        return address_in(value.getPtr())
     cdef char *copy = allocate(scope, 1, target.size, target.alignment)
     put(target, value, copy, scope, &room)
     return copy
@@ -87,7 +121,7 @@ cdef tuple snapshot(Type *element, value):
         return tuple(value)
     if value is None:
         return ()
-    if isinstance(value, (Handle, Struct)):
+    if isinstance(adopted(value), (Handle, Struct)):
         return (value,)
     reject(value, f"a list of {name_of(element)}, or None")
 
@@ -114,7 +148,7 @@ cdef void *list_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
     cdef size_t ignored, count = len(items)
     room[0] = CG_UNKNOWN if not count and type.flags & CG_OPTIONAL else count
     if not count:
-        return NULL
+        return allocate_zeroed(scope, 1, element.size, element.alignment) if type.flags & CG_NEVER_NULL else NULL
     cdef char *array = allocate(scope, count, element.size, element.alignment)
     cdef char *slot = array
     for item in items:

@@ -53,25 +53,6 @@ cdef int hold(Scope *scope, subject) except -1:
     return 0
 
 
-cdef Py_buffer *hold_buffer(Scope *scope, exporter) except NULL:
-    """While the scope lasts, the exporter can neither go away nor be resized."""
-    cdef Cleanup *cleanup
-    cdef Py_buffer *buffer
-    if scope.held:
-        view = PyMemoryView_FromObject(exporter)
-        hold(scope, view)
-        buffer = PyMemoryView_GET_BUFFER(view)
-        if not PyBuffer_IsContiguous(buffer, b"A"):
-            raise ValueError("the buffer is not contiguous")
-        return buffer
-    cleanup = <Cleanup *>allocate(scope, 1, sizeof(Cleanup) + sizeof(Py_buffer), sizeof(void *))
-    buffer = <Py_buffer *>(cleanup + 1)
-    PyObject_GetBuffer(exporter, buffer, PyBUF_ANY_CONTIGUOUS)
-    cleanup[0] = Cleanup(scope.cleanups, RELEASE_BUFFER, buffer, NULL)
-    scope.cleanups = cleanup
-    return buffer
-
-
 cdef void close_scope(Scope *scope) noexcept:
     cdef Cleanup cleanup
     while scope.cleanups:
@@ -100,7 +81,7 @@ cdef class Target:
     cdef Scope scope
     cdef list held
     cdef Struct elements  # of a list
-    cdef object callback
+    cdef Callback callback
 
     def __dealloc__(self):
         close_scope(&self.scope)

@@ -35,7 +35,7 @@ cdef class Struct:
         """from_bytes($type, data, /)\n--\n\nA copy of the buffer, which must be of the struct's size."""
         cdef Struct made = create_struct(cls, (), NULL)
         if isinstance(data, Struct) and (<Struct>data).type == made.type:
-            return copy_of(data)
+            return copy_of(cls, data)
         cdef bytes content = PyMemoryView_FromObject(data).tobytes()
         if len(content) != made.type.size:
             raise ValueError(f"{name_of(made.type)} has {made.type.size} bytes, not {len(content)}")
@@ -54,18 +54,22 @@ cdef class Struct:
         return memcmp(self.data, (<Struct>other).data, self.type.size) == 0
 
     def __copy__(self):
-        return copy_of(self)
+        return with_state(copy_of(type(self), self), self.__getstate__())
 
     def __deepcopy__(self, memo):
-        cdef Struct copy = copy_of(self)
+        cdef Struct copy = copy_of(type(self), self)
         with cython.critical_section(lock):
             copy_lists(copy, 0)
-        return copy
+        state = self.__getstate__()
+        if state is not None:
+            memo[id(self)] = copy
+            state = PyImport_Import("copy").deepcopy(state, memo)  # that module is the caller, so it is there
+        return with_state(copy, state)
 
     def __reduce__(self):
         if self.type.flags & CG_LOCAL:
             raise TypeError(f"cannot pickle {name_of(self.type)}: it holds pointers into this process")
-        return type(self).from_bytes, (bytes(self),)
+        return type(self).from_bytes, (bytes(self),), self.__getstate__()
 
     def __repr__(self):
         cdef const Field *fields = <const Field *>self.type.rows
@@ -150,7 +154,7 @@ cdef object call_struct_class(cls, PyObject **arguments, size_t flagged_count, P
 cdef int initialise(Struct owner, name, value) except -1:
     cdef Accessor *accessor = accessor_named(owner.type, name)
     if accessor == NULL:
-        raise TypeError(helper("_errors").unknown_field(<object>owner.type.cls, name))
+        raise TypeError(hints.unknown_field(<object>owner.type.cls, name))
     return set_field(owner, <PyObject *>value, accessor)
 
 
@@ -205,8 +209,23 @@ cdef int copy_into(Struct owner, char *destination, Struct source, char *data, s
     return 0
 
 
-cdef Struct copy_of(Struct original):
-    cdef Struct copy = new_block(type(original), original.type, 1)
+cdef object with_state(copy, state):
+    """Give a subclass's instance its attributes, from what __getstate__ returned."""
+    if state is None:
+        return copy
+    if hasattr(copy, "__setstate__"):
+        copy.__setstate__(state)
+        return copy
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    if attributes:
+        copy.__dict__.update(attributes)
+    for name, value in slots.items():
+        setattr(copy, name, value)
+    return copy
+
+
+cdef Struct copy_of(cls, Struct original):
+    cdef Struct copy = new_block(cls, original.type, 1)
     with cython.critical_section(lock):
         copy_into(copy, copy.data, original, original.data, original.type.size)
     return copy

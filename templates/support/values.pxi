@@ -8,7 +8,9 @@ cdef inline object class_of(Type *type):
 
 
 cdef object find_class(Type *type):
-    cdef Slots slots = Slots(<void *>create_handle, <void *>call_handle_class, NULL, NULL, NULL)
+    cdef Slots slots = Slots(<void *>create_handle, <void *>call_handle_class, NULL, NULL, NULL, NULL)
+    if type.flags & CG_STREAM:
+        slots.methods = STREAM_METHODS
     name = f"{package}.{text(type.name)}"
     cls = classes.get(name)
     if cls is None:
@@ -53,7 +55,7 @@ cdef int put(Type *type, value, void *destination, Scope *scope, size_t *room) e
     elif kind == CG_MEMORY:
         write_pointer(destination, memory_in(type, value, scope, room))
     elif kind == CG_KERNEL_ARGUMENTS:
-        write_pointer(destination, kernel_arguments_in(value, scope))
+        write_pointer(destination, kernel_arguments_in(type, value, scope))
     elif kind == CG_REFERENCE:
         write_pointer(destination, reference_to(type, value, scope))
     elif kind == CG_LIST:
@@ -77,6 +79,8 @@ cdef int put_bytes(Type *type, value, void *destination) except -1:
         reject(value, "bytes")
     if len(data) > type.size:
         raise ValueError(f"there is room for {type.size} bytes, not for {len(data)}")
+    if len(data) < type.size and not type.flags & CG_TERMINATED:
+        raise ValueError(f"expected exactly {type.size} bytes, not {len(data)}")
     memcpy(memset(destination, 0, type.size), PyBytes_AS_STRING(data), len(data))
     return 0
 
@@ -112,7 +116,9 @@ cdef object load(Type *type, const void *source):
         return adopt(copy)
     source = read_pointer(source)
     if kind == CG_TEXT:
-        return load_text(type, source, strlen(<const char *>source)) if source else None
+        if source == NULL:
+            return None if type.flags & CG_OPTIONAL else load_text(type, <const char *>b"", 0)
+        return load_text(type, source, strlen(<const char *>source))
     if kind == CG_REFERENCE:
         return load(type.element, source) if source else None
     return <uintptr_t>source

@@ -26,8 +26,8 @@ cdef int variant_in(Call *call, int index, Type *choices, uint64_t key, Variant 
     value = <object>call.arguments[index]
     call.converting = index
     if PyObject_CheckBuffer(value) and (choice == NULL or choice.type.kind <= CG_BOOLEAN and is_memory(value)):
-        variant.data = buffer_in(&READ_MEMORY, value, call.scope, &call.room[index])
-        variant.size = call.room[index]
+        variant.data = cell_in(&READ_MEMORY, value, call.scope, &call.room[index])
+        variant.size = choice.type.size if choice and call.room[index] == CG_UNKNOWN else call.room[index]
         require(call, index, choice.type.size if choice else 1, b"the attribute")
     elif choice == NULL:
         unknown_choice(choices, key, "pass a buffer that holds the value, such as a ctypes.c_int")
@@ -56,7 +56,9 @@ cdef int prepare(Call *call, Type *choices, uint64_t key, size_t size, buffer, V
     if buffer is not None:
         if not PyObject_CheckBuffer(buffer):
             reject(buffer, "a writable buffer")
-        variant.data = buffer_in(&FILLED, buffer, call.scope, &variant.size)
+        variant.data = cell_in(&FILLED, buffer, call.scope, &variant.size)
+        if variant.size == CG_UNKNOWN:
+            variant.size = max(needed, 1)
         variant.buffer = <PyObject *>buffer
         if variant.size < max(needed, 1):
             raise ValueError(f"it has {variant.size} bytes, but the attribute calls for {max(needed, 1)}")
@@ -146,7 +148,7 @@ cdef int take_options(Call *call, int index, Type *choices, const void *keys, si
     value = <object>call.arguments[index]
     call.converting = index
     if PyObject_CheckBuffer(value):  # the void*[] itself, from which the caller can read what the library wrote back
-        write_pointer(words, buffer_in(&FILLED, value, call.scope, &call.room[index]))
+        write_pointer(words, cell_in(&FILLED, value, call.scope, &call.room[index]))
         require(call, index, count * sizeof(void *), b"the count")
         call.converting = -1
         return 0

@@ -8,26 +8,42 @@ import threading
 from pathlib import Path
 
 import pytest
+from cudagen.libraries import STAND_INS
 from support.builds import built
 from support.fake import load_fake
+from support.fake_build import build_fake
 from support.isolation import run_isolated
 from support.toolkits import toolkit
 
 CLIENT = """
+from libc.stdio cimport puts
 from cudabind cimport cydriver as cu
 
 def allocate(size_t size):
     cdef cu.CUdeviceptr pointer = 0
     cdef cu.CUresult status
     cdef cu.CUlaunchAttribute attribute
+    cdef cu.CUmemLocation location
+    cdef cu.CUuuid uuid
+    location.type, uuid.bytes[0] = cu.CU_MEM_LOCATION_TYPE_DEVICE, 0
     attribute.value.clusterDim.x = cu.CU_FUNC_CACHE_PREFER_L1
     with nogil:
         status = cu.cuMemAlloc(&pointer, size)
     return status == cu.CUDA_SUCCESS, pointer, attribute.value.clusterDim.x, cu.CUDA_VERSION
 
+cdef class Resource:
+    def __dealloc__(self):
+        puts(b"freed" if cu.cuMemFree(0) == cu.CUDA_SUCCESS else b"failed")
+
 def start():
     with nogil:
         cu.cuInit(0)
+"""
+INTEROP_CLIENT = """
+from cudabind cimport cydriver_interop as cu
+
+cdef cu.CUgraphicsResource resource
+print(<int>cu.cuGraphicsGLRegisterBuffer(&resource, 3, 0))
 """
 
 
@@ -60,10 +76,25 @@ def use_the_client():
         client.start()
 
 
+def compile_client(folder, *flags):
+    environment = os.environ | {"PYTHONPATH": str(built())}
+    subprocess.run([sys.executable, "-m", "cython", "-3", "client.pyx"], cwd=folder, env=environment, check=True)
+    includes = [f"-I{each}" for each in (sysconfig.get_path("include"), *toolkit("13.1").include_dirs)]
+    subprocess.run(["cc", "-shared", "-fPIC", *includes, *flags, "client.c", "-o", "client.so"], cwd=folder, check=True)
+
+
 def test_a_cython_client(tmp_path):
     (tmp_path / "client.pyx").write_text(CLIENT)
+    compile_client(tmp_path)
     environment = os.environ | {"PYTHONPATH": str(built())}
-    subprocess.run([sys.executable, "-m", "cython", "-3", "client.pyx"], cwd=tmp_path, env=environment, check=True)
-    includes = [f"-I{folder}" for folder in (sysconfig.get_path("include"), *toolkit("13.1").include_dirs)]
-    subprocess.run(["cc", "-shared", "-fPIC", *includes, "client.c", "-o", "client.so"], cwd=tmp_path, check=True)
     run_isolated(use_the_client, path=[built(), tmp_path])
+    at_exit = "import client; client.allocate(1); resource = client.Resource()"
+    environment["LD_LIBRARY_PATH"] = str(build_fake().parent)
+    assert subprocess.check_output([sys.executable, "-c", at_exit], cwd=tmp_path, env=environment) == b"freed\n"
+
+
+def test_the_graphics_functions_from_cython(tmp_path):
+    (tmp_path / "client.pyx").write_text(INTEROP_CLIENT)
+    compile_client(tmp_path, f"-I{STAND_INS}")
+    environment = os.environ | {"PYTHONPATH": str(built()), "LD_LIBRARY_PATH": str(build_fake().parent)}
+    assert subprocess.check_output([sys.executable, "-c", "import client"], cwd=tmp_path, env=environment) == b"0\n"

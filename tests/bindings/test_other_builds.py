@@ -1,13 +1,12 @@
 """The tests in api/ again: under AddressSanitizer, with clang, and on other interpreters."""
 
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support.builds import cudagen, run_tests
-from support.toolkits import CACHE, RELEASES, ROOT, libraries_of
+from support.builds import another_python, cudagen, run_tests
+from support.toolkits import RELEASES, libraries_of
 
 API = Path(__file__).with_name("api")
 
@@ -30,12 +29,7 @@ def test_with_clang():
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("python", ["python=3.12", "python=3.13", "python=3.14", "python-freethreading=3.14"])
 def test_on_another_python(python):
-    assert shutil.which("micromamba"), "the other interpreters come from conda-forge, through micromamba"
-    prefix = CACHE / "test-builds" / python.replace("=", "-")
-    if not prefix.exists():
-        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", python, "pip"], check=True)
-    subprocess.run([prefix / "bin/python", "-m", "pip", "install", "-q", "-e", ROOT, "pytest", "numpy"], check=True)
-    run_tests(prefix / "bin/python", API, env={})
+    run_tests(another_python(python), API, env={})
 
 
 @pytest.mark.exhaustive

@@ -1,9 +1,11 @@
 """--errors raise, in one process with the default build."""
 
 import pickle
+import struct
 
 import pytest
 from support.builds import built, imported
+from support.values import ADDRESS
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +16,24 @@ def raising(fake):
 def test_the_names_are_the_same_in_two_builds_that_stay_apart(raising, driver):
     assert set(raising.__all__) == {*driver.__all__, "CUDAError"}
     assert raising.CUstream is not driver.CUstream
-    assert driver.cuStreamQuery(raising.CUstream(1)) == (0,)
+    assert driver.cuStreamQuery(raising.CUstream(ADDRESS)) == (0,)
+
+
+def test_another_builds_handles_keep_their_types(raising, driver, fake):
+    pointer, seen = raising.cuMemAlloc(64), []
+    arguments = [pointer, raising.CUdevice(-2), raising.CUmemLocation(id=5), raising.CUfunc_cache(2)]
+    with fake.on("cuLaunchKernel", lambda *a: seen.extend(a[9][i].read(n) for i, n in enumerate((8, 4, 8, 4)))):
+        driver.cuLaunchKernel(raising.CUkernel(ADDRESS), *[1] * 6, 0, 0, arguments, None)
+    assert b"".join(seen) == struct.pack("Qiiii", int(pointer), -2, 0, 5, 2)
+    with fake.recording() as calls:
+        driver.cuMemFree(pointer), driver.cuMemFreeHost(pointer), driver.cuMemAlloc(raising.cuuint64_t(int(pointer)))
+    assert [list(call.arguments.values())[-1] for call in calls] == [int(pointer)] * 3
+    event = raising.cuEventCreate(0)
+    for refusing in (driver.cuStreamQuery, driver.cuMemFreeHost, driver.cuMemAlloc, driver.CUstream):
+        with pytest.raises(TypeError, match="not CUevent"):
+            refusing(event)
+    with pytest.raises(TypeError, match="expected CUlaunchConfig, not that of raising.driver"):
+        driver.cuLaunchKernelEx(raising.CUlaunchConfig(), 0, None, None)
 
 
 def test_outputs_come_back_bare(raising, fake):
@@ -27,7 +46,7 @@ def test_outputs_come_back_bare(raising, fake):
 
 
 def test_a_failure_raises(raising, fake):
-    text = raising.CUuuid(bytes=b"out of memory")
+    text = raising.CUuuid(bytes=b"out of memory\0\0\0")
     with (
         fake.on("cuGetErrorString", lambda status, out: out.__setitem__(0, text.getPtr())),
         fake.returning("cuMemAlloc", 2),
@@ -38,6 +57,7 @@ def test_a_failure_raises(raising, fake):
         raising.cuMemAlloc(1)
     for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
         assert error.status is raising.CUresult.CUDA_ERROR_OUT_OF_MEMORY and error.function == "cuMemAlloc"
+        assert error.description == "out of memory"
     with fake.returning("cuInit", 12345), pytest.raises(raising.CUDAError) as raised:
         raising.cuInit(0)
     assert raised.value.status == 12345

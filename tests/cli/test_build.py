@@ -189,3 +189,14 @@ def test_a_damaged_download_is_fetched_again(index, tmp_path):
     (header,) = tmp_path.glob("cache/**/cuda.h")
     header.write_text(header.read_text().replace("RED", "BAD"))
     assert '"RED"' in cudagen("parse", "--cuda-version", "13.1", cache_dir=tmp_path / "cache", env=index.env).stdout
+
+
+def test_pips_settings_for_the_users_own_packages_do_not_apply(index, tmp_path):
+    index.add("13.1.0", "OWN"), index.add("13.0.0")
+    (tmp_path / "constraints.txt").write_text("nvidia-cuda-runtime==13.0.0\ncuda-toolkit==13.0.0")
+    (tmp_path / "pip.conf").write_text(f"[global]\nconstraint = {tmp_path}/constraints.txt\nrequire-hashes = true")
+    for number, setting in enumerate(
+        ({"PIP_CONSTRAINT": tmp_path / "constraints.txt"}, {"PIP_CONFIG_FILE": tmp_path / "pip.conf"})
+    ):
+        result = cudagen("parse", "--cuda-version", "13.1", cache_dir=tmp_path / str(number), env=index.env | setting)
+        assert '"OWN"' in result.stdout, result.stderr

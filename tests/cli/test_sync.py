@@ -41,13 +41,28 @@ def test_each_new_release_is_built_compared_and_recorded(index, run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format": 2}', "format version 2"), ("<<<<<<< HEAD", "not a sync record")]
+    ("text", "message"),
+    [
+        ('{"format": 2}', "format version 2"),
+        ("<<<<<<< HEAD", "not a sync record"),
+        ('{"format": 1, "releases": [{"version": "31.1.2", "headers": {}}]}', "records CUDA 31.1.2, but the newest"),
+    ],
 )
 def test_a_record_that_cannot_be_read_is_left_alone(text, message, index, run, tmp_path):
     index.add("13.9.0")
     (tmp_path / "cudagen-sync.json").write_text(text)
     result = run("sync")
     assert result.returncode == 2 and message in result.stderr and (tmp_path / "cudagen-sync.json").read_text() == text
+
+
+def test_a_record_that_is_a_link_and_has_the_users_own_keys(index, run, tmp_path):
+    index.add("13.8.0"), index.add("13.9.0")
+    first = {"version": "13.8.0", "headers": {}, "approved": "Zoë"}
+    (tmp_path / "shared.json").write_text(json.dumps({"about": "ours", "format": 1, "releases": [first]}))
+    (tmp_path / "cudagen-sync.json").symlink_to("shared.json")
+    assert run("sync").returncode == 0 and (tmp_path / "cudagen-sync.json").is_symlink()
+    data = json.loads((tmp_path / "shared.json").read_bytes())
+    assert (data["about"], data["releases"][0], recorded(tmp_path)) == ("ours", first, ["13.8.0", "13.9.0"])
 
 
 def test_the_projects_own_record_has_the_real_headers():

@@ -7,24 +7,10 @@ import weakref
 
 import numpy as np
 import pytest
-from support.gpu import kernel, packages, start
+from support.gpu import ADD, kernel, packages, read, start, zeroed
 from support.isolation import isolated, run_isolated
 
 pytestmark = pytest.mark.gpu
-ADD = 'extern "C" __global__ void add(int *x, int n) { x[threadIdx.x] += n; }'
-
-
-def read(cu, pointer, count=4):
-    result = np.empty(count, np.int32)
-    cu.cuMemcpyDtoH(result, pointer, result.nbytes)
-    return result.tolist()
-
-
-def zeroed(cu, count=4):
-    pointer = cu.cuMemAlloc(4 * count)
-    cu.cuMemsetD32(pointer, 0, count)
-    cu.cuCtxSynchronize()
-    return pointer
 
 
 @isolated(packages)
@@ -251,15 +237,3 @@ def test_a_tensor_map():
     tensor_map = cu.cuTensorMapEncodeTiled(element, 2, matrix, [16, 16], [64], [4, 2], [1, 1], 0, 0, 0, 0)
     cu.cuLaunchKernel(kernel(LOAD_TILE, "load_tile"), 1, 1, 1, 1, 1, 1, 0, None, [tensor_map, out], None)
     assert read(cu, out, 8) == host[3:5, 4:8].ravel().tolist()
-
-
-@isolated(packages)
-def test_a_pytorch_tensor_and_stream_go_straight_to_a_launch():
-    import torch
-
-    tensor, stream = torch.arange(4, dtype=torch.int32, device="cuda"), torch.cuda.Stream()
-    torch.cuda.synchronize()
-    cu = start()
-    cu.cuLaunchKernel(kernel(ADD, "add"), 1, 1, 1, 4, 1, 1, 0, stream, [tensor, np.int32(10)], None)
-    stream.synchronize()
-    assert tensor.tolist() == read(cu, tensor) == [10, 11, 12, 13]

@@ -19,6 +19,7 @@ EXPECTED = {
 @pytest.mark.parametrize("example", EXPECTED)
 def test_example(example):
     environment = os.environ | {"PYTHONPATH": str(packages()[0])}
-    output = subprocess.check_output([sys.executable, ROOT / f"examples/{example}.py"], env=environment, text=True)
+    script = f"{os.environ.get('CUDAGEN_TESTS_RUN_FIRST', '')}\nimport runpy; runpy.run_module({example!r}, run_name='__main__')"
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT / "examples", env=environment, text=True)
     print(output)
     assert all(line in output for line in EXPECTED[example])

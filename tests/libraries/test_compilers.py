@@ -1,8 +1,13 @@
 """The real NVRTC, libNVVM, nvJitLink and nvFatbin, in processes that cannot find the fake driver."""
 
+import contextlib
+import ctypes
+import gc
 import inspect
 import os
 import re
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -11,7 +16,7 @@ from support import scenarios
 from support.builds import built
 from support.isolation import isolated, run_isolated
 from support.peer import peer
-from support.toolkits import CACHE, toolkit
+from support.toolkits import CACHE, RELEASES, toolkit
 
 
 def package():
@@ -48,6 +53,113 @@ def test_the_log_of_a_failed_compile():
     status, _, log = result = ours(scenarios.compile_source, b"__global__ void f() { oops; }")
     assert status == "NVRTC_ERROR_COMPILATION" and b'"oops" is undefined' in log
     assert result == theirs(scenarios.compile_source, b"__global__ void f() { oops; }")
+
+
+@pytest.mark.parametrize(
+    "release", [r if r in ("13.0", "13.1") else pytest.param(r, marks=pytest.mark.exhaustive) for r in RELEASES]
+)
+def test_nvrtc_compiles_in_each_release(release):
+    nothing_else = {"LD_LIBRARY_PATH": "", "CUDA_HOME": ""}
+    folder = built(release, ("nvrtc",))
+    status, ptx, _ = run_isolated(compile_with_its_own_builtins, path=[folder], env=nothing_else)
+    assert status == "NVRTC_SUCCESS" and b".entry twice" in ptx and f"release {release},".encode() in ptx
+
+
+def compile_with_its_own_builtins():
+    compiled = scenarios.compile_source("cudabind")
+    builtins = set(re.findall(r"/\S*/libnvrtc-builtins\S*", Path("/proc/self/maps").read_text()))
+    assert all(Path(path).is_relative_to(CACHE) for path in builtins)  # and not those of an installed toolkit
+    return compiled
+
+
+def link_beside(loaded_first):
+    ctypes.CDLL(loaded_first)
+    from cudabind import nvjitlink
+
+    ptx = b".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry nothing() { ret; }"
+    handle = nvjitlink.create(1, ["-arch=sm_90"])
+    nvjitlink.add_data(handle, nvjitlink.InputType.PTX, ptx, len(ptx), "nothing.ptx")
+    nvjitlink.complete(handle)
+    return nvjitlink.get_linked_cubin(handle), set(
+        re.findall(r"/\S*/libnvJitLink\S*", Path("/proc/self/maps").read_text())
+    )
+
+
+@pytest.mark.parametrize(
+    ("release", "older"),
+    [("13.1", "13.0"), *(pytest.param("12.9", older, marks=pytest.mark.exhaustive) for older in ("12.0", "12.4"))],
+)
+def test_an_older_linker_is_already_loaded(release, older):
+    (path,) = (str(p) for folder in toolkit(older, "nvjitlink").library_dirs for p in folder.glob("libnvJitLink.so*"))
+    folder = built() if release == "13.1" else built(release, ("nvjitlink",))
+    cubin, loaded = run_isolated(link_beside, path, path=[folder])
+    assert cubin.startswith(b"\x7fELF") and loaded == {path}
+
+
+def link_twice_over(folder):
+    from cudabind import nvjitlink
+
+    _, ptx, _ = scenarios.compile_source("cudabind")
+    (folder / "unit1.ptx").write_bytes(ptx)
+    handle, data = nvjitlink.create(1, ["-arch=sm_90"]), bytearray(ptx)
+    nvjitlink.add_data(handle, nvjitlink.InputType.PTX, data, len(ptx), f"unit{len(data) * 0}.ptx")
+    data.clear()  # only the name is kept
+    gc.collect()
+    overwritten = ["Z" * size for size in range(200) for _ in range(50)]
+    with contextlib.suppress(nvjitlink.nvJitLinkError):
+        nvjitlink.add_file(handle, nvjitlink.InputType.PTX, folder / "unit1.ptx")
+        overwritten += [b"Z" * size for size in range(200) for _ in range(50)]
+        nvjitlink.add_data(handle, nvjitlink.InputType.PTX, ptx, len(ptx), "last.ptx")
+        nvjitlink.complete(handle)
+    name = "".join(["a", "name"])
+    references = sys.getrefcount(name)
+    with contextlib.suppress(nvjitlink.nvJitLinkError):
+        nvjitlink.add_data(handle, nvjitlink.InputType.PTX, b"oops", 4, name)
+    assert sys.getrefcount(name) == references + 1
+    nvjitlink.destroy(handle)
+    assert sys.getrefcount(name) == references
+
+
+def test_the_linker_still_knows_the_names_of_its_inputs(tmp_path):
+    """It prints this message, and does not log it."""
+    script = f"import runpy, pathlib, sys; runpy.run_path({__file__!r})['link_twice_over'](pathlib.Path(sys.argv[1]))"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join((str(built()), str(Path(__file__).parents[1])))}
+    result = subprocess.run([sys.executable, "-c", script, tmp_path], env=environment, capture_output=True)
+    assert result.returncode == 0, result.stderr
+    assert b"unit1.ptx', first defined in 'unit0.ptx'" in result.stdout + result.stderr
+
+
+@isolated(package)
+def test_the_optional_texts_of_a_fat_binary():
+    from cudabind import nvfatbin
+
+    _, ptx, _ = scenarios.compile_source("cudabind")
+    cubin, _ = scenarios.link("cudabind", ptx)
+    handle = nvfatbin.create(["-compress=false"], 1)
+    nvfatbin.add_ptx(handle, ptx, len(ptx), "90", None, None)
+    nvfatbin.add_cubin(handle, cubin, len(cubin), "90", None)
+    assert cubin in nvfatbin.get(handle) and nvfatbin.get_error_string(nvfatbin.Result.SUCCESS) == ""
+
+
+FIRST_CALL_AT_EXIT = """
+import os
+from cudabind import nvvm
+
+class Resource:
+    def __del__(self):
+        try:
+            nvvm.destroy_program(nvvm.create_program()), nvvm.compile_program(0, 0, [])
+        except nvvm.nvvmError as error:
+            os.write(1, error.status.name.encode())
+
+resource = Resource()
+"""
+
+
+def test_a_library_is_found_at_exit():
+    command, environment = [sys.executable, "-c", FIRST_CALL_AT_EXIT], os.environ | {"PYTHONPATH": str(built())}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("ERROR_INVALID_PROGRAM", "")
 
 
 def parameter_names(package, library):
@@ -88,6 +200,11 @@ def test_nvrtc_buffers():
     for short in (bytearray(size - 1), b" " * (size - 1), b""):
         with pytest.raises(ValueError, match=f"calls for {size}"):
             nvrtc.nvrtcGetPTX(program, short)
+    for not_a_buffer in (size, 0, 300_000):  # the size, as the function for it might be taken to want
+        with pytest.raises(ValueError, match=f"no memory at address {not_a_buffer}"):
+            nvrtc.nvrtcGetPTX(program, not_a_buffer)
+    filled = ctypes.create_string_buffer(size)
+    assert nvrtc.nvrtcGetPTX(program, ctypes.addressof(filled)) == (0,) and b".entry twice" in filled.value
     status, ptx = nvrtc.nvrtcGetPTX(program)
     assert (status, len(ptx)) == (0, size) and b".entry twice" in ptx
     assert 90 in nvrtc.nvrtcGetSupportedArchs()[1]
@@ -134,6 +251,8 @@ def test_the_linkers_check_counts_and_report_failures():
     handle = nvjitlink.create(1, ["-arch=sm_90"])
     with pytest.raises(ValueError, match="size calls for 9"):
         nvjitlink.add_data(handle, nvjitlink.InputType.PTX, b"short", 9, "a")
+    with pytest.raises(ValueError, match="no memory at address 0"):
+        nvjitlink.add_data(handle, nvjitlink.InputType.PTX, None, 10, "a")
     with pytest.raises(nvjitlink.nvJitLinkError, match=r"ERROR_PTX_COMPILE.*\n.*Missing \.target"):
         nvjitlink.add_data(handle, nvjitlink.InputType.PTX, b".version 8.0\noops", 17, "a")
     with pytest.raises(nvfatbin.nvFatbinError) as raised:

@@ -4,6 +4,7 @@ import pytest
 from support.builds import built
 from support.fake import load_fake
 from support.isolation import isolated
+from support.values import ADDRESS
 
 
 def package():
@@ -44,14 +45,88 @@ def test_launching_and_copying():
         )
     assert seen == [(3, 4, 32, -5)]
     with pytest.raises(ValueError, match="'dst': its length is 8"):
-        runtime.cudaMemcpy(bytearray(8), 0x1000, 9, runtime.cudaMemcpyKind.cudaMemcpyDeviceToHost)
+        runtime.cudaMemcpy(bytearray(8), ADDRESS, 9, runtime.cudaMemcpyKind.cudaMemcpyDeviceToHost)
     with pytest.raises(ValueError, match="'src': its length is 41"):
-        runtime.cudaMemcpy2D(0x1000, 16, bytes(41), 16, 10, 3, runtime.cudaMemcpyKind.cudaMemcpyHostToDevice)
+        runtime.cudaMemcpy2D(ADDRESS, 16, bytes(41), 16, 10, 3, runtime.cudaMemcpyKind.cudaMemcpyHostToDevice)
     copy = runtime.cudaMemcpy3DParms(
         srcPtr=runtime.make_cudaPitchedPtr(bytearray(63), 8, 8, 4), extent=runtime.make_cudaExtent(8, 4, 2)
     )
     with pytest.raises(ValueError, match="has 63 bytes"):
         runtime.cudaMemcpy3D(copy)
+
+
+@isolated(package)
+def test_a_width_in_elements():
+    fake = load_fake(library="runtime")
+    from cudabind import runtime
+
+    def copy_out(kind, bits, size):
+        def describe(channels, *_):
+            channels[0].x, channels[0].y, channels[0].z, channels[0].w = bits
+            channels[0].f = runtime.cudaChannelFormatKind[f"cudaChannelFormatKind{kind}"]
+
+        target = runtime.make_cudaPitchedPtr(bytearray(size), 0, 0, 0)
+        copy = runtime.cudaMemcpy3DParms(srcArray=ADDRESS, dstPtr=target, extent=runtime.make_cudaExtent(1024, 4, 1))
+        with fake.on("cudaArrayGetInfo", describe):
+            return runtime.cudaMemcpy3D(copy)
+
+    # The sizes are what a GPU writes; see tests/gpu.
+    for kind, bits, size in (("Float", [32] * 4, 65536), ("UnsignedBlockCompressed1", [8] * 4, 2048)):
+        assert copy_out(kind, bits, size) == (0,)
+        with pytest.raises(ValueError, match=f"has {size - 1} bytes, but .* call for {size}"):
+            copy_out(kind, bits, size - 1)
+
+    fill = runtime.cudaMemsetParams(dst=bytearray(1024), elementSize=4, width=256, height=1)
+    node = runtime.cudaGraphNodeParams(type=runtime.cudaGraphNodeType.cudaGraphNodeTypeMemset)
+    node.memset = runtime.cudaMemsetParamsV2(dst=bytearray(1024), elementSize=4, width=257, height=1)
+    assert runtime.cudaGraphAddMemsetNode(1, None, 0, fill)[0] == 0
+    fill.width = 257
+    for add in (
+        lambda: runtime.cudaGraphAddMemsetNode(1, None, 0, fill),
+        lambda: runtime.cudaGraphAddNode(1, None, None, 0, node),
+    ):
+        with pytest.raises(ValueError, match="call for 1028"):
+            add()
+
+
+@isolated(package)
+def test_a_fill_in_three_dimensions():
+    load_fake(library="runtime")
+    from cudabind import runtime
+
+    extent, needed = runtime.make_cudaExtent(10, 3, 2), 4 * 16 + 2 * 16 + 10
+    for fill in (runtime.cudaMemset3D, lambda *arguments: runtime.cudaMemset3DAsync(*arguments, 0)):
+        for memory in (bytearray(needed), ADDRESS):
+            assert fill(runtime.make_cudaPitchedPtr(memory, 16, 10, 4), 0, extent) == (0,)
+        with pytest.raises(ValueError, match=f"the extent calls for {needed}"):
+            fill(runtime.make_cudaPitchedPtr(bytearray(needed - 1), 16, 10, 4), 0, extent)
+        with pytest.raises(TypeError, match="read-only"):
+            fill(runtime.make_cudaPitchedPtr(bytes(needed), 16, 10, 4), 0, extent)
+
+
+@isolated(package)
+def test_a_name_ends_at_its_nul_and_identifiers_stay_whole():
+    from cudabind import runtime
+
+    properties = runtime.cudaDeviceProp(name=b"NVIDIA H100\0left over", luid=b"ab\0defgh")
+    assert (properties.name, properties.luid, properties.uuid.bytes) == (b"NVIDIA H100", b"ab\0defgh", bytes(16))
+    properties.name = b"x" * 256
+    assert properties.name == b"x" * 256
+
+
+@isolated(package)
+def test_paired_enums_pass_for_one_another():
+    fake_driver, fake = load_fake(), load_fake(library="runtime")
+    from cudabind import driver, runtime
+
+    with fake.recording() as calls, fake_driver.recording() as driver_calls:
+        runtime.cudaDeviceGetAttribute(driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE, 0)
+        driver.cuDeviceGetAttribute(runtime.cudaDeviceAttr.cudaDevAttrWarpSize, 0)
+    assert calls[0].arguments["attr"] == driver_calls[0].arguments["attrib"] == 10
+    with pytest.raises(TypeError, match="cudaLimit has no counterpart of CUlimit.CU_LIMIT_CIG_ENABLED"):
+        runtime.cudaDeviceGetLimit(driver.CUlimit.CU_LIMIT_CIG_ENABLED)
+    with pytest.raises(TypeError, match="is a member of CUlimit"):
+        runtime.cudaDeviceGetAttribute(driver.CUlimit.CU_LIMIT_PRINTF_FIFO_SIZE, 0)
 
 
 @isolated(package)

@@ -1,11 +1,13 @@
 """How far the rules get without the TOML, and that the TOML holds nothing stale."""
 
+import re
 from dataclasses import replace
+from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 
 import pytest
 from cudagen.libraries import library_names, load_library
-from cudagen.model import declaration
+from cudagen.model import Enum, Named, declaration
 from cudagen.plan.facts import read_facts
 from cudagen.plan.names import Names
 from cudagen.plan.records import names_of, paths_in
@@ -116,6 +118,30 @@ def unmatched(library, releases):
 @pytest.mark.parametrize("library", library_names())
 def test_every_toml_entry_matches_some_toolkit(library):
     assert unmatched(library, MAIN_RELEASES) == [] or unmatched(library, RELEASES) == []
+
+
+def likeness(first, second):
+    return SequenceMatcher(None, *(re.sub("^cu(da)?|_", "", name.lower()) for name in (first, second))).ratio()
+
+
+@pytest.mark.parametrize(
+    "release", [r if r in MAIN_RELEASES else pytest.param(r, marks=pytest.mark.exhaustive) for r in RELEASES]
+)
+def test_a_value_means_the_same_in_paired_enums(release):
+    """Of all the driver's members, one with the same value has the closest name, or nearly."""
+    ours, theirs, compared = model(release, "runtime"), model(release), 0
+    for name, facts in read_facts(load_library("runtime")).types.items():
+        first, second = (
+            ours.definition(Named(name)) or ours.definitions.get(f"enum {name}"),
+            theirs.definition(Named(facts.same_as or "")),
+        )
+        if isinstance(first, Enum) and isinstance(second, Enum) and name != "cudaError_t":  # whose names are older
+            for member in (m for m in first.members if not re.search("Reserved|Max$|TypeCount$", m.name)):
+                scores = {other: likeness(member.name, other.name) for other in second.members}
+                if same := [score for other, score in scores.items() if other.value == member.value]:
+                    assert max(same) > max(0.6, max(scores.values()) - 0.1), (release, member.name)
+                    compared += 1
+    assert compared > 200
 
 
 FUTURE = r"""

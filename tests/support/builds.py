@@ -1,6 +1,7 @@
 """Packages built once and kept in the cache, so that a second test run only checks that they are current."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -9,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from cudagen.build import Request, build
-from cudagen.files import cache_folder, digest
+from cudagen.files import cache_folder, digest, locked
 from cudagen.options import Options
 from support.toolkits import CACHE, ROOT
 
@@ -46,3 +47,19 @@ def run_tests(python, *paths, env):
     command = [python, "-m", "pytest", "-q", "-x", "-s", "-p", "no:cacheprovider", *paths]
     result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-6000:]
+
+
+@cache
+def another_python(specification=None):
+    """An interpreter from conda-forge, with cudagen and what the bindings' tests need."""
+    specification = specification or ("python=3.12" if sys.version_info[:2] == (3, 13) else "python=3.13")
+    assert shutil.which("micromamba"), "the other interpreters come from conda-forge, through micromamba"
+    prefix = CACHE / "test-builds" / specification.replace("=", "-")
+    with locked(prefix.with_name(f"{prefix.name}.lock")):
+        if not prefix.exists():
+            subprocess.run(
+                ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", specification, "pip"], check=True
+            )
+        needs = ["-e", ROOT, "cloudpickle", "ml-dtypes", "numpy", "pytest"]
+        subprocess.run([prefix / "bin/python", "-m", "pip", "install", "-q", *needs], check=True)
+    return prefix / "bin/python"

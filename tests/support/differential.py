@@ -13,12 +13,15 @@ from importlib import import_module
 
 from cudagen.model import Api, Array, Enum, Named, Pointer, Record, Scalar, Signature, declaration
 from support.fake import load_fake
-from support.fake_memory import Address, Struct, leaves
+from support.fake_memory import Address, Struct
 from support.toolkits import model
 
 LENGTH = 3  # of each list, and the value of each count; every other number is distinct
 FIRST_NUMBER = 8
+MADE_UP = range(0x4A3A_0000_0000, 0x4A3B_0000_0000, 0x200)  # addresses of 47 bits, where nothing is mapped
 COUNT = re.compile(r"count|len|tensorRank|(num|nb)[A-Z]\w*|pNum\w+|cudaDeviceCount")
+# The peer takes one element for these lists, and the library would read past it for a count of more.
+SINGLES = re.compile(r"cu(da)?(Graphics(Map|Unmap)Resources|MemBatchDecompressAsync|DevSmResourceSplit)")
 END_MARKER = re.compile(r".*(_MAX|_NUM_OPTIONS)")
 ARENA = ctypes.create_string_buffer(b"\5" * 4096)  # what the library's own pointers lead to
 CALLED_WITH = []
@@ -48,7 +51,7 @@ def signatures(package, release, library):
 
 
 def observe(package, release, library, inputs, status=0):
-    """What C received and what Python got, by function, or by "function/member" where an enum may decide a type."""
+    """What C received by parameter, and what Python got by position. By function, or by "function/member" where an enum may decide a type."""
     # The peer's runtime is linked in and cannot be faked, so there both call the real one, which finds no GPU.
     fake = Unfaked(model(release, library)) if library == "runtime" else load_fake(release, library)
     module = import_module(f"{package}.{library}")
@@ -92,13 +95,15 @@ def _call(fake, module, function, given, member, status):
         name: _value(api, module, parameter, FIRST_NUMBER + index, is_list, member)
         for index, (name, parameter, is_list) in enumerate(given)
     }
+    if SINGLES.fullmatch(function.name):
+        arguments |= {name: 1 for name in arguments if COUNT.fullmatch(name)}
 
     def handler(*values):
         for index, (parameter, value) in enumerate(zip(function.signature.parameters, values, strict=True)):
             if parameter.name in kinds:
                 received[parameter.name] = _received(api, parameter, value, kinds[parameter.name], member)
             elif isinstance(value, Address) and value:
-                _write(api, value, FIRST_NUMBER + index)
+                _write(api, parameter.name, value, FIRST_NUMBER + index)
         _call_back(api, function, values, received, has_failed=bool(status))
         result = function.signature.result
         if isinstance(api.resolve(result), Pointer):
@@ -110,8 +115,13 @@ def _call(fake, module, function, given, member, status):
             returned = normalised(api, getattr(module, function.name)(**arguments))
         received["the symbol called"] = calls[-1].symbol if calls else None
     except Exception as error:
-        returned = f"{type(error).__name__}: {error}"[:200]
-    return {"received": received, "returned": returned}
+        return {"raised": f"{type(error).__name__}: {error}"[:200]}
+    results = (
+        {f"result {index}": value for index, value in enumerate(returned)}
+        if isinstance(returned, tuple)
+        else {"result": returned}
+    )
+    return received | results
 
 
 def _call_back(api, function, values, received, has_failed):
@@ -137,7 +147,7 @@ def _option(module, name):
     if re.search("(?i)wall_?time", name):
         return 0.5
     if name.endswith(("_NAMES", "_ADDRESSES")):
-        return [0x414243] if name.endswith("_ADDRESSES") else []
+        return [MADE_UP[1]] if name.endswith("_ADDRESSES") else []
     enums = {"TARGET": "CUjit_target", "STRATEGY": "CUjit_fallback", "CACHE_MODE": "CUjit_cacheMode"}
     enums |= {"Strategy": "cudaJit_Fallback", "CacheMode": "cudaJit_CacheMode"}
     cls = next((getattr(module, cls) for ending, cls in enums.items() if name.endswith(ending)), None)
@@ -160,7 +170,7 @@ def _value(api, module, parameter, number, is_list, member):
     if isinstance(ctype, Pointer) and _is_void(api, ctype):
         if member and parameter.name in ("value", "handle", "osHandle", "shareableHandle"):
             return _variant(module, member.name)
-        return 0x7000 + number if isinstance(ctype.to, Pointer) else bytearray(b"%d" % number).ljust(4096, b"\0")
+        return MADE_UP[number] if isinstance(ctype.to, Pointer) else bytearray(b"%d" % number).ljust(4096, b"\0")
     if isinstance(getattr(api.resolve(ctype), "to", None), Signature):
         return ctypes.cast(CALLBACK, ctypes.c_void_p).value
     if declaration(ctype) == "const char *const":
@@ -175,8 +185,8 @@ def _variant(module, name):
     """As the peer's manual says to pass each."""
     if name.endswith(("_FILE", "_PIPE")):
         return b"a path"
-    is_wide = any(word in name.upper() for word in ("THRESHOLD", "_MEM_CURRENT", "_MEM_HIGH", "MAX_POOL"))
-    return module.cuuint64_t(2**40) if is_wide and hasattr(module, "cuuint64_t") else 1
+    is_wide = re.search("(?i)threshold|mem_?current|mem_?high|max_?pool", name)
+    return import_module(f"{module.__name__.rpartition('.')[0]}.driver").cuuint64_t(2**40) if is_wide else 1
 
 
 def _element(api, module, ctype, number, member):
@@ -194,7 +204,12 @@ def _element(api, module, ctype, number, member):
     if isinstance(definition, Scalar) and definition.kind == "float":
         return number + 0.5
     cls = _class(api, module, ctype)
+    number = MADE_UP[number] if _is_address(api, ctype) else number
     return cls(number) if cls else number
+
+
+def _is_address(api, ctype):
+    return isinstance(api.resolve(ctype), Pointer) or getattr(ctype, "name", "") == "CUdeviceptr"
 
 
 def _class(api, module, ctype):
@@ -202,7 +217,7 @@ def _class(api, module, ctype):
 
 
 def _received(api, parameter, value, is_list, member):
-    if not isinstance(value, Address) or not isinstance(parameter.type, Pointer) or value < 0x10000:
+    if not isinstance(value, Address) or not isinstance(parameter.type, Pointer) or not _is_real(value):
         return bytes(value) if isinstance(value, Struct) else value + 0
     if declaration(parameter.type) in ("const char *", "const char *const"):
         return value.read()
@@ -211,13 +226,17 @@ def _received(api, parameter, value, is_list, member):
     return [_shallow(element) for element in value[: LENGTH if is_list else 1]]
 
 
+def _is_real(address):
+    return address >= 1 << 32 and int(address) not in MADE_UP
+
+
 def _shallow(value):
-    if isinstance(value, Address) and value >= 1 << 32:
+    if isinstance(value, Address) and _is_real(value):
         return value.read()
     return bytes(value) if isinstance(value, Struct) else value + 0
 
 
-def _write(api, pointer, number):
+def _write(api, name, pointer, number):
     definition, target = api.definition(pointer.target), api.resolve(pointer.target)
     if isinstance(definition, Enum):
         pointer[0] = definition.members[-1].value
@@ -225,10 +244,13 @@ def _write(api, pointer, number):
         pointer.write(_without_pointers(api, definition, number))
     elif isinstance(target, Pointer) and isinstance(pointer.target, Pointer) and target.to != Named("void"):
         pointer[0] = ctypes.addressof(ARENA) + 4090 * (declaration(target) == "const char *")
-    elif pointer.target == Pointer(Named("void")) and pointer[0]:  # an array of places for values
+    elif pointer.target == Pointer(Named("void")) and name == "data":  # an array of places for values
         pointer[0].write(b"\1")
-    elif definition or isinstance(target, Pointer):
-        pointer[0] = number
+    elif _is_address(api, pointer.target):
+        pointer[0] = MADE_UP[number]
+    elif definition:
+        is_ordinal = definition.kind == "signed" and not re.search("(?i)count|num", name)
+        pointer[0] = -number if is_ordinal else number
     else:
         pointer.write(b"\1")
 
@@ -259,46 +281,3 @@ def normalised(api, value):
         # The runtime's handles are the driver's classes here, and the peer has two names for them.
         return "a handle" if api.library == "runtime" else name, int(value)
     return "in the arena" if isinstance(value, int) and 0 <= value - ctypes.addressof(ARENA) < len(ARENA) else value
-
-
-def names(package, release, library):
-    """What each of the model's public names is in the module: a number, an enum's members, or a size."""
-    api, module = model(release, library), import_module(f"{package}.{library}")
-    found = {}
-    for name in dir(module):
-        value = getattr(module, name)
-        if name.startswith("_") or name == "IntEnum":
-            continue
-        if hasattr(value, "__members__"):
-            found[name] = {member: int(number) for member, number in value.__members__.items()}
-        elif isinstance(value, int):
-            found[name] = value % 2**32  # the peer makes 0xFFFFFFFF a C int
-        elif hasattr(value, "getPtr") and not name.startswith("anon_"):
-            record = api.definition(Named(name)) or api.definitions.get(f"struct {name}")
-            found[name] = _written(api, value, record) if isinstance(record, Record) and record.fields else "a handle"
-    return found
-
-
-def _written(api, cls, record):
-    """The struct's bytes after each number, enum or handle in it is set, and what is read back."""
-    results = {}
-    for path, field in leaves(api, record):
-        definition = api.definition(field.type)
-        if definition is None and isinstance(field.type, Pointer | Array):
-            continue
-        *parents, last = path
-        memory = ctypes.create_string_buffer(record.size)
-        owner = cls(_ptr=ctypes.addressof(memory))
-        try:
-            for parent in parents:
-                owner = getattr(owner, parent)
-            value = 1
-            if isinstance(definition, Enum):
-                module = import_module(cls.__module__)
-                value = getattr(_class(api, module, field.type), definition.members[-1].name)
-            ctypes.memset(memory, 0, record.size)
-            setattr(owner, last, value)
-            results[".".join(path)] = memory.raw, normalised(api, getattr(owner, last))
-        except AttributeError:
-            pass  # the peer hides some fields; one that only we hid would show as a difference
-    return results

@@ -29,7 +29,7 @@ class Call:
 
 
 class Fake:
-    """Outside `on` and `recording`, a function returns 0 (or what `returning` says) and touches nothing."""
+    """Outside `on` and `recording`, a function returns 0, or what `returning` says; see `fake_build.BEHAVIOUR`."""
 
     def __init__(self, api, path):
         self.api, self.path = api, path
@@ -67,6 +67,16 @@ class Fake:
         finally:
             for index in indices:
                 self._status[index] = 0
+
+    @contextmanager
+    def logging(self):
+        """Honour cuLogsRegisterCallback, which other tests call with made-up addresses."""
+        is_on = ctypes.c_bool.in_dll(self.library, "fake_logs")
+        is_on.value = True
+        try:
+            yield
+        finally:
+            is_on.value = False
 
     def _indices(self, name):
         (function,) = (function for function in self.api.functions if function.name == name)

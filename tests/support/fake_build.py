@@ -1,4 +1,7 @@
-"""Generate and compile a stand-in for a CUDA library. The C only passes calls on; `support.fake` reads them."""
+"""Generate and compile a stand-in for a CUDA library.
+
+The C hands out values of the sizes that a driver does, and passes calls on; `support.fake` reads them.
+"""
 
 import hashlib
 import re
@@ -8,27 +11,62 @@ from pathlib import Path
 
 from cudagen.files import cache_folder
 from cudagen.libraries import STAND_INS, load_library
-from cudagen.model import Named, Parameter, Signature, declaration, is_versioned
+from cudagen.model import Enum, Named, Parameter, Pointer, Signature, declaration, is_versioned
 from support.toolkits import CACHE, model, toolkit
 
 PRELUDE = """
+#include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 extern int PyGILState_Check(void) __attribute__((weak));
 void (*fake_hook)(int entry, void **arguments, void *result, int gil_held);
 char fake_hooked[COUNT];
 int fake_status[COUNT];
 static int lookup(const char *name, void **found, int version, int per_thread);
+
+static unsigned long long last_address = 0x7f3a1c000000;
+static unsigned long long new_address(void) { return last_address += 0x200; }
+
+/* As in the driver, a failing call runs the log's callback on its own thread, under a lock. */
+char fake_logs;
+static void (*log_callback)(void *, int, char *, size_t);
+static void *log_data;
+static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
+static __attribute__((noinline)) int logged(const char *name, int status) {
+    char message[200];
+    if (!fake_logs || !log_callback) return status;
+    pthread_mutex_lock(&log_lock);
+    log_callback(log_data, 0, message, snprintf(message, sizeof message, "Returning %d from %s", status, name));
+    pthread_mutex_unlock(&log_lock);
+    return status;
+}
 """
+
+# What a function does when it is not told to fail. There is one device, and no memory that the driver knows of.
+BEHAVIOUR = {
+    "cuDeviceGet": "if (a1) r = CUDA_ERROR_INVALID_DEVICE;",
+    "cuDeviceGetCount": "*a0 = 1;",
+    "cuPointerGetAttribute": "if (a1 == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) *(int *)a0 = CU_DEVICE_INVALID;",
+    "cuPointerGetAttributes": """for (unsigned i = 0; i < a0; i++)
+        if (a1[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) *(int *)a2[i] = CU_DEVICE_INVALID;""",
+    "cuMemRangeGetAttribute": """if (a2 == CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION) *(int *)a0 = CU_DEVICE_CPU;
+        if (a2 == CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION) *(int *)a0 = CU_DEVICE_INVALID;""",
+    "cuLogsRegisterCallback": "if (fake_logs) log_callback = (void *)a0, log_data = a1, *a2 = (void *)new_address();",
+    "cuLogsUnregisterCallback": "log_callback = 0;",
+}
+MAKES_A_HANDLE = re.compile(r"Create|Alloc|Malloc|Load|Instantiate|Retain|Reserve|GraphAdd|ModuleGet|LibraryGet")
 
 # The arguments are copied so that the unhooked path needs no stack frame.
 ENTRY = """
 {head} __asm__("{symbol}");
 {head} {{
     {result} = {initial};
-    if (__builtin_expect(!fake_hooked[{index}], 1)) return r;
+    {behaviour}
+    if (__builtin_expect(!fake_hooked[{index}], 1)) return {answer};
     {copies} __auto_type result = r;
     fake_hook({index}, (void *[]){{{addresses}0}}, &result, PyGILState_Check());
-    return result;
+    r = result;
+    return {answer};
 }}
 """
 
@@ -96,7 +134,10 @@ def _entry(api, index, symbol, function):
         initial = f"fake_status[{index}]"
     else:
         initial = "{0}"
+    has_status = isinstance(api.definition(result), Enum)
     return ENTRY.format(
+        behaviour=f"if (!r) {{ {_behaviour(api, function)} }}" if has_status else "",
+        answer=f'r ? logged("{function.name}", r) : r' if has_status else "r",
         head=declaration(Signature(result, parameters), f"fake_{index}"),
         symbol=symbol,
         index=index,
@@ -105,6 +146,14 @@ def _entry(api, index, symbol, function):
         copies="".join(f"__auto_type c{p.name} = {p.name}; " for p in parameters),
         addresses="".join(f"(void *)&c{p.name}, " for p in parameters),
     )
+
+
+def _behaviour(api, function):
+    first = next((p.type for p in function.signature.parameters), None)
+    if MAKES_A_HANDLE.search(function.name) and isinstance(first, Pointer) and not first.to.const:
+        if isinstance(api.resolve(first.to), Pointer) or first.to == Named("CUdeviceptr"):
+            return "if (a0) *a0 = (__typeof__(*a0))new_address();"
+    return BEHAVIOUR.get(function.name, "")
 
 
 def _lookup_rows(symbols, present, include_dirs):

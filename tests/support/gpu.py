@@ -6,11 +6,14 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from support.builds import built
 from support.toolkits import ROOT
 
 TOOLKIT = Path(os.environ["CUDAGEN_GPU_TOOLKIT"]).resolve() if "CUDAGEN_GPU_TOOLKIT" in os.environ else "13.1"
-LIBRARIES = ("driver", "nvrtc", "runtime")
+LIBRARIES = ("driver", "nvjitlink", "nvrtc", "runtime")
+ADD = 'extern "C" __global__ void add(int *x, int n) { x[threadIdx.x] += n; }'
 
 
 def has_gpu():
@@ -29,6 +32,19 @@ def start():
     cu.cuInit(0)
     cu.cuCtxSetCurrent(cu.cuDevicePrimaryCtxRetain(0))
     return cu
+
+
+def read(cu, pointer, count=4):
+    result = np.empty(count, np.int32)
+    cu.cuMemcpyDtoH(result, pointer, result.nbytes)
+    return result.tolist()
+
+
+def zeroed(cu, count=4):
+    pointer = cu.cuMemAlloc(4 * count)
+    cu.cuMemsetD32(pointer, 0, count)
+    cu.cuCtxSynchronize()
+    return pointer
 
 
 def kernel(source, name):

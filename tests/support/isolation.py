@@ -50,6 +50,8 @@ def isolated(path=tuple, env=None):
 
 
 def _child(file, name, exchange):
+    if setup := os.environ.get("CUDAGEN_TESTS_RUN_FIRST"):
+        exec(setup, {})
     function = runpy.run_path(file, run_name=Path(file).stem)[name]
     arguments, keywords = pickle.loads(Path(exchange).read_bytes())
     result = getattr(function, "__wrapped__", function)(*arguments, **keywords)

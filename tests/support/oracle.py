@@ -66,7 +66,15 @@ def clang_symbols(api, include_dirs, *options):
     tail = "".join(f"void *use_{f.name} = {f.name};\n" for f in api.functions)
     uses = (c for c in _parse(api, include_dirs, tail, *options).cursor.get_children() if c.spelling.startswith("use_"))
     referred = {c.spelling[4:]: next(d for d in c.walk_preorder() if d.kind == CursorKind.DECL_REF_EXPR) for c in uses}
-    return {name: reference.spelling for name, reference in referred.items()}
+    return {name: _exported(reference.referenced) for name, reference in referred.items()}
+
+
+def _exported(function):
+    """An inline function has no symbol. One that is named for a stream stands for the function that it calls."""
+    definition = function.get_definition()
+    if definition is None or not function.spelling.endswith(("_ptsz", "_ptds")):
+        return function.spelling
+    return next(c.spelling for c in definition.walk_preorder() if c.kind == CursorKind.CALL_EXPR)
 
 
 def _read(cursor, facts):

@@ -3,19 +3,18 @@
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from cudagen import progress
-from cudagen.build.compile import Toolchain, compile_modules, find_toolchain
+from cudagen.build.compile import Toolchain, compile_modules, find_toolchain, source_keys
 from cudagen.build.output import Manifest, Output
 from cudagen.errors import CudagenError
-from cudagen.files import digest, file_digest, source_digest
+from cudagen.files import digest, source_digest
 from cudagen.model.serialize import loads
 from cudagen.options import Options
-from cudagen.parse import model_text
-from cudagen.selection import Selection, select
-from cudagen.toolkit.contents import VERSION_HEADER
+from cudagen.parse import parsed
+from cudagen.selection import Selection, select, select_also
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Result:
     counts: dict[str, str]
     was_current: bool
     wheel: Path | None
+    removed: list[str]  # compiled modules of an earlier build that no longer suit the package
 
 
 def build(request: Request) -> Result:
@@ -44,13 +44,11 @@ def build(request: Request) -> Result:
         selection = select(request.source, request.libraries, request.cache_dir)
     toolkit, options = selection.toolkit, request.options
     output = Output(request.out or Path("generated", toolkit.release), options.package)
-    setup = digest(toolkit.version, file_digest(toolkit.include_dirs[0] / VERSION_HEADER), repr(options))
+    setup = digest(toolkit.version, repr(options))
     with output.locked():
         earlier = output.manifest()
-        names = [library.name for library in selection.libraries]
-        if earlier.setup == setup and set(earlier.libraries) - set(names):  # they stay in the package
-            every = select(request.source, [*names, *earlier.libraries], request.cache_dir)
-            selection = replace(every, lacking=selection.lacking)
+        if earlier.setup == setup:  # its libraries stay in the package
+            selection = select_also(selection, request.source, earlier.libraries, request.cache_dir)
         was_current = _bring_up_to_date(request, selection, output, setup, toolchain)
         wheel = None
         if request.wheel:
@@ -58,7 +56,9 @@ def build(request: Request) -> Result:
 
             needs = filter(None, map(selection.toolkit.requirement, selection.libraries))
             wheel = write_wheel(output, options.package, toolkit.version, output.manifest().libraries, needs)
-        return Result(selection, output, output.manifest().counts, was_current, wheel)
+        now = output.manifest()
+        removed = [name for name in earlier.files if name.endswith(".so") and name not in now.files]
+        return Result(selection, output, now.counts, was_current, wheel, removed)
 
 
 def _bring_up_to_date(
@@ -67,11 +67,13 @@ def _bring_up_to_date(
     """True if it already was."""
     toolkit, options, earlier = selection.toolkit, request.options, output.manifest()
     with progress.stage("Reading the headers") as step:
-        models = {}
+        models, headers = {}, {}
         for library in selection.libraries:
             step(library.name)
-            models[library.name] = model_text(library, toolkit, request.cache_dir)
-    made_from = digest(setup, source_digest("plan", "render.py", "libraries", "templates"), *models.values())
+            read = parsed(library, toolkit, request.cache_dir)
+            models[library.name], headers[library.name] = read.model, read.headers_digest
+    own_source = source_digest("plan", "render.py", "libraries", "templates")
+    made_from = digest(setup, own_source, *models.values(), *headers.values())
     has_binaries = any(library.binary_components for library in selection.libraries)
     library_dirs = toolkit.library_dirs if has_binaries else ()
     is_compiled = not toolchain or earlier.toolchain == toolchain.identity
@@ -86,9 +88,10 @@ def _bring_up_to_date(
         plan = plan_package([loads(text) for text in models.values()], options)
         sources = render_package(plan, toolkit.version)
     output.check_free(list(sources))
-    files = {name: text.encode() for name, text in sources.items()}
+    keys = source_keys(sources, headers, options.package)
+    files = {name: text.encode() for name, text in sources.items()} | output.still_valid_binaries(keys)
     if toolchain:
-        files |= compile_modules(toolchain, sources, models, options.package, toolkit.include_dirs, request.cache_dir)
+        files |= compile_modules(toolchain, sources, keys, options.package, toolkit.include_dirs, request.cache_dir)
 
     def check(root: Path) -> None:
         if toolchain:
@@ -96,7 +99,7 @@ def _bring_up_to_date(
                 _import(root, [f"{options.package}.{name}" for name in models])
 
     counts = {module.name: module.summary for module in plan.modules}
-    manifest = Manifest(setup, list(models), made_from, toolchain.identity if toolchain else "", counts)
+    manifest = Manifest(setup, list(models), made_from, toolchain.identity if toolchain else "", counts, keys)
     output.replace(files, library_dirs, manifest, check)
     return False
 

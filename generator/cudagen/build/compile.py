@@ -27,6 +27,9 @@ _FLAGS = (
     *("-Werror=incompatible-pointer-types", "-Werror=int-conversion", "-Werror=implicit-function-declaration"),
     "-Wno-deprecated-declarations",
 )
+# After the user's flags. Fast maths would drop the checks for infinity, and link in code that makes the whole
+# process flush denormals.
+_EXACT_MATHS = ("-fno-fast-math", "-fno-unsafe-math-optimizations")
 # The time of a call is spent in _core. A library's module is a long row of calls into it.
 _OPTIMISE_CORE, _OPTIMISE_LIBRARY = "-O2", "-O1"
 
@@ -55,38 +58,52 @@ def find_toolchain() -> Toolchain:
         flags = shlex.split(os.environ.get("CFLAGS", "")) + shlex.split(os.environ.get("LDFLAGS", ""))
     except ValueError as error:
         raise CudagenError(f"CFLAGS or LDFLAGS cannot be read: {error}.") from None
-    return Toolchain(compiler, includes, tuple(flags))
+    return Toolchain(compiler, includes, (*("-O3" if flag == "-Ofast" else flag for flag in flags), *_EXACT_MATHS))
+
+
+def source_keys(sources: Mapping[str, str], headers: Mapping[str, str], package: str) -> dict[str, str]:
+    """For each extension module, a digest of all that it is compiled from. `headers` has one for each library."""
+    keys = {}
+    for module in (CORE, *headers):
+        inputs = _inputs(sources, module)
+        keys[module] = digest(_import_name(package, module), headers.get(module, ""), *inputs, *inputs.values())
+    return keys
 
 
 def compile_modules(
     toolchain: Toolchain,
     sources: Mapping[str, str],
-    models: Mapping[str, str],
+    keys: Mapping[str, str],
     package: str,
     include_dirs: Sequence[Path],
     cache_dir: Path,
 ) -> dict[str, bytes]:
-    """The compiled files, by name. `models` has each library's JSON, which stands for its headers."""
+    """The compiled files, by name. `keys` are from `source_keys`."""
     cache = cache_folder(cache_dir, "modules")
 
     def compiled(module: str) -> bytes:
-        inputs = {name: text for name, text in sources.items() if _is_input(name, module)}
-        # _core is the same in any package and for any toolkit.
-        name = CORE if module == CORE else f"{package}.{module}"
-        key = digest(toolchain.identity, name, models.get(module, ""), *inputs, *inputs.values())
-        entry = cache / f"{module}-{key[:24]}"
+        entry = cache / f"{module}-{digest(toolchain.identity, keys[module])[:24]}"
         with locked(entry.with_suffix(".lock")):
             if (binary := read_sealed(entry)) is None:
-                binary = _compile(toolchain, name, inputs, include_dirs)
+                binary = _compile(toolchain, _import_name(package, module), _inputs(sources, module), include_dirs)
                 write_sealed(entry, binary)
         return binary
 
-    longest_first = sorted([CORE, *models], key=lambda module: (module != CORE, -len(sources[f"{module}.pyx"])))
+    longest_first = sorted(keys, key=lambda module: (module != CORE, -len(sources[f"{module}.pyx"])))
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
         return dict(zip((module + SUFFIX for module in longest_first), pool.map(compiled, longest_first), strict=True))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _import_name(package: str, module: str) -> str:
+    """_core is the same in any package and for any toolkit."""
+    return CORE if module == CORE else f"{package}.{module}"
+
+
+def _inputs(sources: Mapping[str, str], module: str) -> dict[str, str]:
+    return {name: text for name, text in sources.items() if _is_input(name, module)}
 
 
 def _is_input(name: str, module: str) -> bool:

@@ -7,8 +7,10 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from importlib.machinery import all_suffixes
 from pathlib import Path
 
+from cudagen.build.compile import CORE
 from cudagen.errors import CudagenError
 from cudagen.files import file_digest, locked
 
@@ -24,6 +26,7 @@ class Manifest:
     sources: str = ""  # stands for all that the sources were made from
     toolchain: str = ""  # "" if they were not compiled
     counts: dict[str, str] = field(default_factory=dict)  # what each library holds, in words
+    keys: dict[str, str] = field(default_factory=dict)  # for each module, stands for what it is compiled from
     files: dict[str, str] = field(default_factory=dict)  # with their digests
 
 
@@ -35,6 +38,7 @@ class Output:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        self._check_no_namesake()
         with locked(self._work / "lock"):
             if not (self._work / ".gitignore").exists():
                 (self._work / ".gitignore").write_text("*\n")
@@ -46,6 +50,20 @@ class Output:
             finally:
                 if self.folder.exists() or not (self._work / "old").exists():
                     self._clean()
+
+    def _check_no_namesake(self) -> None:
+        """Of a module and a folder with one name, Python imports only one."""
+        for depth, name in enumerate(self._parts, start=1):
+            folder = self.root.joinpath(*self._parts[:depth])
+            if folder != self.folder and (folder / "__init__.py").exists():
+                continue
+            for module in (folder.with_name(name + suffix) for suffix in all_suffixes()):
+                if module.is_file():
+                    clash = "would be hidden by" if folder == self.folder else "would hide"
+                    raise CudagenError(
+                        f"{module} {clash} the package {'.'.join(self._parts)}. "
+                        "Move it away, or choose another --package or --out."
+                    )
 
     def manifest(self) -> Manifest:
         path = self.folder / MANIFEST
@@ -59,10 +77,21 @@ class Output:
 
     def is_intact(self, manifest: Manifest, library_dirs: Sequence[Path]) -> bool:
         links = [link.readlink() for link in sorted(self.folder.glob(f"{_LINKS}/*")) if link.is_symlink()]
-        return sorted(links) == sorted(library_dirs) and all(
-            (self.folder / name).is_file() and file_digest(self.folder / name) == known
-            for name, known in manifest.files.items()
-        )
+        has_files = all(self._is_unchanged(name, known) for name, known in manifest.files.items())
+        return has_files and sorted(links) == sorted(library_dirs)
+
+    def still_valid_binaries(self, keys: Mapping[str, str]) -> dict[str, bytes]:
+        """The compiled modules there, for any Python, whose sources are still those that `keys` stand for."""
+        earlier = self.manifest()
+        current = {module for module, key in keys.items() if earlier.keys.get(module) == key}
+        return {
+            name: (self.folder / name).read_bytes()
+            for name, known in earlier.files.items()
+            if name.endswith(".so") and {CORE, name.partition(".")[0]} <= current and self._is_unchanged(name, known)
+        }
+
+    def _is_unchanged(self, name: str, known: str) -> bool:
+        return (self.folder / name).is_file() and file_digest(self.folder / name) == known
 
     def check_free(self, names: Sequence[str]) -> None:
         ours = self.manifest().files

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from packaging import tags
 
+from cudagen.build.compile import SUFFIX
 from cudagen.build.output import Output
 from cudagen.errors import CudagenError
 from cudagen.files import write_atomic
 
-_SHIPPED = re.compile(r".*\.(so|py|pyi)|cy\w+\.pxd|py\.typed")
+_SHIPPED = re.compile(rf"\w+{re.escape(SUFFIX)}|.*\.(py|pyi)|cy\w+\.pxd|py\.typed")
 _GENERATOR = "Generator: cudagen"
 
 

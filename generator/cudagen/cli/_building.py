@@ -50,6 +50,8 @@ def _summarise(request: Request, result: Result) -> None:
         click.echo(f"  {name}: {counts}")
     if result.selection.lacking:
         click.echo(f"Left out, since CUDA {version} lacks them: {', '.join(result.selection.lacking)}")
+    if result.removed:
+        click.echo(f"Removed, since they were built from other headers or options: {', '.join(result.removed)}")
     if result.wheel:
         click.echo(f"Wheel: {result.wheel}")
     if request.compiles:

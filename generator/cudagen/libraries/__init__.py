@@ -5,13 +5,20 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from cudagen.errors import CudagenError
 
 FOLDER = Path(__file__).parent
 # Our own few typedefs for the GL, EGL and VDPAU headers that NVIDIA's interop headers include.
 STAND_INS = FOLDER / "stand_ins"
+
+
+class Exported(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def symbol(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class Library:
     soname_by_major: dict[str, str] = field(default_factory=dict)  # exceptions: {"11": "libcudart.so.11.0"}
     banner: str = ""  # text in the library that tells its major version, if the soname does not
     binary_components: list[str] = field(default_factory=list)  # the first that a toolkit has holds `soname`
+    companions: list[str] = field(default_factory=list)  # globs for the files beside it that it opens by name
+    older_symbols: list[str] = field(default_factory=list)  # to try where a function's own is missing: "{name}"
     facts: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def components_in(self, offered: Container[str]) -> list[str]:
@@ -40,6 +49,11 @@ class Library:
 
     def soname_for(self, major: int) -> str:
         return self.soname_by_major.get(str(major), self.soname.format(major=major))
+
+    def symbols_of(self, function: Exported, major: int) -> str | None:
+        """Its symbol, and then those that an older release of the library may have in its place."""
+        older = (pattern.format(name=function.name, major=major) for pattern in self.older_symbols)
+        return function.symbol and " ".join(dict.fromkeys([function.symbol, *older]))
 
 
 def library_names() -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from cudagen.compiler import find_compiler
@@ -12,12 +13,22 @@ from cudagen.model.serialize import dumps, loads
 from cudagen.toolkit import Toolkit
 
 
+@dataclass(frozen=True)
+class Parsed:
+    model: str  # as JSON
+    headers_digest: str  # of every file that was read. The model lacks some of their text, such as inline bodies
+
+
 def load_api(library: Library, toolkit: Toolkit, cache_dir: Path) -> Api:
     return loads(model_text(library, toolkit, cache_dir))
 
 
 def model_text(library: Library, toolkit: Toolkit, cache_dir: Path) -> str:
-    """The library's model as JSON, from the cache if no file that it was read from has changed."""
+    return parsed(library, toolkit, cache_dir).model
+
+
+def parsed(library: Library, toolkit: Toolkit, cache_dir: Path) -> Parsed:
+    """From the cache, if no file that it was read from has changed."""
     compiler, headers = find_compiler(), toolkit.headers_of(library)
     key = digest(
         source_digest("parse", "model", "libraries/stand_ins"),
@@ -28,17 +39,18 @@ def model_text(library: Library, toolkit: Toolkit, cache_dir: Path) -> str:
     entry = cache_dir / "models" / f"{library.name}-{toolkit.release}-{key[:24]}"
     if sealed := read_sealed(entry):
         inputs, _, text = sealed.decode().partition("\n")
-        if all(_digest_of(name, toolkit) == known for name, known in json.loads(inputs).items()):
-            return text
+        digests = json.loads(inputs)
+        if all(_digest_of(name, toolkit) == known for name, known in digests.items()):
+            return Parsed(text, digest(*digests.values()))
 
     from cudagen.parse.headers import parse_headers  # importing pyclibrary takes longer than a cached run
 
     api, files = parse_headers(library, toolkit, compiler)
     names = (file.name if file.is_own else str(file.path) for file in files)
-    text = dumps(api)
+    text, digests = dumps(api), {name: _digest_of(name, toolkit) for name in names}
     cache_folder(cache_dir, "models")
-    write_sealed(entry, f"{json.dumps({name: _digest_of(name, toolkit) for name in names})}\n{text}")
-    return text
+    write_sealed(entry, f"{json.dumps(digests)}\n{text}")
+    return Parsed(text, digest(*digests.values()))
 
 
 def _digest_of(header: str, toolkit: Toolkit) -> str:

@@ -64,7 +64,7 @@ def parse_headers(library: Library, toolkit: Toolkit, compiler: Compiler) -> tup
 def _with_per_thread_symbols(functions: list[Function], preprocessor: Preprocessor, define: str) -> list[Function]:
     names = [function.name for function in functions]
     usual, per_thread = preprocessor.expand(names), preprocessor.expand(names, define)
-    return [
-        replace(f, per_thread_symbol="".join(per_thread[f.name])) if per_thread[f.name] != usual[f.name] else f
-        for f in functions
-    ]
+    inline = preprocessor.defined_functions(define)
+    symbols = {name: "".join(words) for name, words in per_thread.items() if words != usual[name]}
+    symbols = {name: symbol for name, symbol in symbols.items() if symbol not in inline}
+    return [replace(function, per_thread_symbol=symbols.get(function.name)) for function in functions]

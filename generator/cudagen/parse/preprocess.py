@@ -19,6 +19,7 @@ DIALECT = ("-std=gnu17", "-w")
 _LINE_MARKER = re.compile(r'# (\d+) "(.*)"((?: \d)*)')
 _MACRO = re.compile(r"#(define|undef) ([\w$]+)(\(?)(.*)")
 _ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.MULTILINE)
+_DEFINITION = re.compile(r"\b(\w+)\s*\([^(){};]*\)\s*\{")
 _SEPARATOR = "cudagen_next_expansion"
 # These are not the toolkit's, even where both lie in one folder such as /usr/include.
 _C_LIBRARY = re.compile(
@@ -83,6 +84,10 @@ class Preprocessor:
         text = self._run("".join(f"{_SEPARATOR} {name}\n" for name in names), *[f"-D{define}"] * bool(define))
         expansions = (re.sub(r"(?m)^#.*", "", part) for part in text.split(_SEPARATOR)[1:])
         return {name: TOKEN.findall(part) for name, part in zip(names, expansions, strict=True)}
+
+    def defined_functions(self, define: str) -> set[str]:
+        """Those that have a body in the headers, and so no symbol in the library."""
+        return set(_DEFINITION.findall(self._run("", f"-D{define}", "-P")))
 
     def _header(self, path: Path, *, may_be_own: bool) -> Header:
         check_size(path)

@@ -60,12 +60,14 @@ def _shared_handles(names: Names, facts: Facts, lender: Names) -> dict[str, str]
     shared = {}
     for typedef in names.api.typedefs:
         ours, ctype = names.handle(Named(typedef.name)), typedef.type
+        if not ours:
+            continue
         if same_as := getattr(facts.types.get(typedef.name), "same_as", None):
             ctype = Named(same_as)
         elif typedef.location is None:  # GLuint
             ctype = Named(typedef.name)
         elif not (isinstance(ctype, Pointer) and names.api.definition(ctype.to)):
             continue
-        if ours and all(link.name in lender.api.definitions for link in named_in(ctype)) and lender.handle(ctype):
+        if all(link.name in lender.api.definitions for link in named_in(ctype)) and lender.handle(ctype):
             shared[ours] = f"{lender.api.library}.{lender.handle(ctype)}"
     return shared

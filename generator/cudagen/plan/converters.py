@@ -18,6 +18,7 @@ from cudagen.plan.table import Table
 class Input:
     annotation: str
     default: str | None = None
+    name: str | None = None  # if it is not the parameter's
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ class Context:
         return f"cdef {self.speller.spell(plain, self.name + suffix, 'c.')}" + f" = {zero}" * zeroed
 
     def other(self, name: str | int | None) -> str:
-        return self.variables[name] if isinstance(name, str) else str(name)
+        if not isinstance(name, str):
+            return str(name)
+        parameter, dot, path = name.partition(".")
+        return self.variables[parameter] + dot + path
 
     def type_of(self, name: str | None) -> CType:
         return next(p.type for p in self.function.signature.parameters if p.name == name)
@@ -116,23 +120,44 @@ class Context:
 def plain_input(c: Context) -> Slots:
     if c.is_measured_count():
         return Slots(c.name, declare=[c.variable(c.parameter.type, zeroed=True)])
-    usage, row = c.usage, c.table.used_as(c.usage, c.parameter.type)
+    usage = c.usage
+    row = (
+        c.table.value(c.parameter.type) if usage.field or usage.per_thread else c.table.used_as(usage, c.parameter.type)
+    )
     slots = Slots(c.name, Input(row.as_address), declare=[c.variable(c.parameter.type)], convert=[c.take(row)])
     if row.kind == "INTEGER" and row.size == 4:
         slots.convert = [f"if not took_int32(call, {c.at}, &{c.name}): {c.take(row)}"]
     elif row.kind == "HANDLE" and row.size == 8:
         slots.convert = [f"if not took_handle(call, {c.at}, {row.reference}, &{c.name}): {c.take(row)}"]
-    if usage.height:
-        slots.prepare = [f"require_rows(call, {c.at}, {c.count()}, {c.other(usage.height)}, {c.other(usage.pitch)})"]
+    if usage.field:
+        offset = next(member.offset for member in row.fields if member.name == usage.field)
+        sizes = ", ".join(map(c.other, (usage.count, usage.height, usage.depth, usage.pitch, usage.rows)))
+        slots.prepare = [f"require_volume(call, {c.at}, {offset}, {sizes})"]
+    elif usage.height:
+        sizes = ", ".join(map(c.other, (usage.count, usage.height, usage.pitch)))
+        slots.prepare = [f"require_rows(call, {c.at}, {c.name}, {sizes})"]
     elif usage.count:
         counted_by = c.table.names.parameter(usage.count) if isinstance(usage.count, str) else "the function"
-        slots.prepare = [f'require(call, {c.at}, {c.count()}, "{counted_by}")']
+        if row.kind == "MEMORY" and not usage.optional:
+            slots.prepare = [f'require_bytes(call, {c.at}, {c.name}, {c.count()}, "{counted_by}")']
+        else:
+            slots.prepare = [f'require(call, {c.at}, {c.count()}, "{counted_by}")']
+    elif usage.role == "image":  # the library refuses a null one by itself
+        slots.prepare = [f"if {c.name}: require_address(call, {c.at}, {c.name})"]
     if usage.role == "reference" and row.element:
         if row.element.bounds and not getattr(c.target, "const", False):
             slots.finish = [f"adopt_argument(call, {c.at})"]
         if row.element.holds_callbacks:
             slots.callbacks = f"callbacks_in(call, {c.at})"
     return slots
+
+
+def stream_flags(c: Context) -> Slots:
+    """Flags that choose a default stream. If they choose none, it is the one that the process has selected."""
+    values = {member.name: member.value for enum in c.table.api.enums for member in enum.members}
+    legacy, per_thread = values[str(c.usage.legacy)], values[str(c.usage.per_thread)]
+    choose = f"if not {c.name} & {legacy | per_thread} and selects_per_thread_stream(call): {c.name} |= {per_thread}"
+    return replace(plain_input(c), prepare=[choose])
 
 
 def out(c: Context) -> Slots:
@@ -142,10 +167,10 @@ def out(c: Context) -> Slots:
         output = Output(f"load({row.reference}, &{c.name})", row.gives)
         return Slots(f"&{c.name}", output=output, declare=[f"cdef uint64_t {c.name} = 0"])
     row = c.table.value(c.target)
+    if row.kind == "TEXT" and c.usage.on_failure:
+        row = c.table.text(optional=True)
     if not is_record(c.table.api, c.target):
-        output = Output(
-            f"load({row.reference}, &{c.name})", row.gives + " | None" * (row.kind == "TEXT" and c.usage.on_failure)
-        )
+        output = Output(f"load({row.reference}, &{c.name})", row.gives + " | None" * ("OPTIONAL" in row.flags))
         return Slots(f"&{c.name}", output=output, declare=[c.variable(c.target, zeroed=True)])
     made, pointer = f"{c.name}_struct", c.speller.spell(c.parameter.type, "", "c.")
     return Slots(
@@ -160,6 +185,8 @@ def inout(c: Context) -> Slots:
     row, slots = c.table.value(c.target), out(c)
     assert slots.output
     slots.input, slots.convert = Input(row.accepts), [c.take(row)]
+    if c.usage.margin:
+        slots.prepare.append(f"{c.name} -= min({c.name}, {c.usage.margin})")
     if c.usage.optional:
         slots.declare.append(f"cdef bint has_{c.name} = is_given(call, {c.at})")
         slots.passed = f"&{c.name} if has_{c.name} else NULL"
@@ -191,6 +218,9 @@ def out_list(c: Context) -> Slots:
             slots.prepare.append(f"{count} = {c.measured(slots)}")
         if c.raises and c.usages[str(usage.count)].role == "capacity" if isinstance(usage.count, str) else False:
             length = f"min({room}, {count})"
+    if usage.skipped_by:
+        slots.input = Input("bool", "False", usage.skipped_by)
+        count = f"0 if is_true(call, {c.at}) else {count}"
     slots.prepare += [f"{room} = {count}", f"make_room(call, {element.reference}, {room}, &{c.name})"]
     slots.output = Output(f"load_list({element.reference}, {c.name}, {length})", f"list[{element.gives}]")
     return slots
@@ -308,7 +338,7 @@ _INPUTS = (
 CONVERTERS: dict[str, Callable[[Context], Slots]] = dict.fromkeys(_INPUTS, plain_input) | {
     converter.__name__: converter
     for converter in (
-        out, inout, capacity, out_list, borrowed_list, out_bytes, fill, callback, user_data,
+        stream_flags, out, inout, capacity, out_list, borrowed_list, out_bytes, fill, callback, user_data,
         variant_in, variant_out, variant_size, variant_word, variants_out, options,
     )
 }  # fmt: skip

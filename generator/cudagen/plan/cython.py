@@ -1,6 +1,6 @@
 """The model as Cython declarations, for the .pxd files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from cudagen.model import (
@@ -28,6 +28,8 @@ RESERVED = {
     "signed", "sizeof", "str", "struct", "tuple", "type", "typeof", "union", "unsigned", "void", "volatile", "bytes",
     "set",
 }  # fmt: skip
+# A field hides no other name, so it keeps its own wherever Cython's grammar lets it.
+_RESERVED_FOR_FIELDS = {"DEF", "ELIF", "ELSE", "IF", "cdef", "cimport", "complex", "cpdef", "ctypedef", "exec", "include", "print"}
 # Cython knows these by itself, or cannot spell them.
 _BUILT_IN = {
     "size_t": "size_t", "ssize_t": "ssize_t", "ptrdiff_t": "ptrdiff_t", "_Bool": "c_bool", "__int128": "c_int128",
@@ -137,7 +139,7 @@ def declare(
         if typedef.name in needed and typedef.name not in _BUILT_IN and not speller.is_same(typedef):
             file_of(typedef).blocks.append(Block(f"ctypedef {speller.spell(typedef.type, _named(typedef.name))}"))
     for record in _innermost_first(api, records, set()):
-        members = [speller.spell(m.type, _named(m.name)) for m in api.members(record)]
+        members = [speller.spell(m.type, _named(m.name, _RESERVED_FOR_FIELDS)) for m in api.members(record)]
         file_of(record).blocks.append(Block(_head(speller, record), members or ["pass"]))
     for constant in api.constants:
         if constant.name in constants:
@@ -191,8 +193,8 @@ def _declare_function(speller: Speller, function: Function, file: Declarations, 
     file.functions.append(speller.spell(signature.result, f"{call} {exception}"))
 
 
-def _named(c_name: str) -> str:
-    name = identifier(c_name, RESERVED)
+def _named(c_name: str, reserved: Container[str] = RESERVED) -> str:
+    name = identifier(c_name, reserved)
     return name if name == c_name else f'{name} "{c_name}"'
 
 

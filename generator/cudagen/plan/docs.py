@@ -2,9 +2,6 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
-
-from cudagen.model import Enum
 
 WIDTH = 88
 # The stubs' private aliases, as a reader would say them.
@@ -35,11 +32,6 @@ def wrapped(text: str, indent: str = "") -> str:
 
 def spoken(annotation: str) -> str:
     return re.sub(r"\b_\w+", lambda name: _SPOKEN.get(name[0], name[0]), annotation)
-
-
-def enum_doc(enum: Enum, names: Sequence[str]) -> str:
-    members = [f"{name}\n{wrapped(m.doc, '    ')}" for name, m in zip(names, enum.members, strict=True) if m.doc]
-    return "\n\n".join(filter(None, [wrapped(enum.doc), "\n".join(members)]))
 
 
 def function_doc(text: str, sections: dict[str, list[tuple[str, str, str]]]) -> str:

@@ -15,6 +15,7 @@ class Usage:
     origin: str = "TOML"
     count: str | int | None = None  # of elements, or of bytes
     minus: int = 0  # fewer than `count`
+    margin: int = 0  # the library may write so many bytes more than this size, so it is told so many fewer
     per: str | None = None  # one element for every so many of `count`
     sizes: str | None = None  # the list that has the size of each output
     size_from: str | None = None  # the function that tells the count
@@ -30,6 +31,12 @@ class Usage:
     updated: bool = False  # the library writes to the list's structs
     text: bool = False  # bytes that are text
     query: bool = False  # a count of 0 asks how many there are
+    skipped_by: str | None = None  # a keyword of the wrapper's own, with which this output is not asked for
+    legacy: str | None = None  # the flag that asks for the legacy default stream
+    per_thread: str | None = None  # and for the per-thread one, which is added if that stream is selected
+    when: str | None = None  # the pointer is followed only if this field
+    equals: str | None = None  # has this enumerator's value
+    field: str | None = None  # the pointer is this field of a struct that is passed by value
     reason: str = ""  # why it stays raw
     # A pitched buffer, whose `count` is the width of a row.
     height: str | None = None
@@ -39,6 +46,8 @@ class Usage:
     x: str | None = None
     y: str | None = None
     z: str | None = None
+    unit: str | None = None  # `count` is in units of so many bytes
+    array: str | None = None  # or in the elements of this array, unless it is null
 
     @property
     def summary(self) -> str:
@@ -58,6 +67,9 @@ class Usage:
             self.height,
             self.depth,
             self.pitch,
+            self.when,
+            self.unit,
+            self.array,
         )
         return [name for name in (*named, self.rows, self.x, self.y, self.z) if isinstance(name, str)]
 
@@ -84,7 +96,7 @@ class Style:
 class TypeFacts:
     device: bool = False  # a device address
     stream: bool = False
-    same_as: str | None = None  # a handle of the library in `shares_handles_with`
+    same_as: str | None = None  # a handle or enum of the library in `shares_handles_with`
     follow: bool = False  # a callback whose pointers each lead to one struct, or to text
     selector: str | None = None  # the field that says which member of the union is in use
     selects: dict[str, str] = field(default_factory=dict)  # member -> enumerator
@@ -97,6 +109,7 @@ class Lifetime:
     keep: dict[str, str]
     release: dict[str, str]
     when: str | None = None  # only if this parameter is not 0
+    only: list[str] = field(default_factory=list)  # just these parameters, beside those of earlier calls
 
 
 @dataclass(frozen=True)
@@ -112,6 +125,14 @@ class Graphs:
 
 
 @dataclass(frozen=True)
+class Question:
+    """The body of a C function, for what only the library can tell of a value."""
+
+    calls: list[str]
+    code: str
+
+
+@dataclass(frozen=True)
 class Facts:
     style: Style
     types: dict[str, TypeFacts]
@@ -121,6 +142,7 @@ class Facts:
     choices: dict[str, str | dict[str, str]]  # by enumerator
     lifetimes: dict[str, Lifetime]
     graphs: Graphs | None
+    questions: dict[str, Question]
 
 
 def read_facts(library: Library) -> Facts:
@@ -139,6 +161,7 @@ def read_facts(library: Library) -> Facts:
         choices=dict(_by_name(tables.pop("choices", {}))),
         lifetimes={name: Lifetime(**entry) for name, entry in tables.pop("lifetimes", {}).items()},
         graphs=Graphs(**tables.pop("graphs")) if "graphs" in tables else None,
+        questions={name: Question(**entry) for name, entry in tables.pop("questions", {}).items()},
     )
     assert not tables, f"{library.name}.toml has unknown tables: {', '.join(tables)}"
     return facts

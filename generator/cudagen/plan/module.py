@@ -1,5 +1,7 @@
 """One library's module: what it exports, and everything that its templates need."""
 
+import re
+import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -35,6 +37,19 @@ class Capture:
     object_type: str
 
 
+@dataclass(frozen=True)
+class Question:
+    name: str
+    head: str
+    body: str
+
+
+_QUESTIONS = {
+    "device_address": "void *cg_device_address(void *host)",
+    "array_element": "size_t cg_array_element(void *array, size_t *block_side)",
+}
+
+
 @dataclass
 class Module:
     library: Library
@@ -51,6 +66,18 @@ class Module:
     errors: Errors | None
     capture: Capture | None
     keeps_for_graphs: bool
+    questions: list[Question]
+
+    @property
+    def remedy(self) -> str:
+        if not self.library.binary_components:
+            return "It comes with NVIDIA's GPU driver; install that."
+        wheel = f"cuda-toolkit[{','.join(self.library.binary_components)}]=={self.api.release}.*"
+        return f"Install the toolkit of CUDA {self.api.cuda_version // 1000}, or NVIDIA's wheel: pip install '{wheel}'."
+
+    @property
+    def lacking_headers(self) -> list[str]:
+        return [h for h in self.library.optional_headers + self.library.interop_headers if h not in self.api.headers]
 
     @property
     def name(self) -> str:
@@ -88,7 +115,12 @@ class Module:
         counts = {"function": len(self.wrappers), "enum": kinds.count("ENUM"), "struct": kinds.count("RECORD")}
         counts |= {"constant": len(self.constants), "raw pointer": len(self.raw)}
         listed = ", ".join(f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
-        return (listed or "nothing") + f" (see {self.name}.report.md)" * bool(self.raw)
+        summary = listed or "nothing"
+        if self.raw:
+            summary += f" (see {self.name}.report.md)"
+        if self.lacking_headers:
+            summary += f"; nothing of {', '.join(self.lacking_headers)}, which the toolkit lacks"
+        return summary
 
     @property
     def public_names(self) -> list[str]:
@@ -153,6 +185,12 @@ def plan_module(
     needed = {w.function.name for w in wrappers} | {name for w in wrappers for name in w.needs}
     if errors:
         needed |= {name for name in (errors.describe, errors.log, errors.log_size, errors.destroy) if name}
+    questions = []
+    for name, question in facts.questions.items():
+        if functions.keys() >= set(question.calls):
+            needed |= set(question.calls)
+            body = re.sub(rf"\b({'|'.join(question.calls)})\b", r"cg_\1", textwrap.dedent(question.code).strip())
+            questions.append(Question(name, _QUESTIONS[name], body))
     flags = []
     if capture:
         needed |= {capture.info, capture.facts.create_object, capture.facts.retain_object}
@@ -181,6 +219,7 @@ def plan_module(
         errors=errors,
         capture=capture,
         keeps_for_graphs=keeps_for_graphs,
+        questions=questions,
     )
 
 

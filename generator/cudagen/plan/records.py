@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from cudagen.model import Api, Field, Pointer, Record, declaration
 from cudagen.plan.facts import Usage
 from cudagen.plan.names import identifier
-from cudagen.plan.rows import BoundRow, FieldRow, Row, Term
+from cudagen.plan.rows import BoundRow, Condition, FieldRow, Row, Term
 from cudagen.plan.rules import RAW, is_char, is_function_pointer, is_void_pointer, stated
 
 if TYPE_CHECKING:
     from cudagen.plan.table import Table
 
-_TERMS = ("count", "height", "depth", "pitch", "rows", "x", "y", "z")
+_TERMS = ("count", "height", "depth", "pitch", "rows", "x", "y", "z", "unit", "array")
 _METHODS = ("getPtr", "from_bytes", "self")
 
 
@@ -47,7 +47,8 @@ def describe(row: Row, record: Record, table: Table) -> None:
 
     def bound(path: str, usage: Usage, pointer: Row) -> BoundRow:
         terms = {name: term(getattr(usage, name)) for name in _TERMS if isinstance(getattr(usage, name), str)}
-        return BoundRow(path, pointer, paths[path].offset, terms)
+        mode = {"mode": Condition(term(usage.when), _enumerators(api)[usage.equals])} if usage.equals else {}
+        return BoundRow(path, pointer, paths[path].offset, terms, mode)
 
     partners: dict[str, int] = {}
     for member, after in pairwise(members):
@@ -66,7 +67,7 @@ def describe(row: Row, record: Record, table: Table) -> None:
             offset=member.offset,
             bit_offset=member.bit_offset,
             bit_width=member.bit_width or 0,
-            count=term(usage.count) if usage.role == "list" else Term(),
+            count=term(usage.count) if usage.role in ("list", "borrowed_list") else Term(),
             partner=partners.get(member.name, 0),
             doc=member.doc,
             declaration=declaration(member.type, member.name),
@@ -95,7 +96,13 @@ def _by_type(table: Table, member: Field) -> Usage:
 def _nested(path: str, row: Row, offset: int) -> Iterator[BoundRow]:
     for bound in row.bounds:
         terms = {name: Term(term.offset + offset, term.size) for name, term in bound.terms.items()}
-        yield replace(bound, name=f"{path}.{bound.name}", offset=bound.offset + offset, terms=terms)
+        conditions = {
+            name: replace(when, field=Term(when.field.offset + offset, when.field.size))
+            for name, when in bound.conditions.items()
+        }
+        yield replace(
+            bound, name=f"{path}.{bound.name}", offset=bound.offset + offset, terms=terms, conditions=conditions
+        )
     if row.kind == "ARRAY" and row.element and "OWNS" in row.flags:
         for index in range(row.count):
             yield from _nested(f"{path}[{index}]", row.element, offset + index * row.element.size)
@@ -107,12 +114,16 @@ def _guarded(bounds: list[BoundRow], member: Field, record: Record, table: Table
     if not bounds or not _is_in_union(api, record, member.name):
         return bounds
     facts = table.facts_about(*names_of(api, record))
-    values = {m.name: m.value for enum in api.enums for m in enum.members}
+    values = _enumerators(api)
     selector = next((m for m in api.members(record) if m.name == facts.selector), None)
     if selector is None or facts.selects.get(member.name) not in values:
         return [replace(bound, is_certain=False) for bound in bounds]
-    where = {"selector": Term(selector.offset, api.size_of(selector.type))}
-    return [replace(b, terms=b.terms | where, selected=values[facts.selects[member.name]]) for b in bounds]
+    selected = Condition(Term(selector.offset, api.size_of(selector.type)), values[facts.selects[member.name]])
+    return [replace(bound, conditions=bound.conditions | {"member": selected}) for bound in bounds]
+
+
+def _enumerators(api: Api) -> dict[str, int]:
+    return {member.name: member.value for enum in api.enums for member in enum.members}
 
 
 def _is_in_union(api: Api, record: Record, name: str) -> bool:

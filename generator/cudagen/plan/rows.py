@@ -17,6 +17,13 @@ class Term:
 class MemberRow:
     name: str
     value: int
+    doc: str
+
+
+@dataclass(frozen=True)
+class Condition:
+    field: Term
+    value: int
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class BoundRow:
     type: Row
     offset: int
     terms: dict[str, Term]  # by their names in cg_Bound
-    selected: int = 0
+    conditions: dict[str, Condition]  # likewise
     is_certain: bool = True
 
 
@@ -71,6 +78,7 @@ class Row:
     count: int = 0
     element: Row | None = None
     doc: str = ""
+    c_names: list[str] = field(default_factory=list)
     members: list[MemberRow] = field(default_factory=list)
     fields: list[FieldRow] = field(default_factory=list)
     bounds: list[BoundRow] = field(default_factory=list)
@@ -95,11 +103,13 @@ class Row:
     def base(self) -> str:
         """Its class's base in the stubs."""
         handle = "_DevicePointer" if "DEVICE" in self.flags else "_Handle" if "OPAQUE" in self.flags else "_Integer"
+        if "STREAM" in self.flags:
+            return "_StreamHandle"
         return {"ENUM": "_Enum", "RECORD": "_Struct"}.get(self.kind, handle)
 
     @property
     def int_limit(self) -> int:
-        takes_int = self.kind in ("INTEGER", "ENUM", "HANDLE", "MEMORY", "KERNEL_ARGUMENTS")
+        takes_int = self.kind in ("INTEGER", "ENUM", "HANDLE", "MEMORY")
         return takes_int << (8 * self.size - 1) if self.size else 0
 
     @property

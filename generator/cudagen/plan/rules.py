@@ -253,7 +253,11 @@ def stated(api: Api, entry: Usage | None, facts: Facts, name: str, ctype: CType,
     candidates = [entry] if entry else facts.conventions.get(declaration(ctype, name), [])
     for usage in candidates:
         has_sizer = not usage.size_from or any(f.name == usage.size_from for f in api.functions)
-        if present.issuperset(usage.partners) and has_sizer and _fits(api, usage, ctype):
+        if (
+            present.issuperset(name.partition(".")[0] for name in usage.partners)
+            and has_sizer
+            and _fits(api, usage, ctype)
+        ):
             return usage
     return (
         replace(RAW, origin="its TOML entry no longer fits")
@@ -264,7 +268,11 @@ def stated(api: Api, entry: Usage | None, facts: Facts, name: str, ctype: CType,
 
 def _fits(api: Api, usage: Usage, ctype: CType) -> bool:
     resolved = api.resolve(ctype)
-    if usage.role in ("value", "dimension"):
+    if usage.field:
+        return is_record(api, ctype)
+    if usage.role == "text" and isinstance(resolved, Array):
+        return is_char(api, resolved.of)
+    if usage.role in ("value", "dimension", "stream_flags"):
         return usage.role == "value" or is_integer(api, ctype)
     if not isinstance(resolved, Pointer):
         return False

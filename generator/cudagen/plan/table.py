@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cudagen.model import Array, CType, Enum, Named, Parameter, Pointer, Record, Scalar, Signature, declaration
 from cudagen.plan import records
-from cudagen.plan.docs import enum_doc, wrapped
+from cudagen.plan.docs import wrapped
 from cudagen.plan.facts import Facts, TypeFacts, Usage
 from cudagen.plan.names import Names, identifier
 from cudagen.plan.rows import ChoiceRow, FieldRow, MemberRow, Row, Trampoline
@@ -54,17 +54,20 @@ class Table:
         if usage.role in ("value", "callback") or is_function_pointer(self.api, ctype):
             return self.value(ctype, usage.also)
         target = resolved.to if isinstance(resolved, Pointer) else resolved
+        if usage.role == "text" and isinstance(resolved, Array):
+            return self.characters(self.api.size_of(ctype), "TERMINATED")
         if usage.role == "text":
             return self.text(optional=usage.optional)
         if usage.role == "kernel_arguments":
             return self._pointer("kernel_arguments", "KERNEL_ARGUMENTS", "_KernelArguments", "int")
-        if usage.role in ("list", "reference"):
+        if usage.role in ("list", "borrowed_list", "reference"):
             return self._typed_pointer(usage, (usage.type and self.spelled(usage.type)) or self.value(target))
         if usage.role == "bare_address":
             return self.memory("NO_BUFFER")
         is_written = usage.role == "destination" or (usage.role == "raw" and not getattr(target, "const", False))
         flags = {"WRITABLE": is_written, "TERMINATED": usage.role == "image"}
         flags["OPAQUE"] = usage.role in ("any_handle", "user_data")
+        flags["UNREAD"] = usage.role in ("address", "any_handle")
         return self.memory(*(flag for flag, is_set in flags.items() if is_set))
 
     def memory(self, *flags: str, at_least: int = 0) -> Row:
@@ -148,9 +151,11 @@ class Table:
 
     def _typed_pointer(self, usage: Usage, element: Row) -> Row:
         flags = ["OPTIONAL"] * usage.optional + ["WRITABLE"] * usage.updated
-        row_id = "_".join([element.id, usage.role, *(flag.lower() for flag in flags)])
-        accepts = f"Sequence[{element.accepts}]" if usage.role == "list" else element.accepts.replace(" | None", "")
-        row = self._pointer(row_id, usage.role.upper(), f"{accepts} | None", f"list[{element.gives}]", *flags)
+        flags += ["NEVER_NULL"] * bool(usage.minus) + ["BORROWED"] * (usage.role == "borrowed_list")
+        kind = usage.role.removeprefix("borrowed_")
+        row_id = "_".join([element.id, kind, *(flag.lower() for flag in flags)])
+        accepts = f"Sequence[{element.accepts}]" if kind == "list" else element.accepts.replace(" | None", "")
+        row = self._pointer(row_id, kind.upper(), f"{accepts} | None", f"list[{element.gives}]", *flags)
         row.element = element
         return row
 
@@ -178,6 +183,9 @@ class Table:
         typedef = self.api.definitions.get(name)
         row = Row(name, "HANDLE", self._qualified(name), size, size, accepts, name, flags)
         row.doc = f"{self._qualified(name).rpartition('.')[2]}{_HANDLE_SIGNATURE}{wrapped(getattr(typedef, 'doc', ''))}"
+        pointee = self.api.definition(getattr(self.api.resolve(ctype), "to", ctype))
+        tag = pointee.name.partition(" ")[2] if isinstance(pointee, Record) else None
+        row.c_names = [each for each in dict.fromkeys((name, facts.same_as, tag)) if each]
         if self.facts.style.prefix:
             row = replace(row, accepts="int", gives="int", flags=flags | {"PLAIN"})
         row = self._add(row)
@@ -193,8 +201,9 @@ class Table:
         if name not in self.rows:
             names = self.names.members(enum)
             row = Row(name, "ENUM", self._qualified(name), enum.size, enum.size, f"{name} | _PlainInt", name)
-            row.flags, row.doc = {"SIGNED"} if enum.signed else set(), enum_doc(enum, names)
-            row.members = [MemberRow(n, member.value) for n, member in zip(names, enum.members, strict=True)]
+            row.flags, row.doc = {"SIGNED"} if enum.signed else set(), wrapped(enum.doc)
+            row.c_names = [each for each in (name, self.facts_about(name).same_as) if each]
+            row.members = [MemberRow(n, m.value, wrapped(m.doc)) for n, m in zip(names, enum.members, strict=True)]
             self._add(row)
         return self.rows[name]
 
@@ -220,6 +229,7 @@ class Table:
         size = self.api.pointer_size
         row = self._add(Row(name, "CALLBACK", self._qualified(name), size, size, f"{name} | int | None", name))
         row.flags, row.doc = ({"OPAQUE", "OWNS", "LOCAL"}, f"{name}{_HANDLE_SIGNATURE}The address of a C function.")
+        row.c_names = [name]
         returns = signature.result != Named("void")
         if signature.variadic or (returns and self.value(signature.result).kind not in ("INTEGER", "ENUM", "REAL")):
             return row

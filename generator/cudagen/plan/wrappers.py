@@ -20,7 +20,8 @@ _TAKEN = cython.RESERVED | {
     "load_text", "load_variant", "load_variants", "make_room", "max", "min", "new_struct", "outlive", "release",
     "reply", "require", "require_rows", "retain", "returned", "size_t", "status", "status_alone", "status_of",
     "success", "take", "take_callback", "take_filled", "take_options", "took_handle", "took_int32", "uint64_t",
-    "uintptr_t", "variant_in", "variant_out", "variant_word", "variants_out", "with_field",
+    "uintptr_t", "variant_in", "variant_out", "variant_word", "variants_out", "with_field", "is_true",
+    "require_address", "require_bytes", "require_volume", "retain_too", "selects_per_thread_stream",
 }  # fmt: skip
 
 
@@ -123,9 +124,9 @@ class Wrapping:
         call = f"c.{identifier(function.name, cython.RESERVED)}({', '.join(s.passed for s in slots.values())})"
         for name in sorted(slots, key=lambda name: usages[name].role in LATE):
             wrapper.prepare += slots[name].prepare
+        self._convert(wrapper, slots)
         for filled in slots.values():
             wrapper.declare += filled.declare
-            wrapper.convert += filled.convert
             wrapper.finish += filled.finish
             wrapper.needs += filled.needs
             wrapper.measure = wrapper.measure or (filled.measure and filled.measure.replace("@again", call))
@@ -136,12 +137,20 @@ class Wrapping:
         _number_arguments(wrapper, inputs)
         return wrapper
 
+    def _convert(self, wrapper: Wrapper, slots: dict[str, Slots]) -> None:
+        """The arguments that outlive the call come last."""
+        lifetimes = [each for each in self.facts.lifetimes.values() if each.keep.get(wrapper.function.name) in slots]
+        lasting = [name for name in slots if any(name in each.only or not each.only for each in lifetimes)]
+        wrapper.convert = [line for name in slots if name not in lasting for line in slots[name].convert]
+        if lifetimes:
+            wrapper.convert += ["outlive(call)", *(line for name in lasting for line in slots[name].convert)]
+
     def _take_arguments(self, wrapper: Wrapper, slots: dict[str, Slots]) -> list[str]:
         """In C order, but for the optional ones, which go last."""
         inputs = {name: filled.input for name, filled in slots.items() if filled.input}
         order = sorted(inputs, key=lambda name: inputs[name].default is not None)
         for name in order:
-            spelled = self.names.parameter(name)
+            spelled = inputs[name].name or self.names.parameter(name)
             keywords = "|".join(filter(None, (spelled, self.facts.style.keywords.get(name))))
             wrapper.arguments.append(Argument(spelled, inputs[name].annotation, inputs[name].default, keywords))
         return order
@@ -151,8 +160,10 @@ class Wrapping:
     ) -> None:
         function, graphs = wrapper.function, self.facts.graphs
         for family, lifetime in self.facts.lifetimes.items():
-            if (handle := lifetime.keep.get(function.name)) in variables:
-                wrapper.convert.insert(0, "outlive(call)")
+            if (handle := lifetime.keep.get(function.name)) in variables and lifetime.only:
+                # Before the call, since the library may keep them though it fails.
+                wrapper.prepare.append(f'retain_too(call, "{family}", <uintptr_t>{variables[handle]})')
+            elif handle in variables:
                 line = f'retain(call, "{family}", <uintptr_t>{variables[handle]})'
                 wrapper.finish.append(f"if {lifetime.when}: {line}" if lifetime.when else line)
             if (handle := lifetime.release.get(function.name)) in variables:

@@ -22,6 +22,15 @@ from cudagen.toolkit.versions import METAPACKAGE, IndexUnreachableError, normali
 # pip reports an index that fails only in its debug log, and then goes on as if the index were empty.
 _FETCH_FAILURE = re.compile(r"Could not fetch URL (\S+): (?!404 )(.*) - skipping")
 _SETTINGS = "`pip config debug` shows the index, proxy and certificates in use"
+# Settings for what a user installs. These downloads go to the cache, and have versions of their own.
+_OVERRIDES = {
+    "PIP_CONSTRAINT": os.devnull,
+    "PIP_REQUIREMENT": os.devnull,
+    "PIP_REQUIRE_HASHES": "0",
+    "PIP_REQUIRE_VIRTUALENV": "0",
+    "PIP_QUIET": "0",
+    "PYTHONIOENCODING": "utf-8",
+}
 
 
 def list_versions() -> list[str]:
@@ -75,11 +84,10 @@ def _own_version(requirement: Requirement, toolkit_version: str) -> str:
 
 
 def _run_pip(purpose: str, *arguments: str) -> str:
-    overrides = {"PIP_QUIET": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PYTHONIOENCODING": "utf-8"}
     options = ["-vv", "--no-input", "--no-color", "--disable-pip-version-check"]
     pip = subprocess.run(
         [sys.executable, "-P", "-m", "pip", *arguments, *options],
-        env={"PIP_RETRIES": "1", **os.environ, **overrides},
+        env={"PIP_RETRIES": "1", **os.environ, **_OVERRIDES},
         capture_output=True,
         encoding="utf-8",
         errors="replace",

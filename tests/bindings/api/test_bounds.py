@@ -7,6 +7,7 @@ import tracemalloc
 import pytest
 from cudagen.model import Pointer, Record, declaration
 from support.toolkits import planned
+from support.values import ADDRESS
 
 
 def element_for(driver, api, ctype):
@@ -58,6 +59,10 @@ def test_every_host_buffer_is_as_long_as_its_byte_count(driver, fake):
         names = [p.name for p in function.signature.parameters]
         host = next(name for name in names if name.endswith("Host"))
         call, arguments = getattr(driver, function.name), dict.fromkeys(names, 0) | {host: bytearray(64)}
+        for nowhere in (None, 0, 64, 4095):
+            with pytest.raises(ValueError, match=f"{host}': there is no memory at address {nowhere or 0}"):
+                call(**arguments | {host: nowhere, "ByteCount": 1})
+        assert call(**arguments | {host: None}) == (0,)
         assert call(**arguments | {"ByteCount": 64}) == (0,)
         for count in (65, 1 << 24, 2**64 - 1):
             with pytest.raises(ValueError, match="its length is 64"):
@@ -74,6 +79,7 @@ def test_every_host_buffer_is_as_long_as_its_byte_count(driver, fake):
 @pytest.mark.parametrize("side", ["src", "dst"])
 def test_pitched_copies_stay_within_their_buffer(driver, function, struct, side):
     fields = {"WidthInBytes": 10, "Height": 3, f"{side}Pitch": 16, f"{side}XInBytes": 2, f"{side}Y": 1}
+    fields[f"{side}MemoryType"] = driver.CUmemorytype.CU_MEMORYTYPE_HOST
     needed = 3 * 16 + 2 + 10
     if "3D" in function:
         fields |= {"Depth": 2, f"{side}Height": 5, f"{side}Z": 1}
@@ -83,6 +89,50 @@ def test_pitched_copies_stay_within_their_buffer(driver, function, struct, side)
     setattr(copy, f"{side}Host", bytearray(needed - 1))
     with pytest.raises(ValueError, match=f"{side}Host has {needed - 1} bytes"):
         getattr(driver, function)(copy)
+    for kind in ("DEVICE", "ARRAY", "UNIFIED"):  # the struct is used again, and its old buffer no longer counts
+        setattr(copy, f"{side}MemoryType", driver.CUmemorytype[f"CU_MEMORYTYPE_{kind}"])
+        assert getattr(driver, function)(copy) == (0,)
+
+
+def test_a_copy_in_a_node_needs_both_its_member_and_its_memory_type(driver):
+    node = driver.CUgraphNodeParams(type=driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_MEMCPY)
+    node.memcpy.copyParams = driver.CUDA_MEMCPY3D(srcHost=bytes(3), srcMemoryType=1, WidthInBytes=4, Height=1, Depth=1)
+    with pytest.raises(ValueError, match="srcHost has 3 bytes"):
+        driver.cuGraphAddNode(1, None, None, 0, node)
+    node.memcpy.copyParams.srcMemoryType = driver.CUmemorytype.CU_MEMORYTYPE_DEVICE
+    assert driver.cuGraphAddNode(1, None, None, 0, node)[0] == 0
+
+
+def test_the_log_stays_within_its_buffer(driver, fake):
+    def dump(iterator, buffer, size, flags):
+        size[0] += 6  # as driver 580 does at worst
+        buffer.write(b"x" * size[0] + b"\0")
+
+    memory = bytearray(b"\xee" * 300)
+    with fake.on("cuLogsDumpToMemory", dump):
+        _, _, size = driver.cuLogsDumpToMemory(None, memoryview(memory)[:200], 200, 0)
+    assert memory[: size + 1] == b"x" * size + b"\0" and memory[200:] == b"\xee" * 100
+
+
+def test_a_tensor_of_low_rank_has_pointers_for_its_empty_lists(driver, fake):
+    with fake.recording() as calls:
+        for empty in ([], (), None):
+            driver.cuTensorMapEncodeTiled(0, 1, ADDRESS, [64], empty, [8], [1], 0, 0, 0, 0)
+        driver.cuGraphAddEmptyNode(1, [], 0)
+    assert all(call.arguments["globalStrides"] for call in calls[:3]) and not calls[3].arguments["dependencies"]
+
+
+def test_a_dry_run_of_a_split_asks_for_no_result(driver, fake):
+    group = driver.CU_DEV_SM_RESOURCE_GROUP_PARAMS()
+    with fake.on("cuDevSmResourceSplit", lambda *values: setattr(values[-1][0], "smCount", 16)) as calls:
+        status, groups, _ = driver.cuDevSmResourceSplit(1, driver.CUdevResource(), 0, [group], dry_run=True)
+    assert (status, groups, group.smCount, calls[0].arguments["result"], calls[0].arguments["nbGroups"]) == (
+        0,
+        [],
+        16,
+        0,
+        1,
+    )
 
 
 def list_fields():
@@ -107,7 +157,7 @@ def test_assigning_a_list_sets_its_count(driver, fake):
 
 
 def test_every_function_checks_the_lists_in_its_structs(driver, fake):
-    counted, tried = {row.class_name: field for row, field in list_fields() if not field.usage.optional}, 0
+    counted, tried = {row.class_name: field for row, field in list_fields() if field.usage.role == "list"}, 0
     for wrapper in planned("13.1").wrappers:
         for argument in wrapper.arguments:
             if field := counted.get(argument.annotation.removesuffix(" | None")):

@@ -115,6 +115,18 @@ def test_a_registered_callback_is_kept_until_it_is_unregistered(driver, fake):
     assert calls == [(None, 1, b"text", 4)] * 2 and is_gone(reference, driver)
 
 
+def test_a_callback_given_to_set_params_is_kept_for_good(driver, fake):
+    calls, nodes = [], []
+    function = Recorder(calls)
+    reference = weakref.ref(function)
+    with fake.on("cuGraphHostNodeSetParams", lambda node, given: nodes.append((given[0].fn, given[0].userData))):
+        driver.cuGraphHostNodeSetParams(1, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData="data"))
+    del function
+    assert not is_gone(reference, driver)
+    nodes[0][0](nodes[0][1])
+    assert calls == [("data",)]
+
+
 def test_a_callback_with_a_result_and_no_user_data(driver, fake):
     with fake.on(
         "cuOccupancyMaxPotentialBlockSize", lambda grid, block, f, size_for, *_: block.__setitem__(0, size_for(32))

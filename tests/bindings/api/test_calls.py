@@ -1,5 +1,3 @@
-import array
-import ctypes
 import inspect
 import pydoc
 from pathlib import Path
@@ -8,10 +6,7 @@ import numpy as np
 import pytest
 from cudagen.model import Enum, Pointer, Scalar, is_versioned
 from support.toolkits import planned
-
-
-class DeviceArray:
-    __cuda_array_interface__ = {"data": (0xD000, False)}  # noqa: RUF012
+from support.values import ADDRESS, DeviceArray
 
 
 def received(fake, function, *arguments, **keywords):
@@ -145,15 +140,26 @@ def harmless(driver, annotation):
     return b"" if annotation == "_Text" else getattr(driver, annotation)() if hasattr(driver, annotation) else 0
 
 
-def test_only_a_launch_dimension_may_be_a_float(driver, fake):
+def test_only_a_launch_dimension_may_have_a_fraction(driver, fake):
     arguments = received(fake, driver.cuLaunchKernel, 0, 1000 / 256, np.float32(2.9), 1, 1, 1, 1, 0, 0, None, 0)
     assert (arguments["gridDimX"], arguments["gridDimY"]) == (3, 2)
     assert driver.CUlaunchConfig(blockDimX=7.9).blockDimX == 7
-    for number in (1.0, np.float64(1), "1"):
+    for number in (1.5, np.float32(1.5), float("inf"), float("nan"), "1"):
         with pytest.raises(TypeError):
             driver.cuMemAlloc(number)
     with pytest.raises(ValueError):
         driver.cuLaunchKernel(0, float("nan"), 1, 1, 1, 1, 1, 0, 0, None, 0)
+
+
+def test_a_whole_float_is_its_int(driver, fake):
+    for size in (1280 / 8, np.float64(160), np.float32(160)):
+        assert received(fake, driver.cuMemAlloc, size)["bytesize"] == 160
+        assert driver.CUDA_MEMCPY2D(Height=size).Height == int(driver.cuuint64_t(size)) == 160
+    with pytest.raises(OverflowError):
+        driver.cuMemAlloc(-8.0)
+    for not_a_quantity in (driver.cuMemFree, driver.cuStreamQuery, driver.cuMemFreeHost, driver.cuCtxSetCacheConfig):
+        with pytest.raises(TypeError):
+            not_a_quantity(1.0)
 
 
 def test_text(driver, fake):
@@ -201,49 +207,7 @@ def test_batched_copies(driver, fake):
         driver.cuMemcpyBatchAsync(
             [1, driver.CUdeviceptr(2)], (3, DeviceArray()), [5, np.int64(6)], 2, [attributes], [0], 1, 0
         )
-    assert seen == [[1, 2], [3, 0xD000], [5, 6], 1, [0]]
-
-
-def test_what_is_an_address_and_what_is_memory(driver, fake):
-    addresses = (0xD000, np.uint64(0xD000), driver.CUdeviceptr(0xD000), ctypes.c_void_p(0xD000), DeviceArray())
-    assert [received(fake, driver.cuMemcpyHtoD, 0, each, 4)["srcHost"] for each in (*addresses, None)] == [
-        0xD000
-    ] * 5 + [0]
-    memories = (
-        b"\0\0\x80?",
-        bytearray(b"\0\0\x80?"),
-        np.float32(1),
-        np.array(1, "f4"),
-        np.array(0x3F800000, "i4"),
-        array.array("f", [1]),
-        ctypes.c_float(1),
-    )
-    seen = []
-    with fake.on("cuMemcpyHtoD", lambda device, host, size: seen.append(host.read(size))):
-        for memory in memories:
-            driver.cuMemcpyHtoD(0, memory, 4)
-    assert seen == [b"\0\0\x80?"] * len(memories)
-    for wrong in (1.0, "text", [1], driver.CUstream(1)):
-        with pytest.raises(TypeError, match="srcHost"):
-            driver.cuMemcpyHtoD(0, wrong, 1)
-    with pytest.raises((ValueError, BufferError), match="contiguous"):
-        driver.cuMemcpyHtoD(0, np.zeros(8)[::2], 1)
-
-
-def test_a_buffer_cannot_be_resized_while_the_library_has_it(driver, fake):
-    buffer = bytearray(8)
-    with pytest.raises(BufferError), fake.on("cuMemcpyDtoH", lambda *_: buffer.extend(bytes(4096))):
-        driver.cuMemcpyDtoH(buffer, 0, 8)
-    buffer.extend(b"afterwards")
-
-
-def test_registered_memory_is_kept_until_it_is_unregistered(driver):
-    buffer = bytearray(64)
-    driver.cuMemHostRegister(buffer, 64, 0)
-    with pytest.raises(BufferError):
-        buffer.clear()
-    driver.cuMemHostUnregister(buffer)
-    buffer.clear()
+    assert seen == [[1, 2], [3, ADDRESS], [5, 6], 1, [0]]
 
 
 def test_help_reads_like_a_manual(driver):

@@ -3,11 +3,13 @@ import ctypes
 import enum
 import gc
 import pickle
+import re
 import weakref
 
 import numpy as np
 import pytest
 from support.toolkits import planned
+from support.values import ADDRESS
 
 
 def test_every_enum_has_the_members_of_the_model(driver, fake):
@@ -57,6 +59,17 @@ def test_every_enum_parameter_and_field_refuses_another_enum(driver):
     assert tried > 120
 
 
+def test_each_member_has_its_own_text(driver, fake):
+    documented = 0
+    for each in fake.api.enums:
+        cls = getattr(driver, fake.api.public_name(each))
+        for member in (m for m in each.members if [n.value for n in each.members].count(m.value) == 1):
+            assert cls[member.name].__doc__.split() == member.doc.split()
+            assert " ".join(member.doc.split()) in " ".join(cls.__doc__.split())
+            documented += bool(member.doc)
+    assert documented > 700
+
+
 def test_a_member_is_an_integer_too(driver, fake):
     flags = driver.CUevent_flags
     with fake.on("cuEventCreate") as calls:
@@ -67,7 +80,7 @@ def test_a_member_is_an_integer_too(driver, fake):
 
 def test_a_value_that_the_headers_lack(driver):
     zeroed = driver.CUDA_ARRAY_DESCRIPTOR().Format
-    assert (zeroed, type(zeroed), zeroed.value) == (0, driver.CUarray_format, 0)
+    assert (zeroed, type(zeroed), zeroed.value, zeroed.name) == (0, driver.CUarray_format, 0, "UNKNOWN_0")
     assert pickle.loads(pickle.dumps(zeroed)) == 0
     assert pickle.loads(pickle.dumps(driver.CUresult.CUDA_SUCCESS)) is driver.CUresult.CUDA_SUCCESS
 
@@ -96,6 +109,41 @@ def test_handles_are_values(driver):
         assert int(cls(_ptr=handle.getPtr())) == 7
         with pytest.raises(OverflowError):
             cls(2**64)
+
+
+def test_real_handles_are_keys(driver):
+    streams = [driver.cuStreamCreate(0)[1] for _ in range(100)]
+    assert all(int(stream).bit_length() == 47 for stream in streams)
+    positions = {stream: index for index, stream in enumerate(streams)}
+    assert [positions[driver.CUstream(int(stream))] for stream in streams] == list(range(100))
+    for cls in handle_classes(driver):
+        extremes = (
+            (-2, 2**31 - 1) if cls in (driver.CUdevice, driver.EGLint) else (2**31, 256 ** driver.sizeof(cls) - 1)
+        )
+        for value in (*extremes, *([ADDRESS] if driver.sizeof(cls) == 8 else [])):
+            handle = cls(value)
+            assert {handle: 1}[cls(value)] and int(pickle.loads(pickle.dumps(handle))) == int(handle) == value
+            assert str(value) in repr(handle) or hex(value) in repr(handle)
+
+
+def test_a_stream_has_the_stream_protocol(driver):
+    assert driver.CUstream(ADDRESS).__cuda_stream__() == (0, ADDRESS)
+    assert [cls for cls in handle_classes(driver) if hasattr(cls, "__cuda_stream__")] == [driver.CUstream]
+
+
+def test_a_kernel_stands_for_a_function_where_the_header_says_so(driver, fake):
+    """It says so in the comment of the function that takes the handle, or the struct with the handle in it."""
+    said = {f.name: f for f in fake.api.functions if re.search(r"context-less kernel\s+CUkernel", f.doc)}
+    accepting = {
+        w.name
+        for w in planned("13.1").wrappers
+        if any("CUfunction | int | None | CUkernel" in a.annotation for a in w.arguments)
+    }
+    assert said.keys() - accepting == {"cuLaunchCooperativeKernelMultiDevice"} and accepting <= said.keys()
+    assert int(driver.CUDA_LAUNCH_PARAMS(function=driver.CUkernel(ADDRESS)).function) == ADDRESS
+    for function in (driver.cuCtxRecordEvent, driver.cuCtxWaitEvent):
+        with pytest.raises(TypeError, match="not CUgreenCtx"):
+            function(driver.CUgreenCtx(ADDRESS), 0)
 
 
 def test_every_handle_parameter_refuses_another_handle(driver):

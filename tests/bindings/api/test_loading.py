@@ -58,6 +58,38 @@ def test_the_per_thread_stream(setting):
     assert reached == (per_thread if setting == "1" else usual)
 
 
+def flags_asked_for():
+    fake = load_fake()
+    from cudabind import driver
+
+    assert all(driver.is_available(f.name) for f in fake.api.functions)
+    with fake.recording() as calls:
+        for flags in driver.CUdriverProcAddress_flags:
+            assert driver.cuGetProcAddress("cuLaunchKernel", 12000, flags)[1]
+    return [(call.symbol, call.arguments["flags"]) for call in calls]
+
+
+@pytest.mark.parametrize(("setting", "default"), [("0", 0), ("1", 2)])
+def test_the_default_of_a_look_up_is_the_selected_stream(setting, default):
+    model("13.1")
+    asked = run_isolated(flags_asked_for, path=package(), env={"CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": setting})
+    assert asked == [("cuGetProcAddress_v2", flags) for flags in (default, 1, 2)]
+
+
+def test_a_driver_that_cannot_be_loaded(tmp_path):
+    (tmp_path / "libcuda.so.1").write_text("damaged")
+    message, is_available = run_isolated(load_error, path=package(), env={"LD_LIBRARY_PATH": tmp_path})
+    assert "comes with NVIDIA's GPU driver" in message and str(tmp_path) in message and not is_available
+
+
+def load_error():
+    from cudabind import driver
+
+    with pytest.raises(driver.LoadError) as raised:
+        driver.cuInit(0)
+    return str(raised.value), driver.is_available("cuInit")
+
+
 @isolated(package)
 def test_sixteen_threads_make_the_first_call_together():
     load_fake()
@@ -72,5 +104,6 @@ def test_sixteen_threads_make_the_first_call_together():
 
     threads = [threading.Thread(target=first_call) for _ in range(16)]
     [thread.start() for thread in threads], [thread.join() for thread in threads]
-    assert results == [((0, driver.CUstream(0)), driver.CUlaunchAttributeValue)] * 16
+    assert {(type(stream), cls) for (_, stream), cls in results} == {(driver.CUstream, driver.CUlaunchAttributeValue)}
+    assert len(results) == 16
     assert all(status is driver.CUresult.CUDA_SUCCESS for (status, _), _ in results)

@@ -131,7 +131,9 @@ def one_round(seed, driver, shared):
         for _ in range(8):
             rng.change(rng.choice(owners))
             struct = rng.choice(owners)
-            read = [getattr(struct, field.name) for field in rng.rows[type(struct).__name__].fields]
+            fields = rng.rows[type(struct).__name__].fields
+            # In a union, the count of a list that reads as null handles is any other member's bytes.
+            read = [getattr(struct, field.name) for field in fields if field.usage.role != "borrowed_list"]
             read += [item for each in read if isinstance(each, list) for item in each]
             owners += [each for each in read if type(each).__name__ in rng.structs] + [
                 rng.choice([copy.copy, copy.deepcopy])(struct)

@@ -98,8 +98,9 @@ def test_constructors_and_protocols(driver):
 def test_ipc_handles_are_their_reserved_bytes(driver):
     data = bytes(range(64))
     assert pickle.loads(pickle.dumps(driver.CUipcMemHandle(reserved=data))).reserved == data
-    with pytest.raises(ValueError):
-        driver.CUipcMemHandle(reserved=data + b"x")
+    for wrong in (data + b"x", b"short"):
+        with pytest.raises(ValueError, match=f"64 bytes, not (for )?{len(wrong)}"):
+            driver.CUipcMemHandle(reserved=wrong)
 
 
 def test_writes_go_through(driver):
@@ -152,7 +153,7 @@ def test_every_void_pointer_field_keeps_its_buffer(driver, fake):
     for record in (r for r in api.records if r.fields and api.public_name(r)):
         for (*parents, name), field in leaves(api, record):
             if isinstance(field.type, Pointer) and "void" in declaration(field.type):
-                made, buffer = getattr(driver, api.public_name(record))(), np.zeros(64)
+                made, buffer = getattr(driver, api.public_name(record))(), np.zeros(64, np.uint64)
                 setattr(functools.reduce(getattr, parents, made), name, buffer)
                 is_alive, copied = weakref.ref(buffer), copy.copy(made)
                 del buffer, made
@@ -207,9 +208,11 @@ def test_a_list_that_the_library_owns_is_copied(driver, fake):
         node[0].conditional.phGraph_out = ctypes.addressof(theirs)
 
     node = driver.CUgraphNodeParams(type=driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_CONDITIONAL)
-    node.conditional.size = 2
-    with fake.on("cuGraphAddNode", add):
-        driver.cuGraphAddNode(1, None, None, 0, node)
+    for size in (1, 2):  # the struct is used again, with the list of its first use in it
+        node.conditional.size = size
+        assert node.conditional.phGraph_out == [driver.CUgraph(0x11 if size == 2 else 0)]
+        with fake.on("cuGraphAddNode", add):
+            driver.cuGraphAddNode(1, None, None, 0, node)
     theirs[0] = 0
     assert node.conditional.phGraph_out == [driver.CUgraph(0x11), driver.CUgraph(0x22)]
 

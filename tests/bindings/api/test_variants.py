@@ -6,14 +6,15 @@ import struct
 
 import pytest
 from cudagen.model import Named
+from support.values import ADDRESS
 
 SIGNED, UNSIGNED, WIDE = -2, 2**32 - 2, 2**64 - 2
 # The library writes 0xFE and then 0xFF bytes, as many as the type has.
 POINTER = {
     "CONTEXT": ("CUcontext", WIDE),
-    "MEMORY_TYPE|ACCESS_FLAGS|ALLOWED_HANDLE_TYPES": ("int", UNSIGNED),
+    "MEMORY_TYPE|ACCESS_FLAGS": ("int", UNSIGNED),
     "DEVICE_POINTER|RANGE_START_ADDR|MAPPING_BASE_ADDR": ("CUdeviceptr", WIDE),
-    "HOST_POINTER|BUFFER_ID|MEMORY_BLOCK_ID|RANGE_SIZE|MAPPING_SIZE": ("int", WIDE),
+    "HOST_POINTER|BUFFER_ID|MEMORY_BLOCK_ID|RANGE_SIZE|MAPPING_SIZE|ALLOWED_HANDLE_TYPES": ("int", WIDE),
     "SYNC_MEMOPS|MAPPED|IS_.*": ("bool", True),
     "DEVICE_ORDINAL": ("int", SIGNED),
     "MEMPOOL_HANDLE": ("CUmemoryPool", WIDE),
@@ -68,6 +69,24 @@ def test_plain_getters_keep_their_sign_for_every_member(driver, fake):
         with fake.on(function.name, lambda out, member, *_: out.__setitem__(0, -1 - member)):
             for member in getattr(driver, selector.type.name):
                 assert getattr(driver, function.name)(member, *[0] * len(rest)) == (0, -1 - member)
+
+
+def test_ordinals_may_be_negative(driver):
+    ordinal, preferred = "CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL", "CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION"
+    assert driver.cuPointerGetAttribute(driver.CUpointer_attribute[ordinal], ADDRESS) == (0, driver.CU_DEVICE_INVALID)
+    assert driver.cuMemRangeGetAttribute(4, driver.CUmem_range_attribute[preferred], ADDRESS, 64) == (0, -1)
+
+
+def test_a_ctypes_pointer_leads_to_the_value(driver, fake):
+    value, seen = ctypes.c_int(), []
+    driver.cuPointerGetAttribute(
+        driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 1, ctypes.pointer(value)
+    )
+    with fake.on("cuMemPoolSetAttribute", lambda pool, attribute, data: seen.append(data.cast("int")[0])):
+        driver.cuMemPoolSetAttribute(1, 1, ctypes.pointer(value))
+    assert seen == [value.value] == [-2]
+    with pytest.raises(ValueError, match="no memory at address 0"):
+        driver.cuMemPoolSetAttribute(1, 1, ctypes.POINTER(ctypes.c_int)())
 
 
 def test_several_attributes_at_once(driver, fake):
@@ -134,3 +153,10 @@ def test_jit_options(driver, fake):
         driver.cuModuleLoadDataEx(b"", 1, [option.CU_JIT_INFO_LOG_BUFFER], [b"log"])
     with pytest.raises(ValueError, match="'optionValues': its length is 1"):
         driver.cuModuleLoadDataEx(b"", 2, [0, 1], [32])
+
+
+def test_jit_option_values_that_the_driver_writes_back(driver, fake):
+    words = (ctypes.c_void_p * 1)()
+    with fake.on("cuModuleLoadDataEx", lambda *values: values[-1].write(struct.pack("f", 2.5))):
+        driver.cuModuleLoadDataEx(b"image", 1, [driver.CUjit_option.CU_JIT_WALL_TIME], words)
+    assert struct.unpack_from("f", words) == (2.5,)

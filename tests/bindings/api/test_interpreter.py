@@ -1,0 +1,146 @@
+"""The bindings beside the rest of Python: pickling, patched imports, threads and exit."""
+
+import contextlib
+import copy
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+import types
+from unittest import mock
+
+import cloudpickle
+import pytest
+from conftest import LIBRARIES
+from cudagen.model import Enum
+from support.builds import built
+from support.fake import load_fake
+from support.fake_build import build_fake
+from support.isolation import isolated, run_isolated
+from support.toolkits import planned
+from support.values import ADDRESS
+
+
+def package():
+    return [built(libraries=LIBRARIES)]
+
+
+def run_pickled(data):
+    return pickle.loads(data)()
+
+
+def test_a_function_that_uses_the_module_can_be_sent_to_a_worker(driver):
+    assert type(driver) is types.ModuleType
+    stream, member, make = driver.CUstream(ADDRESS), driver.CUresult(2), driver.CUmemLocation
+    work = cloudpickle.dumps(
+        lambda: (driver.CUDA_VERSION, int(stream), member.name, make(id=4).id, driver.cuInit.__name__)
+    )
+    assert run_isolated(run_pickled, work, path=package()) == (13010, ADDRESS, "CUDA_ERROR_OUT_OF_MEMORY", 4, "cuInit")
+
+
+@pytest.mark.parametrize("base", ["CUmemLocation", "CUdeviceptr"])
+@pytest.mark.parametrize("namespace", [{}, {"__slots__": ("notes",)}], ids=["dict", "slots"])
+def test_a_subclass_keeps_its_attributes(base, namespace, driver):
+    def initialise(self, notes):
+        getattr(driver, base).__init__(self, **({"id": 3} if base == "CUmemLocation" else {"value": ADDRESS}))
+        self.notes = notes
+
+    cls = type("Annotated", (getattr(driver, base),), namespace | {"__init__": initialise})
+    original = cls(["mine"])
+    shallow, deep, pickled = copy.copy(original), copy.deepcopy(original), pickle.loads(cloudpickle.dumps(original))
+    assert all((type(each), each, each.notes) == (cls, original, ["mine"]) for each in (shallow, deep, pickled))
+    assert shallow.notes is original.notes is not deep.notes
+
+
+@isolated(package)
+def test_first_uses_while_sys_modules_is_patched():
+    fake, queued, calls = load_fake(), [], []
+    import ctypes
+
+    import numpy as np
+    from cudabind import driver
+
+    with (
+        mock.patch.dict(sys.modules, clear=True),
+        fake.on("cuLaunchHostFunc", lambda stream, function, data: queued.append(lambda: function(data))),
+    ):
+        driver.cuLaunchHostFunc(0, calls.append, "data")
+        assert driver.cuLaunchKernel(*[0] * 9, [np.int16(1), ctypes.c_short(1)], None) == (0,)
+    queued[0]()
+    assert calls == ["data"]
+
+
+AT_EXIT = """
+import ctypes, os, pathlib, sys
+import numpy
+from cudabind import driver
+
+class Resource:
+    def __del__(self):
+        assert sys.meta_path is None
+        arguments = [numpy.int16(1), ctypes.c_short(1), driver.CUlaunchConfig(), driver.CUfunc_cache(1)]
+        statuses = [
+            driver.cuLaunchKernel(*[0] * 9, arguments, None),
+            driver.cuMemcpyHtoD(numpy.uint64(1), numpy.zeros(1), 8),
+            driver.cuModuleLoad(self.path),
+            driver.cuLaunchHostFunc(0, print, None),
+            driver.cuDeviceGet(5),
+        ]
+        os.write(1, ascii(([int(status) for status, *_ in statuses], hasattr(driver, "cuMemAloc"))).encode())
+
+resource = Resource()
+resource.path = pathlib.PurePosixPath("a")
+str(resource.path)
+"""
+
+
+def test_first_uses_at_exit():
+    environment = os.environ | {"PYTHONPATH": str(package()[0]), "LD_LIBRARY_PATH": str(build_fake().parent)}
+    result = subprocess.run([sys.executable, "-c", AT_EXIT], env=environment, capture_output=True, text=True)
+    assert (result.stdout, result.stderr, result.returncode) == ("([0, 0, 0, 0, 101], False)", "", 0)
+
+
+# These fail only before cuInit or after the driver's end, when it logs nothing. tests/gpu checks that.
+NEVER_LOGGING = ("cuCtxGetCurrent", "cuDeviceGetCount", "cuDriverGetVersion")
+
+
+def test_every_function_that_may_log_lets_go_of_the_gil(driver, fake):
+    with fake.recording() as calls:
+        for wrapper in planned("13.1").wrappers:
+            if wrapper.function.symbol and isinstance(fake.api.definition(wrapper.function.signature.result), Enum):
+                with contextlib.suppress(TypeError, ValueError):
+                    arguments = (
+                        None if "None" in a.annotation else b"" if a.annotation == "_Text" else 0
+                        for a in wrapper.arguments
+                    )
+                    getattr(driver, wrapper.name)(*arguments)
+    assert len({call.name for call in calls}) > 450
+    if getattr(sys, "_is_gil_enabled", lambda: True)():
+        assert {call.name for call in calls if call.gil_held} == set(NEVER_LOGGING)
+
+
+def fail_on_two_threads():
+    fake = load_fake()
+    from cudabind import driver
+
+    messages, is_logging = [], threading.Event()
+
+    def log(data, level, message, length):
+        is_logging.set()
+        time.sleep(0.05)
+        messages.append(message)
+
+    with fake.logging(), fake.returning("cuMemFree", 1):
+        _, handle = driver.cuLogsRegisterCallback(log, None)
+        other = threading.Thread(target=driver.cuMemFree, args=(ADDRESS,))
+        other.start(), is_logging.wait()
+        driver.cuDeviceGet(99)
+        other.join(), driver.cuLogsUnregisterCallback(handle)
+    return messages
+
+
+def test_a_call_fails_while_another_threads_failure_is_being_logged():
+    messages = run_isolated(fail_on_two_threads, path=package(), timeout=60)
+    assert messages == [b"Returning 1 from cuMemFree", b"Returning 101 from cuDeviceGet"]
