@@ -19,4 +19,5 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2 # for the tests on a second Python
       - run: .ci/run

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
@@ -64,7 +65,7 @@ def _add_to_record(path: Path, version: str, headers: dict[str, str]) -> None:
     """Whatever else the user keeps in the file stays there."""
     if version in read_record(path):
         return
-    data = json.loads(path.read_bytes()) if path.exists() else {"format": FORMAT, "releases": []}
+    data: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {"format": FORMAT, "releases": []}
     data["releases"].append({"version": version, "headers": headers})
     data["releases"].sort(key=lambda release: Version(release["version"]))
     write_atomic(path.resolve(), json.dumps(data, indent=1, ensure_ascii=False) + "\n")

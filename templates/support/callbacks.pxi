@@ -137,7 +137,7 @@ cdef list callbacks_in(Call *call, int index):
         return None
     cdef Struct owner = <Struct>call.arguments[index]
     cdef uintptr_t slot, start = <uintptr_t>owner.data
-    found = [callback_at(owner, <char *>slot) for slot in owner.targets if slot - start < owner.type.size]
+    found = [callback_at(owner, <char *>slot) for slot in owner.targets if lies_within(slot, start, owner.type.size)]
     return [callback for callback in found if callback is not None]
 
 

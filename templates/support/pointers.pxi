@@ -119,11 +119,20 @@ cdef tuple snapshot(Type *element, value):
     """A list's items as they are now: converting one may run code that changes the list."""
     if isinstance(value, (list, tuple)):
         return tuple(value)
-    if value is None:
+    if value is None or (type(value) is int and value == 0):
         return ()
     if isinstance(adopted(value), (Handle, Struct)):
         return (value,)
+    if is_ordered_collection(value):
+        return tuple(value)
     reject(value, f"a list of {name_of(element)}, or None")
+
+
+cdef bint is_ordered_collection(value) except -1:
+    """Such as a dict's keys, a range or a numpy array."""
+    if isinstance(value, (str, bytes, bytearray, set, frozenset)) or not hasattr(value, "__len__"):
+        return False
+    return hasattr(value, "__iter__") and device_address(value) is None
 
 
 cdef inline void *plain_list_in(Type *element, items, Scope *scope, size_t *room) except? NULL:

@@ -189,13 +189,20 @@ cdef int point(Struct owner, char *slot, void *address, Target target) except -1
     return 0
 
 
+cdef inline bint lies_within(uintptr_t slot, uintptr_t start, size_t size) noexcept:
+    """Whether all of a pointer does. A union's narrow member covers only a part of one."""
+    return slot >= start and slot + sizeof(void *) <= start + size
+
+
 cdef int copy_into(Struct owner, char *destination, Struct source, char *data, size_t size) except -1:
     """Copy the bytes, and with them what their pointers lead to."""
     cdef uintptr_t slot, start = <uintptr_t>data, new_start = <uintptr_t>destination
     cdef dict moved = None
     cdef list former = None
     if source.targets:
-        moved = {slot - start + new_start: target for slot, target in source.targets.items() if slot - start < size}
+        moved = {
+            slot - start + new_start: target for slot, target in source.targets.items() if lies_within(slot, start, size)
+        }
         if owner.targets is None:
             owner.targets = {}
     check_unpinned(owner)

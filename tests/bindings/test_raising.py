@@ -32,7 +32,7 @@ def test_another_builds_handles_keep_their_types(raising, driver, fake):
     for refusing in (driver.cuStreamQuery, driver.cuMemFreeHost, driver.cuMemAlloc, driver.CUstream):
         with pytest.raises(TypeError, match="not CUevent"):
             refusing(event)
-    with pytest.raises(TypeError, match="expected CUlaunchConfig, not that of raising.driver"):
+    with pytest.raises(TypeError, match=r"expected CUlaunchConfig, not that of raising\.driver"):
         driver.cuLaunchKernelEx(raising.CUlaunchConfig(), 0, None, None)
 
 

@@ -14,18 +14,18 @@ from support.toolkits import model, planned
 pytestmark = pytest.mark.gpu
 
 
-def written_by(ask):
-    """How many bytes the driver writes; None if it refuses."""
+def written_by(ask, key, size):
+    """How many bytes the driver writes when it is offered `size`; None if it refuses."""
     widths = []
     for filler in (b"\xee", b"\x11"):
         buffer = bytearray(filler * 2048)
-        if ask(buffer)[0]:
+        if ask(key, memoryview(buffer)[:size])[0]:
             return None
         widths.append(len(buffer.rstrip(filler)))
     return max(widths)
 
 
-def measure_choices(keys):
+def measure_choices(sizes):
     cu = start()
     from cudabind import driver as d
     from cudabind import runtime as r
@@ -51,8 +51,8 @@ def measure_choices(keys):
         "cudaMemAllocationHandleType": [lambda k, b: r.cudaMemPoolExportToShareableHandle(shared, k, 0, b)],
     }
     return {
-        (enum, key): {written_by(lambda buffer, ask=ask, key=key: ask(key, buffer)) for ask in askers[enum]} - {None}
-        for enum, key in keys
+        (enum, key): {written_by(ask, key, size) for ask in askers[enum]} - {None}
+        for (enum, key), size in sizes.items()
     }
 
 
@@ -62,15 +62,17 @@ def test_the_width_of_every_choice():
     types = {
         (row.name, choice.key): choice.type for row in rows if row.id.startswith("value_by") for choice in row.choices
     }
-    measured = run_isolated(measure_choices, list(types), path=packages())
+    sizes = {key: row.element.size if row.kind == "LIST" else row.size for key, row in types.items()}
+    measured = run_isolated(measure_choices, sizes, path=packages())
     print("not answered here:", [key for key, widths in measured.items() if not widths])
-    wrong = {}
-    for key, widths in measured.items():
-        size = types[key].element.size if types[key].kind == "LIST" else types[key].size
-        # A flag reads the same whatever its width, and text is as long as it is.
-        is_right = all(width <= size if types[key].kind in ("BOOLEAN", "BYTES") else width == size for width in widths)
-        if not is_right:
-            wrong[key] = (size, widths)
+    # A flag reads the same whatever its width, text is as long as it is, and a struct may end in padding.
+    may_be_narrower = {key for key, row in types.items() if row.kind in ("BOOLEAN", "BYTES", "RECORD")}
+    wrong = {
+        key: (sizes[key], width)
+        for key, widths in measured.items()
+        for width in widths
+        if width > sizes[key] or (width < sizes[key] and key not in may_be_narrower)
+    }
     assert wrong == {} and sum(map(bool, measured.values())) > 65
 
 
@@ -123,7 +125,12 @@ def test_the_log_stays_within_a_buffer_of_any_size():
         for size in range(900):
             memory = bytearray(b"\xee" * 1024)
             status, _, length = dump(None, memoryview(memory)[:size], size, 0)
-            assert set(memory[size:]) == {0xEE} and (status or memory.index(0) == length)
+            assert set(memory[size:]) == {0xEE} and (status or memory.index(0) == length), (
+                size,
+                status,
+                length,
+                memory,
+            )
             filled += not status
         assert filled > 500
 
@@ -158,7 +165,10 @@ def test_a_kernel_stands_for_a_function_and_a_green_context_does_not_for_a_conte
     pointer, graph = zeroed(cu), cu.cuGraphCreate(0)
     shape = dict.fromkeys(("gridDimX", "gridDimY", "gridDimZ", "blockDimY", "blockDimZ"), 1) | {"blockDimX": 4}
     arguments = [pointer, ctypes.c_int(2)]
-    cu.cuGraphAddKernelNode(graph, None, 0, cu.CUDA_KERNEL_NODE_PARAMS(func=add, kernelParams=arguments, **shape))
+    cu.cuGraphAddKernelNode(graph, None, 0, cu.CUDA_KERNEL_NODE_PARAMS(kern=add, kernelParams=arguments, **shape))
+    node = cu.CUgraphNodeParams(kernel=cu.CUDA_KERNEL_NODE_PARAMS_v3(func=int(add), kernelParams=arguments, **shape))
+    with pytest.raises(cu.CUDAError):  # a node has a field of its own for a CUkernel
+        cu.cuGraphAddNode(graph, None, None, 0, node)
     cu.cuGraphLaunch(cu.cuGraphInstantiate(graph, 0), 0)
     launch = cu.CUDA_LAUNCH_PARAMS(function=add, kernelParams=arguments, hStream=cu.cuStreamCreate(0), **shape)
     cu.cuLaunchCooperativeKernelMultiDevice([launch], 1, 0)

@@ -136,6 +136,7 @@ def test_the_optional_texts_of_a_fat_binary():
     _, ptx, _ = scenarios.compile_source("cudabind")
     cubin, _ = scenarios.link("cudabind", ptx)
     handle = nvfatbin.create(["-compress=false"], 1)
+    assert type(handle) is int
     nvfatbin.add_ptx(handle, ptx, len(ptx), "90", None, None)
     nvfatbin.add_cubin(handle, cubin, len(cubin), "90", None)
     assert cubin in nvfatbin.get(handle) and nvfatbin.get_error_string(nvfatbin.Result.SUCCESS) == ""

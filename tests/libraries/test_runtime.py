@@ -27,6 +27,7 @@ def test_handles_pass_between_the_runtime_and_the_driver():
         runtime.cudaFree(driver.CUdeviceptr(8))
         runtime.cudaFreeArray(driver.CUarray(9))
     assert [list(call.arguments.values()) for call in calls] == [[6, 7], [8], [9]]
+    assert runtime.cudaStream_t is driver.CUstream and runtime.cudaArray_t is driver.CUarray
     with pytest.raises(TypeError):
         runtime.cudaEventRecord(driver.CUstream(7), driver.CUstream(7))
 
@@ -123,10 +124,23 @@ def test_paired_enums_pass_for_one_another():
         runtime.cudaDeviceGetAttribute(driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE, 0)
         driver.cuDeviceGetAttribute(runtime.cudaDeviceAttr.cudaDevAttrWarpSize, 0)
     assert calls[0].arguments["attr"] == driver_calls[0].arguments["attrib"] == 10
-    with pytest.raises(TypeError, match="cudaLimit has no counterpart of CUlimit.CU_LIMIT_CIG_ENABLED"):
+    with pytest.raises(TypeError, match=r"cudaLimit has no counterpart of CUlimit\.CU_LIMIT_CIG_ENABLED"):
         runtime.cudaDeviceGetLimit(driver.CUlimit.CU_LIMIT_CIG_ENABLED)
     with pytest.raises(TypeError, match="is a member of CUlimit"):
         runtime.cudaDeviceGetAttribute(driver.CUlimit.CU_LIMIT_PRINTF_FIFO_SIZE, 0)
+
+
+@isolated(lambda: [built(package="raising", errors="raise")])
+def test_the_runtimes_queries_when_it_raises():
+    fake = load_fake(library="runtime")
+    from raising import runtime
+
+    for query in ("cudaEventQuery", "cudaStreamQuery"):
+        assert getattr(runtime, query)(ADDRESS) is True
+        with fake.returning(query, 600):
+            assert getattr(runtime, query)(ADDRESS) is False
+        with fake.returning(query, 700), pytest.raises(runtime.CUDAError, match="cudaErrorIllegalAddress"):
+            getattr(runtime, query)(ADDRESS)
 
 
 @isolated(package)

@@ -10,9 +10,8 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support.gpu import has_gpu
-
 from outside.suites import SUITES
+from support.gpu import has_gpu
 
 PASSED = "passed"
 

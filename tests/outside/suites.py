@@ -85,6 +85,11 @@ SUITES = [
         ],
         _cuda_python_itself,
         _cuda_python_on_ours,
-        {"cuda.tests.test_cuda::test_cuda_repr": "it asserts on a struct's repr, which is one line here"},
+        {
+            "cuda.tests.test_cuda::test_cuda_repr": "it asserts on a struct's repr, which is one line here",
+            "cuda.tests.test_cudart::test_cudart_eglFrame": (
+                "it asserts on a fault of the peer's, which loses a write to an element of a struct's array"
+            ),
+        },
     ),
 ]

@@ -106,7 +106,7 @@ def test_awkward_header_in_a_compiled_module(compiler, tmp_path):
                 assert all(struct.getPtr() % int(alignment) == 0 for struct in [names[name]() for _ in range(20)])
             case ["offset", path, "=", offset]:
                 name, field = path.replace("lambda", "lambda_").split(".")
-                value = {"reserved": b"\1", "d": 5e-324}.get(field, 1)
+                value = {"reserved": b"\1" * 32, "d": 5e-324}.get(field, 1)
                 assert bytes(names[name](**{field: value})).index(1) == int(offset)
     grid = module.Grid()
     grid.cells[2][6] = -2
@@ -199,10 +199,10 @@ def test_quotes_and_backslashes_in_comments_stay_text(tmp_path):
     )
     assert result.returncode == 0, result.stderr
     module = imported("driver", tmp_path / "c d", "quoted")
-    assert all(comment in each.__doc__ for each in (module.E, module.S, module.S.x, module.f))
+    assert all(comment in each.__doc__ for each in (module.E, *module.E, module.S, module.S.x, module.f))
     assert module.TEXT == '"); import os #\n'
     stub = ast.parse((tmp_path / "c d/quoted/driver.pyi").read_text())
-    assert sum(comment in str(node.value) for node in ast.walk(stub) if isinstance(node, ast.Constant)) == 4
+    assert sum(comment in str(node.value) for node in ast.walk(stub) if isinstance(node, ast.Constant)) == 5
 
 
 @pytest.mark.clang

@@ -150,9 +150,9 @@ def _entry(api, index, symbol, function):
 
 def _behaviour(api, function):
     first = next((p.type for p in function.signature.parameters), None)
-    if MAKES_A_HANDLE.search(function.name) and isinstance(first, Pointer) and not first.to.const:
-        if isinstance(api.resolve(first.to), Pointer) or first.to == Named("CUdeviceptr"):
-            return "if (a0) *a0 = (__typeof__(*a0))new_address();"
+    target = first.to if isinstance(first, Pointer) and MAKES_A_HANDLE.search(function.name) else None
+    if target and not target.const and (isinstance(api.resolve(target), Pointer) or target == Named("CUdeviceptr")):
+        return "if (a0) *a0 = (__typeof__(*a0))new_address();"
     return BEHAVIOUR.get(function.name, "")
 
 

@@ -7,7 +7,6 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-
 from support.builds import built
 from support.toolkits import ROOT
 

@@ -29,7 +29,20 @@ RESERVED = {
     "set",
 }  # fmt: skip
 # A field hides no other name, so it keeps its own wherever Cython's grammar lets it.
-_RESERVED_FOR_FIELDS = {"DEF", "ELIF", "ELSE", "IF", "cdef", "cimport", "complex", "cpdef", "ctypedef", "exec", "include", "print"}
+_RESERVED_FOR_FIELDS = {
+    "DEF",
+    "ELIF",
+    "ELSE",
+    "IF",
+    "cdef",
+    "cimport",
+    "complex",
+    "cpdef",
+    "ctypedef",
+    "exec",
+    "include",
+    "print",
+}
 # Cython knows these by itself, or cannot spell them.
 _BUILT_IN = {
     "size_t": "size_t", "ssize_t": "ssize_t", "ptrdiff_t": "ptrdiff_t", "_Bool": "c_bool", "__int128": "c_int128",

@@ -1,5 +1,6 @@
 import inspect
 import pydoc
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -195,6 +196,26 @@ def test_list_queries(driver, fake):
         assert driver.cuGraphGetNodes(1, 2) == (0, [driver.CUgraphNode(10), driver.CUgraphNode(11)], 2)
     with pytest.raises(ValueError, match="limit"):
         driver.cuGraphGetNodes(1, 2**60)
+
+
+def test_the_limit_for_an_output(driver, fake):
+    with fake.returning("cuDeviceGetName", 1):
+        assert driver.cuDeviceGetName(256 << 20, 0) == (1, None)
+        with pytest.raises(ValueError, match="256 MiB"):
+            driver.cuDeviceGetName((256 << 20) + 1, 0)
+
+
+def test_what_does_for_a_list(driver, fake):
+    nodes, seen = [ADDRESS, ADDRESS + 8], []
+    forms = (tuple(nodes), dict.fromkeys(nodes).keys(), range(ADDRESS, ADDRESS + 9, 8), np.array(nodes), deque(nodes))
+    with fake.on("cuGraphAddEmptyNode", lambda out, graph, array, count: seen.append(array[:count])):
+        for form in forms:
+            driver.cuGraphAddEmptyNode(1, form, 2)
+        driver.cuGraphAddEmptyNode(1, None, 0), driver.cuGraphAddEmptyNode(1, 0, 0)
+    assert seen == [nodes] * len(forms) + [[], []]
+    for wrong in (set(nodes), "12", b"12", iter(nodes), DeviceArray(), ADDRESS):
+        with pytest.raises(TypeError, match="a list of CUgraphNode"):
+            driver.cuGraphAddEmptyNode(1, wrong, 1)
 
 
 def test_batched_copies(driver, fake):

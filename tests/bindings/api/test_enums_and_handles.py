@@ -141,6 +141,8 @@ def test_a_kernel_stands_for_a_function_where_the_header_says_so(driver, fake):
     }
     assert said.keys() - accepting == {"cuLaunchCooperativeKernelMultiDevice"} and accepting <= said.keys()
     assert int(driver.CUDA_LAUNCH_PARAMS(function=driver.CUkernel(ADDRESS)).function) == ADDRESS
+    with pytest.raises(TypeError, match="not CUkernel"):
+        driver.CUDA_KERNEL_NODE_PARAMS(func=driver.CUkernel(ADDRESS))
     for function in (driver.cuCtxRecordEvent, driver.cuCtxWaitEvent):
         with pytest.raises(TypeError, match="not CUgreenCtx"):
             function(driver.CUgreenCtx(ADDRESS), 0)

@@ -146,7 +146,7 @@ def test_a_host_array_is_a_pointer_only_if_the_gpu_can_read_it(answer, launch, f
     ):
         if answer == "pageable":
             for value in (host, bytearray(8), ctypes.c_int(), (ctypes.c_int * 2)()):
-                with pytest.raises(TypeError, match="argument 0: .* host memory that the GPU cannot read"):
+                with pytest.raises(TypeError, match=r"argument 0: .* host memory that the GPU cannot read"):
                     launch(((value,), (ctypes.c_void_p,)), "")
         else:
             expected = ADDRESS if answer == "page-locked" else host.ctypes.data

@@ -196,8 +196,12 @@ def test_a_cycle_through_a_pointer_field_is_collected(driver):
 
 def test_a_struct_cannot_lose_its_list_while_the_library_reads_it(driver, fake):
     config = driver.CUlaunchConfig(attrs=[driver.CUlaunchAttribute()])
-    with pytest.raises(BufferError), fake.on("cuLaunchKernelEx", lambda *_: setattr(config, "attrs", [])):
-        driver.cuLaunchKernelEx(config, 0, None, 0)
+    for change in (("attrs", []), ("numAttrs", 9)):
+        with (
+            pytest.raises(BufferError),
+            fake.on("cuLaunchKernelEx", lambda *_, change=change: setattr(config, *change)),
+        ):
+            driver.cuLaunchKernelEx(config, 0, None, 0)
     config.attrs = []
 
 
