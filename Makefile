@@ -20,6 +20,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	PATH="$(BIN):$$PATH" cython-lint templates/runtime/*.p[xy][dx] templates/runtime/*/*.pxi
 
 bench: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python benchmarks/main.py $(ARGS)

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 from cases import C_SETUP, CASES
 from support.builds import built
@@ -15,7 +16,7 @@ from support.fake_build import build_fake, entries
 from support.peer import VERSIONS, peer
 from support.toolkits import model, toolkit
 
-OURS, CONTROL, C = "cudagen", "control", "C"
+OURS, PUBLIC, CONTROL, C = "cudagen", "public API only", "control", "C"
 PEERS = list(VERSIONS.values())
 IMPORT = """
 import time
@@ -29,7 +30,10 @@ print((time.perf_counter() - start) * 1e3)
 def contenders() -> dict[str, tuple[Path, str]]:
     """The control is the newer peer again: against itself it should come out at 1.0."""
     peers = {version: (peer(release), "cuda.bindings") for release, version in VERSIONS.items()}
-    return {OURS: (built("13.1", ("driver",)), "cudabind"), **peers, CONTROL: peers[PEERS[-1]]}
+    with patch.dict(os.environ, CFLAGS="-DCUDAGEN_PUBLIC_API"):
+        public = built("13.1", ("driver",), "public")
+    ours = {OURS: (built("13.1", ("driver",)), "cudabind"), PUBLIC: (public, "public")}
+    return {**ours, **peers, CONTROL: peers[PEERS[-1]]}
 
 
 def time_calls(rounds: int) -> dict[str, dict[str, float]]:

@@ -28,7 +28,7 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def show_calls(chart: Path | None) -> None:
     times = calls.time_calls(rounds=60)
     pairs = {title: (row[calls.OURS], min(row[version] for version in calls.PEERS)) for title, row in times.items()}
-    columns = (calls.C, calls.OURS, *calls.PEERS)
+    columns = (calls.C, calls.OURS, calls.PUBLIC, *calls.PEERS)
     table(
         ("ns per call", *columns, "speed-up"),
         (

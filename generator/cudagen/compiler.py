@@ -5,7 +5,8 @@ import shlex
 import shutil
 import subprocess
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from pathlib import Path
 
 from cudagen.errors import CudagenError
 
@@ -18,6 +19,13 @@ ENVIRONMENT = {"LC_ALL": "C"}
 class Compiler:
     command: tuple[str, ...]  # ("ccache", "gcc", "-m64")
     identity: str  # its command, version and target, for cache keys
+
+    @cached_property
+    def system_dirs(self) -> list[Path]:
+        """Where it looks for headers by itself."""
+        log = self.run("-E", "-v", "-xc", os.devnull, cwd=Path("/")).stderr
+        listing = log.partition("<...> search starts here:\n")[2].partition("End of search list")[0]
+        return [Path(os.path.normpath(line.strip())) for line in listing.splitlines()]
 
     def run(self, *arguments: str | os.PathLike[str], cwd: os.PathLike[str]) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

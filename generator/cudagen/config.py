@@ -1,15 +1,15 @@
 """`[tool.cudagen]` of pyproject.toml, as defaults for the command line's options."""
 
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import click
 
-from cudagen.errors import CudagenError
+from cudagen.errors import CudagenError, did_you_mean
+from cudagen.files import read_toml
+from cudagen.spec import is_path
 
 TABLE = "tool.cudagen"
 # The top table describes the project's package, so its keys are this command's options.
@@ -65,10 +65,9 @@ class Config:
         values = {}
         for key, value in table.items():
             if key not in options:
-                nearest = get_close_matches(key, [*options, *also_valid], n=1)
-                hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+                hint = did_you_mean(key, [*options, *also_valid])
                 raise CudagenError(
-                    f"{self.path}: [{title}] has no key {key!r}. {hint}Its keys are: {', '.join(options)}."
+                    f"{self.path}: [{title}] has no key {key!r}.{hint} Its keys are: {', '.join(options)}."
                 )
             try:
                 values[str(options[key].name)] = self._value(options[key], value, ctx)
@@ -86,12 +85,14 @@ class Config:
         if not items or not all(isinstance(item, str) for item in items):
             wanted = "a quoted string, or a list of one or more" if option.multiple else "one quoted string"
             raise click.BadParameter(f"{value!r} is of the wrong type. Write {wanted}.")
-        if isinstance(option.type, click.Path):
-            items = [str(self.path.parent / Path(item).expanduser()) for item in items]
-        else:
-            for item in items:
+        converted = []
+        for item in items:
+            if isinstance(option.type, click.Path) or (option.name == "libraries" and is_path(item)):
+                converted.append(str(self.path.parent / Path(item).expanduser()))
+            else:
                 option.type.convert(item, option, ctx)
-        return items if option.multiple else items[0]
+                converted.append(item)
+        return converted if option.multiple else converted[0]
 
 
 def read_config(folder: Path) -> Config | None:
@@ -100,10 +101,7 @@ def read_config(folder: Path) -> Config | None:
     path = next((path for path in candidates if path.is_file()), None)
     if path is None:
         return None
-    try:
-        tool = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool")
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise CudagenError(f"{path} is not valid TOML: {error}. Mend it, and save it as UTF-8.") from None
+    tool = read_toml(path).get("tool")
     if not isinstance(tool, dict) or "cudagen" not in tool:
         return None
     if not isinstance(tool["cudagen"], dict):

@@ -3,10 +3,16 @@
 import fcntl
 import hashlib
 import os
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from cudagen.errors import CudagenError
+
+MAX_TOML_BYTES = 4 << 20
 
 
 def digest(*parts: str | bytes) -> str:
@@ -31,6 +37,15 @@ def source_digest(*parts: str) -> str:
     package = Path(__file__).parent
     paths = (path for part in parts for path in (package / part, *sorted((package / part).rglob("*"))))
     return digest(*(path.read_bytes() for path in paths if path.is_file() and path.suffix != ".pyc"))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_TOML_BYTES:
+        raise CudagenError(f"{path} is larger than {MAX_TOML_BYTES >> 20} MiB, the limit for a TOML file.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise CudagenError(f"{path} is not valid TOML: {error}. Mend it, and save it as UTF-8.") from None
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:

@@ -1,50 +1,79 @@
-"""From what a user named, a version or a folder and some libraries, to a toolkit that has them."""
+"""From what a user named, some libraries and perhaps a toolkit, to the files of each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudagen.errors import CudagenError
-from cudagen.libraries import Library, library_names, load_library
-from cudagen.toolkit import Toolkit, fetch_toolkit, local_toolkit
+from packaging.version import Version
 
-ALL = "all"
+from cudagen.errors import CudagenError
+from cudagen.spec import ALL, Library, is_path, library_names, load_library
+from cudagen.toolkit import Located, Toolkit, fetch_toolkit, local_toolkit, locate
+
+ToolkitSource = str | Path  # a version to fetch, or an installed toolkit's folder
 
 
 @dataclass(frozen=True)
 class Selection:
-    toolkit: Toolkit
-    libraries: tuple[Library, ...]  # in alphabetical order
+    toolkit: Toolkit | None
+    libraries: tuple[Located, ...]  # in alphabetical order
     lacking: tuple[str, ...]  # what `all` left out
 
+    @property
+    def version(self) -> str:
+        """The package's."""
+        return self.toolkit.version if self.toolkit else str(Version(self.libraries[0].library.source.version))
 
-def toolkit_for(source: str | Path, libraries: Sequence[Library], cache_dir: Path) -> Toolkit:
+
+def libraries_named(references: Iterable[str]) -> list[Library]:
+    """In alphabetical order. Each reference is one of our names, `all`, or the path of a TOML."""
+    by_name: dict[str, Library] = {}
+    for reference in references:
+        for library in map(load_library, library_names() if reference == ALL else [reference]):
+            other = by_name.setdefault(library.name, library)
+            if other.path != library.path:
+                raise CudagenError(
+                    f"{other.reference} and {library.reference} would both be the module {library.name}. Rename one."
+                )
+    return [by_name[name] for name in sorted(by_name)]
+
+
+def toolkit_for(source: ToolkitSource, libraries: Sequence[Library], cache_dir: Path) -> Toolkit:
     """With those of the libraries that it has."""
     return local_toolkit(source) if isinstance(source, Path) else fetch_toolkit(source, libraries, cache_dir)
 
 
-def select(source: str | Path, names: Sequence[str], cache_dir: Path) -> Selection:
-    """`source` is a version to fetch or an installed toolkit's folder; `names` may hold `all`."""
-    named = {name for name in names if name != ALL}
-    wanted = [load_library(name) for name in sorted(named.union(library_names() if ALL in names else ()))]
-    toolkit = toolkit_for(source, wanted, cache_dir)
-    present = tuple(library for library in wanted if toolkit.has(library))
-    lacking = [library for library in wanted if library not in present]
-    for library in lacking:
-        if library.name in named or not present:
-            place = f"The toolkit in {source}" if isinstance(source, Path) else f"CUDA {toolkit.version}"
+def select(
+    source: ToolkitSource | None, references: Sequence[str], cache_dir: Path, *, if_present: Sequence[str] = ()
+) -> Selection:
+    """The libraries `if_present`, like those of `all`, may be missing from the toolkit."""
+    required = {library.name for library in libraries_named(each for each in references if each != ALL)}
+    optional = (each for each in if_present if not is_path(each) or Path(each).is_file())
+    wanted = libraries_named([*references, *(each for each in optional if Path(each).stem not in required)])
+    toolkit = None if source is None else toolkit_for(source, wanted, cache_dir)
+    located = [locate(library, toolkit, cache_dir) for library in wanted]
+    present = [each for each in located if not missing_headers(each)]
+    lacking = [each for each in located if each not in present]
+    for each in lacking:
+        if each.library.name in required or not present:
+            place = f"CUDA {toolkit.version}" if toolkit and isinstance(source, str) else f"The toolkit in {source}"
             raise CudagenError(
-                f"{place} has no {library.name} library (it lacks {', '.join(toolkit.missing_headers(library))}). "
+                f"{place} has no {each.library.name} library (it lacks {', '.join(missing_headers(each))}). "
                 "Choose another toolkit, or use --library all for the libraries that this one has."
             )
-    return Selection(toolkit, present, tuple(library.name for library in lacking))
+    return Selection(toolkit, tuple(present), tuple(each.library.name for each in lacking if ALL in references))
 
 
-def select_also(selection: Selection, source: str | Path, names: Sequence[str], cache_dir: Path) -> Selection:
-    """With those of the other libraries that the toolkit has."""
-    chosen = {library.name for library in selection.libraries}
-    if chosen.issuperset(names):
-        return selection
-    wanted = [load_library(name) for name in sorted(chosen.union(names))]
-    toolkit = toolkit_for(source, wanted, cache_dir)
-    return Selection(toolkit, tuple(filter(toolkit.has, wanted)), selection.lacking)
+def missing_headers(located: Located) -> list[str]:
+    """Of a library that comes with the toolkit. Another's may be anywhere that the compiler looks."""
+    source = located.library.source
+    if not source.components or source.wheel or source.include_dirs:
+        return []
+    return [name for name in (*source.headers, *source.included_headers) if not located.find_header(name)]
+
+
+def available(source: ToolkitSource, libraries: Sequence[Library], cache_dir: Path) -> list[Located]:
+    """Those of the libraries that the toolkit has, which may be none."""
+    toolkit = toolkit_for(source, libraries, cache_dir)
+    located = (locate(library, toolkit, cache_dir) for library in libraries)
+    return [each for each in located if not missing_headers(each)]

@@ -117,6 +117,5 @@ def _handle(template: Request, version: str, record: Record, listed: Sequence[st
 
 
 def _header_digests(selection: Selection) -> dict[str, str]:
-    toolkit = selection.toolkit
-    names = (name for library in selection.libraries for name in toolkit.headers_of(library))
-    return {name: file_digest(path) for name in sorted(names) if (path := toolkit.find_header(name))}
+    paths = {name: each.find_header(name) for each in selection.libraries for name in each.headers}
+    return {name: file_digest(path) for name, path in sorted(paths.items()) if path}

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from cudagen.libraries import STAND_INS
+from cudagen.spec import STAND_INS
 from support.builds import built
 from support.fake import load_fake
 from support.fake_build import build_fake

@@ -1,4 +1,4 @@
-"""The tests in api/ again: under AddressSanitizer, with clang, and on other interpreters."""
+"""The tests in api/ again: under AddressSanitizer, with clang, with only the public API, and on other interpreters."""
 
 import subprocess
 import sys
@@ -9,6 +9,7 @@ from support.builds import another_python, cudagen, run_tests
 from support.toolkits import RELEASES, libraries_of
 
 API = Path(__file__).with_name("api")
+OTHER_PYTHONS = ("python=3.12", "python=3.14", "python-freethreading=3.14")
 
 
 def test_under_address_sanitizer(tmp_path):
@@ -26,8 +27,26 @@ def test_with_clang():
     run_tests(sys.executable, API, env={"CC": "clang"})
 
 
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("python", ["python=3.12", "python=3.13", "python=3.14", "python-freethreading=3.14"])
+@pytest.mark.public_api
+def test_with_only_the_public_api():
+    run_tests(sys.executable, API, env={"CFLAGS": "-DCUDAGEN_PUBLIC_API -Wall -Werror"})
+
+
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.clang)])
+def test_the_c_is_clean_under_wall(compiler, tmp_path):
+    selection = "--library driver --library nvrtc --only *Launch* --only nvrtc* --errors raise".split()  # noqa: SIM905
+    env = {"CC": compiler, "CFLAGS": "-Wall -Werror -O0"}
+    result = cudagen("build", "--cuda-version", "13.1", *selection, "--out", tmp_path, env=env)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    "python",
+    [
+        pytest.param("python=3.13", marks=pytest.mark.second_python),
+        *(pytest.param(each, marks=pytest.mark.exhaustive) for each in OTHER_PYTHONS),
+    ],
+)
 def test_on_another_python(python):
     run_tests(another_python(python), API, env={})
 

@@ -30,7 +30,7 @@ def test_the_main_job_says_what_it_made_and_then_needs_no_network(tmp_path, offl
         first.stdout.splitlines()[-1].replace("python", sys.executable), shell=True, cwd=tmp_path, check=True
     )
     assert (
-        "| `cuMemAlloc` | `CUdeviceptr *dptr` | out | rule: single output |"
+        "| `cuMemAlloc` | `CUdeviceptr *dptr` | out | rule: single_output |"
         in (tmp_path / "generated/13.1/cudabind/driver.report.md").read_text()
     )
     assert cudagen("build", "--cuda-version", "13.1", cwd=tmp_path, env=offline).stdout.startswith("Already up to date")

@@ -11,7 +11,7 @@ TABLE = '[tool.cudagen]\ncuda-home = "cuda"\npackage = "acme._cuda"\nonly = ["f"
 def test_options_come_from_the_nearest_pyproject_and_the_command_line_wins(save, tmp_path):
     write_toolkit(tmp_path / "cuda", "int f(void); int g(void);")
     (tmp_path / "pyproject.toml").write_bytes(save(TABLE).encode())
-    assert "1 function\n" in cudagen("generate", cwd=tmp_path / "cuda").stdout
+    assert "1 function;" in cudagen("generate", cwd=tmp_path / "cuda").stdout
     assert (tmp_path / "src/acme/_cuda/driver.pyx").exists()
     assert "2 functions" in cudagen("generate", "--only", "?", cwd=tmp_path).stdout
 

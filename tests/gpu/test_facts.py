@@ -5,7 +5,9 @@ import threading
 import time
 
 import pytest
-from cudagen.libraries import load_library
+from cudagen.plan import types
+from cudagen.plan.structs import size_of
+from cudagen.spec import load_library
 from support import scenarios
 from support.gpu import ADD, TOOLKIT, packages, read, start, zeroed
 from support.isolation import isolated, run_isolated
@@ -58,15 +60,16 @@ def measure_choices(sizes):
 
 def test_the_width_of_every_choice():
     """An option's value is left out, since it stands in the option's own word."""
-    rows = (row for library in ("driver", "runtime") for row in planned(TOOLKIT, library).rows)
-    types = {
-        (row.name, choice.key): choice.type for row in rows if row.id.startswith("value_by") for choice in row.choices
-    }
-    sizes = {key: row.element.size if row.kind == "LIST" else row.size for key, row in types.items()}
+    collected = (each for library in ("driver", "runtime") for each in planned(TOOLKIT, library).collected)
+    choices = (each for each in collected if isinstance(each, types.Alternatives) and not each.as_words)
+    chosen = {(each.keys.name, one.key): one.type for each in choices for one in each.alternatives}
+    sizes = {key: size_of(getattr(each, "element", each), 8) for key, each in chosen.items()}
     measured = run_isolated(measure_choices, sizes, path=packages())
     print("not answered here:", [key for key, widths in measured.items() if not widths])
     # A flag reads the same whatever its width, text is as long as it is, and a struct may end in padding.
-    may_be_narrower = {key for key, row in types.items() if row.kind in ("BOOLEAN", "BYTES", "RECORD")}
+    may_be_narrower = {
+        key for key, each in chosen.items() if isinstance(each, types.Boolean | types.Bytes | types.Struct)
+    }
     wrong = {
         key: (sizes[key], width)
         for key, widths in measured.items()
@@ -90,7 +93,7 @@ def messages_logged_by(functions):
 
 
 def test_the_functions_that_keep_the_gil_never_log():
-    messages = run_isolated(messages_logged_by, load_library("driver").facts["python"]["keep_gil"], path=packages())
+    messages = run_isolated(messages_logged_by, load_library("driver").style.keep_gil, path=packages())
     assert messages and all(b"ordinal" in message or b"from cuDeviceGet" in message for message in messages)
 
 

@@ -24,7 +24,7 @@ def loaded_from(package, library):
 
 
 def shipped(folder, package, tmp_path):
-    shutil.copytree(folder / package, tmp_path / "site" / package, ignore=shutil.ignore_patterns("_libs"))
+    shutil.copytree(folder / package, tmp_path / "site" / package, ignore=shutil.ignore_patterns("_built_from.py"))
     return tmp_path / "site"
 
 

@@ -7,11 +7,10 @@ import tracemalloc
 import pytest
 from cudagen.compiler import find_compiler
 from cudagen.errors import CudagenError
-from cudagen.libraries import load_library
 from cudagen.model.serialize import dumps, loads
 from cudagen.parse.headers import parse_headers
 from support.builds import cudagen
-from support.toolkits import model, toolkit, write_toolkit
+from support.toolkits import located, model, write_toolkit
 
 BOMB = "#define A0 1,\n" + "".join(f"#define A{n} A{n - 1} A{n - 1} A{n - 1} A{n - 1}\n" for n in range(1, 20))
 
@@ -25,10 +24,6 @@ BOMB = "#define A0 1,\n" + "".join(f"#define A{n} A{n - 1} A{n - 1} A{n - 1} A{n
         ("enum { A = B };", "C compiler rejects"),
         ("#include <absent.h>", "absent.h"),
         ("#error stop here", "stop here"),
-        ("_Complex double f(void);", "_Complex"),
-        ("typedef int V __attribute__((vector_size(16)));", "vector_size"),
-        ("struct S { _Atomic(int) a; };", "_Atomic"),
-        ("int x; typedef __typeof__(x) T;", "typeof"),
         ("int " + "*" * 100 + "p;", "deeper than 40"),
         ("struct A { " + "struct { " * 60 + "int x; " + "} a; " * 60 + "};", "deeper than 40"),
         (
@@ -72,7 +67,7 @@ def test_memory_grows_in_step_with_the_header(tmp_path):
     for count in (10, 100, 1000):  # the first run only fills the caches
         folder = write_toolkit(tmp_path / str(count), "".join(unit.format(n=n) for n in range(count)))
         tracemalloc.start()
-        api, _ = parse_headers(load_library("driver"), toolkit(folder), find_compiler())
+        api, _ = parse_headers(located(folder), find_compiler())
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         assert len(api.functions) == count

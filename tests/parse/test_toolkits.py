@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from cudagen.libraries import library_names, load_library
+from cudagen.spec import library_names, load_library
 from support.oracle import clang_macros, clang_symbols, differences
 from support.toolkits import MAIN_RELEASES, RELEASES, libraries_of, model, toolkit
 
@@ -20,7 +20,7 @@ def test_each_model_is_what_libclang_reads(release):
 @pytest.mark.parametrize("library", ["driver", "runtime"])
 def test_each_name_has_the_symbols_that_the_macros_give(release, library):
     api, include_dirs = model(release, library), toolkit(release, library).include_dirs
-    per_thread = f"-D{load_library(library).per_thread_define}"
+    per_thread = f"-D{load_library(library).source.per_thread_define}"
     assert {f.name: f.symbol or f.name for f in api.functions} == clang_symbols(api, include_dirs)
     assert {f.name: f.per_thread_symbol or f.symbol or f.name for f in api.functions} == clang_symbols(
         api, include_dirs, per_thread

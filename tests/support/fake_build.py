@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from cudagen.files import cache_folder
-from cudagen.libraries import STAND_INS, load_library
 from cudagen.model import Enum, Named, Parameter, Pointer, Signature, declaration, is_versioned
+from cudagen.spec import STAND_INS, load_library
 from support.toolkits import CACHE, model, toolkit
 
 PRELUDE = """

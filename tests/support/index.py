@@ -20,11 +20,11 @@ class Index:
     def add(self, version, members="RED", header_release=None, pin=None):
         major, minor = map(int, (header_release or version).split(".")[:2])
         header = HEADER.format(members=members, number=1000 * major + 10 * minor)
-        self._wheel("nvidia-cuda-runtime", version, {f"nvidia/cu{major}/include/cuda.h": header})
+        self.add_wheel("nvidia-cuda-runtime", version, {f"nvidia/cu{major}/include/cuda.h": header})
         requirement = f"Requires-Dist: nvidia-cuda-runtime{pin or f'=={version}.*'}; extra == 'cudart'"
-        self._wheel("cuda-toolkit", version, {}, "Provides-Extra: cudart", requirement)
+        self.add_wheel("cuda-toolkit", version, {}, "Provides-Extra: cudart", requirement)
 
-    def _wheel(self, name, version, files, *metadata):
+    def add_wheel(self, name, version, files, *metadata):
         project, stem = self.folder / name, f"{name.replace('-', '_')}-{version}"
         project.mkdir(exist_ok=True)
         files[f"{stem}.dist-info/METADATA"] = "\n".join(

@@ -3,10 +3,11 @@
 import subprocess
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 from clang.cindex import CursorKind, Diagnostic, Index, TranslationUnit, TypeKind
-from cudagen.libraries import STAND_INS
 from cudagen.model import Array, Enum, Named, Pointer, Record, Signature, Typedef
+from cudagen.spec import STAND_INS
 
 TAGGED = (CursorKind.STRUCT_DECL, CursorKind.UNION_DECL, CursorKind.ENUM_DECL)
 
@@ -45,6 +46,13 @@ def clang_reading(api, include_dirs):
         elif file and is_own(file.name):
             _read(cursor, facts)
     return facts
+
+
+def clang_functions(located):
+    """The name of the file that declares each function."""
+    api = SimpleNamespace(headers=located.headers)
+    cursors = _parse(api, located.include_dirs, "", "-D_GNU_SOURCE", "-D_FILE_OFFSET_BITS=64").cursor.get_children()
+    return {c.spelling: Path(c.location.file.name).name for c in cursors if c.kind == CursorKind.FUNCTION_DECL}
 
 
 def clang_macros(api, include_dirs):

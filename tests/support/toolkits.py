@@ -4,11 +4,12 @@ import os
 from functools import cache
 from pathlib import Path
 
-from cudagen.libraries import load_library
+from cudagen.emit.annotations import taken_by
 from cudagen.options import Options
 from cudagen.parse import load_api
-from cudagen.plan import plan_package
+from cudagen.plan import plan_package, types
 from cudagen.selection import select
+from cudagen.spec import load_library
 
 ROOT = Path(__file__).parents[2]
 CACHE = Path(os.environ.get("CUDAGEN_CACHE_DIR", ROOT / "headers_cache")).resolve()
@@ -24,12 +25,18 @@ def toolkit(version, library="driver"):
 
 @cache
 def libraries_of(version):
-    return [library.name for library in select(version, ["all"], CACHE).libraries]
+    return [each.library.name for each in select(version, ["all"], CACHE).libraries]
+
+
+@cache
+def located(version, library="driver"):
+    """`library` may also be the path of a TOML, and `version` None."""
+    return select(version, [str(library)], CACHE).libraries[0]
 
 
 @cache
 def model(version, library="driver"):
-    return load_api(load_library(library), toolkit(version, library), CACHE)
+    return load_api(located(version, library), CACHE)
 
 
 def write_toolkit(folder, declarations, cuda_version=13010):
@@ -41,4 +48,14 @@ def write_toolkit(folder, declarations, cuda_version=13010):
 
 @cache
 def planned(version, library="driver"):
-    return plan_package([model(version, library)], Options()).modules[0]
+    return plan_package([(load_library(library), model(version, library))], Options()).modules[0]
+
+
+def annotation(argument_or_field):
+    return taken_by(argument_or_field.use)
+
+
+def struct_fields(version="13.1"):
+    """The driver's planned fields, by the name of their struct."""
+    module = planned(version)
+    return {cls.name: module.layouts[cls].fields for cls in module.classes if isinstance(cls, types.Struct)}

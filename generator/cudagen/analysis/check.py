@@ -12,13 +12,13 @@ from pathlib import Path
 
 from cudagen.analysis.references import FORMER_NAMES, Dotted, Usage, imports_in, module_of, read_usage, words_in
 from cudagen.errors import CudagenError
-from cudagen.libraries import library_names, load_library
-from cudagen.model import Api, Enum
+from cudagen.model import Api
 from cudagen.parse import load_api
-from cudagen.plan.facts import read_facts
-from cudagen.plan.module import constants_of, named_types
-from cudagen.plan.names import BUILT_IN, Names
-from cudagen.selection import toolkit_for
+from cudagen.plan.names import BUILT_IN
+from cudagen.plan.typer import Typer
+from cudagen.plan.types import Enumeration
+from cudagen.selection import available, toolkit_for
+from cudagen.spec import Library, library_names, load_library
 
 MAX_BYTES = 8 << 20  # of one source file
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules"}
@@ -39,17 +39,15 @@ class Finding:
 class Vocabulary:
     """The names of one library's module."""
 
-    def __init__(self, api: Api) -> None:
-        names = Names(api, read_facts(load_library(api.library)).style)
-        types = dict(named_types(names))
-        enums = {name: found for name, ctype in types.items() if isinstance(found := api.definition(ctype), Enum)}
+    def __init__(self, api: Api, library: Library) -> None:
+        typer = Typer(api, library, raises=False)
+        classes = {name: cls for _, name, cls in typer.named_types() if cls}
+        enums = {name: cls for name, cls in classes.items() if isinstance(cls, Enumeration)}
         self.release = api.release
-        self.members = {
-            name: dict(zip(names.members(e), (m.value for m in e.members), strict=True)) for name, e in enums.items()
-        }
-        self.homes = {member: names.of(e) for name, e in enums.items() for member in self.members[name]}
-        self.names = {*types, *constants_of(names), *(names.function(f.name) for f in api.functions)}
-        self.names |= {*BUILT_IN, *names.style.aliases, names.style.error}
+        self.members = {name: {member.name: member.value for member in cls.members} for name, cls in enums.items()}
+        self.homes = {member.name: cls.name for cls in enums.values() for member in cls.members}
+        self.names = {typer.names[name] for name in (*api.functions_by_name, *typer.names.constants)}
+        self.names |= {*classes, *BUILT_IN, *library.style.aliases, library.error_name}
 
 
 class Checker:
@@ -197,9 +195,9 @@ class Checker:
         return {name for vocabulary in filter(None, vocabularies) for name in vocabulary.names}
 
     def _load_vocabulary(self, source: str | Path, name: str) -> Vocabulary | None:
-        library = load_library(name)
-        toolkit = toolkit_for(source, [library], self._cache_dir)
-        return Vocabulary(load_api(library, toolkit, self._cache_dir)) if toolkit.has(library) else None
+        for located in available(source, [load_library(name)], self._cache_dir):
+            return Vocabulary(load_api(located, self._cache_dir), located.library)
+        return None
 
 
 def _python_files(path: Path) -> Iterator[Path]:
@@ -209,7 +207,8 @@ def _python_files(path: Path) -> Iterator[Path]:
         return
     for child in sorted(path.iterdir()):
         if not child.is_dir():
-            yield from [child] * (child.suffix == ".py")
+            if child.suffix == ".py":
+                yield child
         elif not (
             child.name.startswith(".")
             or child.name in _SKIPPED_FOLDERS

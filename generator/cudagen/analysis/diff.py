@@ -119,7 +119,7 @@ def _call_change(old: Api, new: Api, before: Function, after: Function) -> Chang
     symbols = [" / ".join(filter(None, (f.symbol, f.per_thread_symbol))) or "inline" for f in (before, after)]
     if _prototype(before) == _prototype(after) and _meaning(old, before.signature) == _meaning(new, after.signature):
         return Change("function", after.name, "symbol", "compatible", *symbols) if symbols[0] != symbols[1] else None
-    notes = [f"symbol {symbols[0]} -> {symbols[1]}"] * (symbols[0] != symbols[1])
+    notes = [f"symbol {symbols[0]} -> {symbols[1]}"] if symbols[0] != symbols[1] else []
     is_same = _meaning(old, before.signature) == _meaning(new, after.signature)
     if is_same:
         names = [[p.name for p in f.signature.parameters] for f in (before, after)]
@@ -244,8 +244,7 @@ def _paired(
 
 
 def _names(api: Api, definition: Enum | Record) -> list[str]:
-    tag = definition.name.partition(" ")[2]
-    return [*api.typedef_names.get(definition.name, ()), *[tag] * (not tag.startswith("("))]
+    return [name for name in api.names_of(definition) if not name.startswith("(")]
 
 
 def _title(api: Api, definition: Enum | Record) -> str:

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from cudagen.emit.docs import signatures
 from cudagen.errors import CudagenError
-from cudagen.libraries import load_library
 from cudagen.model import Api, Enum, Function, Record, Typedef, declaration, named_in
-from cudagen.plan.facts import Style, read_facts
 from cudagen.plan.names import Names
-from cudagen.plan.table import Table
+from cudagen.plan.typer import Typer
 from cudagen.plan.wrappers import Wrapping, why_unwrappable
+from cudagen.spec import Library
+
+Model = tuple[Library, Api]
 
 # With more matches than this, each gets one line.
 MOST_IN_FULL = 8
@@ -23,16 +25,19 @@ class Entry:
     line: str  # "CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE = 10"
     state: str  # what is compared between releases
     doc: str
-    api: Api
+    names: Names
     subject: Enum | Record | Function | Typedef | None = None
     is_member: bool = False
 
 
-def find(query: str, apis: Sequence[Api]) -> list[Entry]:
+def find(query: str, apis: Sequence[Model]) -> list[Entry]:
     """The best first: the name itself, then names that end with it, then shorter ones."""
     wanted = query.lower()
     found = [
-        e for api in apis for e in _entries(api, wanted) if wanted in e.name.lower() or wanted in e.python_name.lower()
+        e
+        for model in apis
+        for e in _entries(*model, wanted)
+        if wanted in e.name.lower() or wanted in e.python_name.lower()
     ]
     # A struct's name is not reason enough to list each of its fields.
     found = [e for e in found if "." in wanted or "." not in e.name or wanted in e.name.partition(".")[2].lower()]
@@ -44,8 +49,8 @@ def may_match(query: str, function: str) -> bool:
     return query.replace("_", "").lower() in function.replace("_", "").lower()
 
 
-def nothing_found(query: str, apis: Sequence[Api], where: str) -> CudagenError:
-    names = {entry.name.lower(): entry.name for api in apis for entry in _entries(api)}
+def nothing_found(query: str, apis: Sequence[Model], where: str) -> CudagenError:
+    names = {entry.name.lower(): entry.name for model in apis for entry in _entries(*model)}
     close = [names[name] for name in get_close_matches(query.lower(), names, n=3)]
     hint = f"Did you mean {' or '.join(close)}?" if close else "Try a shorter part of it, or --library all."
     return CudagenError(f"No name in {where} contains {query!r}. {hint}")
@@ -59,9 +64,11 @@ def describe(query: str, entries: Sequence[Entry]) -> Iterator[str]:
             yield ""
 
 
-def history(query: str, releases: Mapping[str, Sequence[Api]]) -> Iterator[str]:
+def history(query: str, releases: Mapping[str, Sequence[Model]]) -> Iterator[str]:
     """`releases` are oldest first."""
-    found = {release: {(e.api.library, e.name): e for e in find(query, apis)} for release, apis in releases.items()}
+    found = {
+        release: {(e.names.api.library, e.name): e for e in find(query, apis)} for release, apis in releases.items()
+    }
     latest = {key: entry for entries in found.values() for key, entry in entries.items()}
     if not latest:
         raise nothing_found(query, list(releases.values())[-1], f"CUDA {next(iter(releases))} to {list(releases)[-1]}")
@@ -83,70 +90,69 @@ def _is_named(entry: Entry, wanted: str) -> bool:
     return wanted in (entry.name.lower(), entry.python_name.lower())
 
 
-def _entries(api: Api, wanted: str = "") -> Iterator[Entry]:
+def _entries(library: Library, api: Api, wanted: str = "") -> Iterator[Entry]:
     """At least those whose names hold `wanted`."""
-    names = Names(api, Style(**load_library(api.library).facts["python"]))
+    names = Names(api, library)
     for enum in api.enums:
-        title = names.of(enum) if api.public_name(enum) else ""
-        if title:
-            yield Entry(
-                api.public_name(enum) or "", title, f"enum {title}", f"{len(enum.members)} members", enum.doc, api, enum
-            )
-        for name, member in zip(names.members(enum), enum.members, strict=True):
-            qualified = f"{title}.{name}".lstrip(".")
+        c_title = api.public_name(enum)
+        title = names.of(enum) if c_title else ""
+        if c_title:
+            yield Entry(c_title, title, f"enum {title}", f"{len(enum.members)} members", enum.doc, names, enum)
+        for name, member in zip(_member_names(names, enum), enum.members, strict=True):
+            qualified, state = f"{title}.{name}".lstrip("."), f"= {member.value}"
             if wanted in f"{qualified} {member.name}".lower():
-                yield Entry(
-                    member.name,
-                    qualified if names.style.prefix else name,
-                    f"{qualified} = {member.value}",
-                    f"= {member.value}",
-                    member.doc,
-                    api,
-                    enum,
-                    True,
-                )
-    for f in api.functions:
-        prototype = declaration(f.signature, f.name)
-        state = prototype + f", symbol {f.symbol}" * (f.symbol not in (None, f.name)) + ", deprecated" * f.deprecated
-        yield Entry(f.name, names.function(f.name), prototype, state, f.doc, api, f)
+                python_name = qualified if library.style.prefix else name
+                yield Entry(member.name, python_name, f"{qualified} {state}", state, member.doc, names, enum, True)
+    for function in api.functions:
+        prototype = declaration(function.signature, function.name)
+        notes = [prototype]
+        if function.symbol not in (None, function.name):
+            notes.append(f"symbol {function.symbol}")
+        if function.deprecated:
+            notes.append("deprecated")
+        yield Entry(function.name, names[function.name], prototype, ", ".join(notes), function.doc, names, function)
     titles = {api.public_name(enum) for enum in api.enums}
     for record in api.records:
         if record.fields is not None and (title := api.public_name(record) or ""):
             titles.add(title)
             state = f"{record.size} bytes, aligned to {record.alignment}, {len(api.members(record))} fields"
-            yield Entry(title, title, f"{record.kind} {title}: {state}", state, record.doc, api, record)
+            yield Entry(title, names.of(record), f"{record.kind} {title}: {state}", state, record.doc, names, record)
             for field in (field for field in api.members(record) if wanted in f"{title}.{field.name}".lower()):
                 path, state = f"{title}.{field.name}", f"{declaration(field.type)} at {field.offset}"
-                yield Entry(path, path, f"{path}: {state}", state, field.doc, api, None, True)
+                yield Entry(path, path, f"{path}: {state}", state, field.doc, names, None, True)
     for t in api.typedefs:
         if t.name not in titles and t.location:
-            yield Entry(t.name, t.name, f"typedef {declaration(t.type, t.name)}", declaration(t.type), t.doc, api, t)
+            yield Entry(t.name, t.name, f"typedef {declaration(t.type, t.name)}", declaration(t.type), t.doc, names, t)
     for c in api.constants:
-        yield Entry(c.name, c.name, f"{c.name} = {c.value!r}", f"= {c.value!r}", c.doc, api)
+        yield Entry(c.name, c.name, f"{c.name} = {c.value!r}", f"= {c.value!r}", c.doc, names)
     for alias in api.aliases:
-        yield Entry(alias.name, alias.name, f"{alias.name} = {alias.target}", f"= {alias.target}", "", api)
+        yield Entry(alias.name, alias.name, f"{alias.name} = {alias.target}", f"= {alias.target}", "", names)
+
+
+def _member_names(names: Names, enum: Enum) -> list[str]:
+    return names.members([member.name for member in enum.members])
 
 
 def _details(entry: Entry) -> Iterator[str]:
-    api, subject = entry.api, entry.subject
-    facts = read_facts(load_library(api.library))
-    names = Names(api, facts.style)
+    names, api, subject = entry.names, entry.names.api, entry.subject
     if entry.doc:
         yield entry.doc.partition("\n")[0]
     if isinstance(subject, Function):
-        if not why_unwrappable(subject):
-            wrapping = Wrapping(Table(names, facts, decodes=False, shared={}), raises=bool(facts.style.prefix))
-            yield from (f"Python: {api.library}.{signature}" for signature in wrapping.wrap(subject).signatures)
+        typer = Typer(api, names.library, raises=False)
+        if not why_unwrappable(typer, subject):
+            yield from (f"Python: {api.library}.{each}" for each in signatures(Wrapping(typer).wrap(subject)))
         yield f"Symbol: {', '.join(filter(None, (subject.symbol, subject.per_thread_symbol))) or 'none; it is inline'}"
-        yield from ["Deprecated"] * subject.deprecated
+        if subject.deprecated:
+            yield "Deprecated"
         return
     if isinstance(subject, Enum) and not entry.is_member:
-        yield from (f"{name} = {m.value}" for name, m in zip(names.members(subject), subject.members, strict=True))
+        members = zip(_member_names(names, subject), subject.members, strict=True)
+        yield from (f"{name} = {member.value}" for name, member in members)
     if isinstance(subject, Record):
         yield from (f"{field.offset:4}  {declaration(field.type, field.name)}" for field in api.members(subject))
     if isinstance(subject, Enum | Record):
         takers = [
-            names.function(function.name)
+            names[function.name]
             for function in api.functions
             if any(api.definition(link) is subject for p in function.signature.parameters for link in named_in(p.type))
         ]
@@ -156,6 +162,7 @@ def _details(entry: Entry) -> Iterator[str]:
             for field in record.fields or ()
             if field.name and api.definition(field.type) is subject
         ]
-        yield from [f"Taken by: {', '.join(takers)}"] * bool(takers) + [f"In fields: {', '.join(fields)}"] * bool(
-            fields
-        )
+        if takers:
+            yield f"Taken by: {', '.join(takers)}"
+        if fields:
+            yield f"In fields: {', '.join(fields)}"

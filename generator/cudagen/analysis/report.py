@@ -18,6 +18,7 @@ class Report:
     old: str  # "13.0"
     new: str
     changes: Sequence[Change]
+    is_of_toolkits: bool = True  # else `old` and `new` are paths
 
     def as_json(self) -> str:
         rows = [
@@ -26,11 +27,12 @@ class Report:
         return json.dumps({"old": self.old, "new": self.new, "summary": self._severities(), "changes": rows}, indent=1)
 
     def as_text(self) -> str:
-        lines = [click.style(f"CUDA {self.old} -> {self.new}", bold=True)]
+        lines = [click.style(f"{'CUDA ' if self.is_of_toolkits else ''}{self.old} -> {self.new}", bold=True)]
         for heading, owners in self._sections():
             lines += ["", click.style(heading, bold=True, underline=True)]
             for owner, changes in owners.items():
-                lines += [f"  {click.style(owner, bold=True)}"] * bool(owner)
+                if owner:
+                    lines.append(f"  {click.style(owner, bold=True)}")
                 indent = "    " if owner else "  "
                 for change in changes:
                     mark, colour = _MARKS[change.severity]
@@ -46,12 +48,13 @@ class Report:
 
     def as_markdown(self) -> str:
         totals = ", ".join(f"{count} {severity}" for severity, count in self._severities().items())
-        lines = [f"# CUDA {self.old} to {self.new}", "", f"**{totals}**" if self.changes else "No changes.", ""]
+        title = f"CUDA {self.old} to {self.new}" if self.is_of_toolkits else f"{_code(self.old)} to {_code(self.new)}"
+        lines = [f"# {title}", "", f"**{totals}**" if self.changes else "No changes.", ""]
         lines += [f"- {tally}" for tally in self._tallies()]
         for heading, owners in self._sections():
             lines += ["", f"## {heading}"]
             for owner, changes in owners.items():
-                lines += ["", *[f"### {_code(owner)}", ""] * bool(owner)]
+                lines += ["", f"### {_code(owner)}", ""] if owner else [""]
                 for change in changes:
                     label = "**Breaking:** " if change.severity == "breaking" else ""
                     lines.append(f"- {label}{_code(_subject(change))} {_what(change, _code)}".rstrip())

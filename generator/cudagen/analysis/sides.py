@@ -1,4 +1,4 @@
-"""The two sides of a diff: each a version, a toolkit's folder or a model file."""
+"""The two sides of a diff: each a version, a toolkit's folder, a model file or a library's TOML."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,23 +9,34 @@ from cudagen.errors import CudagenError
 from cudagen.model import Api
 from cudagen.model.serialize import read_model
 from cudagen.parse import load_api
-from cudagen.selection import ALL, select
+from cudagen.selection import ToolkitSource, libraries_named, select
+from cudagen.spec import ALL, is_path
 from cudagen.toolkit import is_version
 
 
-def compare(old: str | Path, new: str | Path, libraries: Sequence[str] | None, cache_dir: Path) -> Report:
-    """With no `libraries`, a model file's own; else the driver."""
+def compare(
+    old: str | Path,
+    new: str | Path,
+    libraries: Sequence[str] | None,
+    cache_dir: Path,
+    toolkit: ToolkitSource | None = None,
+) -> Report:
+    """With no `libraries`, a file's own; else the driver. `toolkit` is for a side that is a library's TOML."""
     sources = [_source(side) for side in (old, new)]
-    files = {source: read_model(source) for source in sources if isinstance(source, Path) and not source.is_dir()}
-    for path, api in files.items():
-        libraries = libraries or [api.library]
-        if set(libraries) != {api.library}:
+    files = [source for source in sources if isinstance(source, Path) and not source.is_dir()]
+    models = {file: _model_in(file, toolkit, cache_dir) for file in files}
+    names = {Path(reference).stem for reference in libraries or ()} or {
+        api.library for api in list(models.values())[:1]
+    }
+    for path, api in models.items():
+        if names != {api.library}:
             raise CudagenError(
-                f"{path} is a model of {api.library}, so it cannot be compared for {', '.join(libraries)}."
+                f"{path} is a model of {api.library}, so it cannot be compared for {', '.join(sorted(names))}."
             )
+    references = libraries or [str(file) for file in files if is_path(file.name)][:1] or list(names) or ["driver"]
     sides = [
-        [files[s]] if isinstance(s, Path) and s in files else _models(s, libraries or ["driver"], cache_dir)
-        for s in sources
+        [models[source]] if isinstance(source, Path) and source in models else _models(source, references, cache_dir)
+        for source in sources
     ]
     before, after = ({api.library: api for api in side} for side in sides)
     changes: list[Change] = []
@@ -36,10 +47,10 @@ def compare(old: str | Path, new: str | Path, libraries: Sequence[str] | None, c
             changes.append(Change("library", name, "added", "added", library=name))
         else:
             changes += diff(before[name], after[name])
-    labels = [side[0].release for side in sides]
+    labels = [side[0].release or str(source) for side, source in zip(sides, sources, strict=True)]
     if labels[0] == labels[1]:  # two patches of one release
         labels = [source if isinstance(source, str) else label for source, label in zip(sources, labels, strict=True)]
-    return Report(labels[0], labels[1], changes)
+    return Report(labels[0], labels[1], changes, is_of_toolkits=all(side[0].release for side in sides))
 
 
 def _source(side: str | Path) -> str | Path:
@@ -50,6 +61,17 @@ def _source(side: str | Path) -> str | Path:
     return Path(side)
 
 
-def _models(source: str | Path, libraries: Sequence[str], cache_dir: Path) -> list[Api]:
-    selection = select(source, [ALL] if ALL in libraries else libraries, cache_dir)
-    return [load_api(library, selection.toolkit, cache_dir) for library in selection.libraries]
+def _model_in(file: Path, toolkit: ToolkitSource | None, cache_dir: Path) -> Api:
+    if not is_path(file.name):
+        return read_model(file)
+    return load_api(select(toolkit, [str(file)], cache_dir).libraries[0], cache_dir)
+
+
+def _models(source: ToolkitSource, references: Sequence[str], cache_dir: Path) -> list[Api]:
+    for library in libraries_named(references):
+        if not library.needs_toolkit:
+            raise CudagenError(
+                f"{library.name} is in no toolkit, so {source} says nothing of it. Give two TOML or model files."
+            )
+    selection = select(source, [ALL, *filter(is_path, references)] if ALL in references else references, cache_dir)
+    return [load_api(located, cache_dir) for located in selection.libraries]

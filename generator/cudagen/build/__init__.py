@@ -2,24 +2,24 @@
 
 import subprocess
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cudagen import progress
-from cudagen.build.compile import Toolchain, compile_modules, find_toolchain, source_keys
+from cudagen.build.compile import Extension, Toolchain, compile_modules, find_toolchain
 from cudagen.build.output import Manifest, Output
 from cudagen.errors import CudagenError
 from cudagen.files import digest, source_digest
 from cudagen.model.serialize import loads
 from cudagen.options import Options
-from cudagen.parse import parsed
-from cudagen.selection import Selection, select, select_also
+from cudagen.parse import Parsed, parsed
+from cudagen.selection import Selection, ToolkitSource, select
 
 
 @dataclass(frozen=True)
 class Request:
-    source: str | Path  # a version, or a toolkit's folder
+    source: ToolkitSource | None
     libraries: Sequence[str]
     options: Options
     cache_dir: Path
@@ -43,19 +43,20 @@ def build(request: Request) -> Result:
     with progress.stage("Finding the headers"):
         selection = select(request.source, request.libraries, request.cache_dir)
     toolkit, options = selection.toolkit, request.options
-    output = Output(request.out or Path("generated", toolkit.release), options.package)
-    setup = digest(toolkit.version, repr(options))
+    default_out = Path("generated", toolkit.release if toolkit else selection.libraries[0].library.name)
+    output = Output(request.out or default_out, options.package)
+    setup = digest(toolkit.version if toolkit else "", repr(options))
     with output.locked():
         earlier = output.manifest()
-        if earlier.setup == setup:  # its libraries stay in the package
-            selection = select_also(selection, request.source, earlier.libraries, request.cache_dir)
+        chosen = {each.library.reference for each in selection.libraries}
+        if earlier.setup == setup and not chosen.issuperset(earlier.libraries):  # those stay in the package
+            selection = select(request.source, request.libraries, request.cache_dir, if_present=earlier.libraries)
         was_current = _bring_up_to_date(request, selection, output, setup, toolchain)
         wheel = None
         if request.wheel:
             from cudagen.build.wheel import write_wheel
 
-            needs = filter(None, map(selection.toolkit.requirement, selection.libraries))
-            wheel = write_wheel(output, options.package, toolkit.version, output.manifest().libraries, needs)
+            wheel = write_wheel(output, options.package, selection)
         now = output.manifest()
         removed = [name for name in earlier.files if name.endswith(".so") and name not in now.files]
         return Result(selection, output, now.counts, was_current, wheel, removed)
@@ -65,43 +66,69 @@ def _bring_up_to_date(
     request: Request, selection: Selection, output: Output, setup: str, toolchain: Toolchain | None
 ) -> bool:
     """True if it already was."""
-    toolkit, options, earlier = selection.toolkit, request.options, output.manifest()
     with progress.stage("Reading the headers") as step:
-        models, headers = {}, {}
-        for library in selection.libraries:
-            step(library.name)
-            read = parsed(library, toolkit, request.cache_dir)
-            models[library.name], headers[library.name] = read.model, read.headers_digest
-    own_source = source_digest("plan", "render.py", "libraries", "templates")
-    made_from = digest(setup, own_source, *models.values(), *headers.values())
-    has_binaries = any(library.binary_components for library in selection.libraries)
-    library_dirs = toolkit.library_dirs if has_binaries else ()
+        read: dict[str, Parsed] = {}
+        for located in selection.libraries:
+            step(located.library.name)
+            read[located.library.name] = parsed(located, request.cache_dir)
+    made_from = digest(
+        setup,
+        source_digest("spec", "plan", "emit", "templates"),
+        *(repr((each.library.digest, each.library_dirs, each.wheel_folders)) for each in selection.libraries),
+        *(part for each in read.values() for part in (each.model, each.headers_digest)),
+    )
+    earlier = output.manifest()
     is_compiled = not toolchain or earlier.toolchain == toolchain.identity
-    if earlier.sources == made_from and is_compiled and output.is_intact(earlier, library_dirs):
+    if earlier.sources == made_from and is_compiled and output.is_intact(earlier):
         return True
+    manifest = Manifest(setup, [each.library.reference for each in selection.libraries], made_from)
+    _write(request, selection, read, output, manifest, toolchain)
+    return False
 
+
+def _write(
+    request: Request,
+    selection: Selection,
+    read: Mapping[str, Parsed],
+    output: Output,
+    manifest: Manifest,
+    toolchain: Toolchain | None,
+) -> None:
+    # Imported late, since a run with nothing to do needs none of them.
+    from cudagen.emit import CORE, emit_package
+    from cudagen.emit.report import summary
+    from cudagen.plan import plan_package
+
+    package, located = request.options.package, {each.library.name: each for each in selection.libraries}
     with progress.stage("Writing the sources"):
-        # Imported late, since a run with nothing to do needs neither.
-        from cudagen.plan import plan_package
-        from cudagen.render import render_package
-
-        plan = plan_package([loads(text) for text in models.values()], options)
-        sources = render_package(plan, toolkit.version)
-    output.check_free(list(sources))
-    keys = source_keys(sources, headers, options.package)
-    files = {name: text.encode() for name, text in sources.items()} | output.still_valid_binaries(keys)
+        plan = plan_package(
+            [(each.library, loads(read[name].model)) for name, each in located.items()], request.options
+        )
+        made = emit_package(plan, located, selection.version, selection.toolkit.release if selection.toolkit else "")
+    output.check_free(list(made.files))
+    extensions = []
+    for module, inputs in made.extensions.items():
+        sources = {name: made.files[name] for name in inputs}
+        if module == CORE:
+            extensions.append(Extension(module, "", sources))
+        else:
+            extensions.append(
+                Extension(module, package, sources, located[module].include_flags, read[module].headers_digest)
+            )
+    keys = {extension.module: extension.key for extension in extensions}
+    files = {name: text.encode() for name, text in made.files.items()} | output.still_valid_binaries(keys, CORE)
     if toolchain:
-        files |= compile_modules(toolchain, sources, keys, options.package, toolkit.include_dirs, request.cache_dir)
+        files |= compile_modules(toolchain, extensions, request.cache_dir)
 
     def check(root: Path) -> None:
         if toolchain:
             with progress.stage("Importing"):
-                _import(root, [f"{options.package}.{name}" for name in models])
+                _import(root, [f"{package}.{name}" for name in located])
 
-    counts = {module.name: module.summary for module in plan.modules}
-    manifest = Manifest(setup, list(models), made_from, toolchain.identity if toolchain else "", counts, keys)
-    output.replace(files, library_dirs, manifest, check)
-    return False
+    counts = {module.name: summary(module) for module in plan.modules}
+    output.replace(
+        files, replace(manifest, toolchain=toolchain.identity if toolchain else "", counts=counts, keys=keys), check
+    )
 
 
 def _import(root: Path, modules: list[str]) -> None:

@@ -16,9 +16,7 @@ from cudagen import progress
 from cudagen.compiler import Compiler, find_compiler
 from cudagen.errors import CudagenError
 from cudagen.files import cache_folder, digest, locked, read_sealed, write_sealed
-from cudagen.libraries import STAND_INS
 
-CORE = "_core"
 SUFFIX: str = sysconfig.get_config_var("EXT_SUFFIX")
 _FLAGS = (
     *("-std=gnu17", "-shared", "-fPIC", "-DNDEBUG", "-g0", "-s", "-pipe", "-fvisibility=hidden", "-fno-plt"),
@@ -61,91 +59,67 @@ def find_toolchain() -> Toolchain:
     return Toolchain(compiler, includes, (*("-O3" if flag == "-Ofast" else flag for flag in flags), *_EXACT_MATHS))
 
 
-def source_keys(sources: Mapping[str, str], headers: Mapping[str, str], package: str) -> dict[str, str]:
-    """For each extension module, a digest of all that it is compiled from. `headers` has one for each library."""
-    keys = {}
-    for module in (CORE, *headers):
-        inputs = _inputs(sources, module)
-        keys[module] = digest(_import_name(package, module), headers.get(module, ""), *inputs, *inputs.values())
-    return keys
+@dataclass(frozen=True)
+class Extension:
+    """One compiled module, and all that it is compiled from."""
+
+    module: str
+    package: str  # empty for _core, which is the same in any package and for any toolkit
+    sources: Mapping[str, str]  # by file name
+    include_flags: Sequence[str] = ()
+    headers_digest: str = ""
+
+    @property
+    def key(self) -> str:
+        return digest(self.package, self.module, self.headers_digest, *self.sources, *self.sources.values())
+
+    @property
+    def is_core(self) -> bool:
+        return not self.package
 
 
-def compile_modules(
-    toolchain: Toolchain,
-    sources: Mapping[str, str],
-    keys: Mapping[str, str],
-    package: str,
-    include_dirs: Sequence[Path],
-    cache_dir: Path,
-) -> dict[str, bytes]:
-    """The compiled files, by name. `keys` are from `source_keys`."""
+def compile_modules(toolchain: Toolchain, extensions: Sequence[Extension], cache_dir: Path) -> dict[str, bytes]:
+    """The compiled files, by name."""
     cache = cache_folder(cache_dir, "modules")
 
-    def compiled(module: str) -> bytes:
-        entry = cache / f"{module}-{digest(toolchain.identity, keys[module])[:24]}"
+    def compiled(extension: Extension) -> tuple[str, bytes]:
+        entry = cache / f"{extension.module}-{digest(toolchain.identity, extension.key)[:24]}"
         with locked(entry.with_suffix(".lock")):
             if (binary := read_sealed(entry)) is None:
-                binary = _compile(toolchain, _import_name(package, module), _inputs(sources, module), include_dirs)
+                binary = _compile(toolchain, extension)
                 write_sealed(entry, binary)
-        return binary
+        return extension.module + SUFFIX, binary
 
-    longest_first = sorted(keys, key=lambda module: (module != CORE, -len(sources[f"{module}.pyx"])))
+    longest_first = sorted(extensions, key=lambda each: (not each.is_core, -len(each.sources[f"{each.module}.pyx"])))
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
-        return dict(zip((module + SUFFIX for module in longest_first), pool.map(compiled, longest_first), strict=True))
+        return dict(pool.map(compiled, longest_first))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _import_name(package: str, module: str) -> str:
-    """_core is the same in any package and for any toolkit."""
-    return CORE if module == CORE else f"{package}.{module}"
-
-
-def _inputs(sources: Mapping[str, str], module: str) -> dict[str, str]:
-    return {name: text for name, text in sources.items() if _is_input(name, module)}
-
-
-def _is_input(name: str, module: str) -> bool:
-    if module == CORE:
-        return name.endswith(".pxi") or name in ("_core.pyx", "_core.pxd", "_core.h", "_python.h")
-    return name in (
-        "_core.pxd",
-        "_core.h",
-        f"{module}.pyx",
-        f"{module}_tables.h",
-        f"cy{module}.pxd",
-        f"cy{module}_interop.pxd",
-    )
-
-
-def _compile(toolchain: Toolchain, name: str, inputs: Mapping[str, str], include_dirs: Sequence[Path]) -> bytes:
-    *parents, module = name.split(".")
+def _compile(toolchain: Toolchain, extension: Extension) -> bytes:
+    module, folder = extension.module, Path(*extension.package.split("."))
     with tempfile.TemporaryDirectory(prefix="cudagen-") as scratch, progress.stage(f"Compiling {module}") as step:
         # Every path is relative, so that none of this machine's ends up in the module.
-        folder = Path(*parents)
         Path(scratch, folder).mkdir(parents=True, exist_ok=True)
-        for depth in range(len(parents)):
-            Path(scratch, *parents[: depth + 1], "__init__.py").touch()
-        for file, text in inputs.items():
+        for package in (folder, *folder.parents)[:-1]:
+            Path(scratch, package, "__init__.py").touch()
+        for file, text in extension.sources.items():
             Path(scratch, folder, file).write_text(text, "utf-8")
         step("Cython")
-        cython = [
-            sys.executable,
-            "-P",
-            "-m",
-            "cython",
-            "-X",
-            "emit_code_comments=False",
-            "-I",
-            ".",
-            f"{folder}/{module}.pyx",
-        ]
-        _check("Cython", module, subprocess.run(cython, cwd=scratch, capture_output=True, text=True, errors="replace"))
+        cython = [sys.executable, "-P", "-m", "cython", "-X", "emit_code_comments=False", "-I", "."]
+        result = subprocess.run(
+            [*cython, f"{folder}/{module}.pyx"], cwd=scratch, capture_output=True, text=True, errors="replace"
+        )
+        _check("Cython", module, result)
         step("C")
-        includes = [f"-I{path}" for path in (STAND_INS, *include_dirs, *toolchain.python_includes)]
-        flags = [*_FLAGS, _OPTIMISE_CORE if module == CORE else _OPTIMISE_LIBRARY, *includes, *toolchain.user_flags]
-        result = toolchain.compiler.run(*flags, folder / f"{module}.c", "-o", "module.so", "-ldl", cwd=Path(scratch))
+        flags = [*_FLAGS, _OPTIMISE_CORE if extension.is_core else _OPTIMISE_LIBRARY, *extension.include_flags]
+        # After the library's folders, since it may have an object.h of its own. Python.h finds its others beside it.
+        flags += [f"-I{path}" for path in toolchain.python_includes]
+        result = toolchain.compiler.run(
+            *flags, *toolchain.user_flags, folder / f"{module}.c", "-o", "module.so", "-ldl", cwd=Path(scratch)
+        )
         _check("The C compiler", module, result)
         return Path(scratch, "module.so").read_bytes()
 

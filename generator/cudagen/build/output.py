@@ -10,19 +10,17 @@ from dataclasses import asdict, dataclass, field
 from importlib.machinery import all_suffixes
 from pathlib import Path
 
-from cudagen.build.compile import CORE
 from cudagen.errors import CudagenError
 from cudagen.files import file_digest, locked
 
 MANIFEST = ".cudagen.json"
-_LINKS = "_libs"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 @dataclass(frozen=True)
 class Manifest:
     setup: str = ""  # stands for the toolkit and the options: libraries with the same one can share a package
-    libraries: list[str] = field(default_factory=list)
+    libraries: list[str] = field(default_factory=list)  # as --library takes them
     sources: str = ""  # stands for all that the sources were made from
     toolchain: str = ""  # "" if they were not compiled
     counts: dict[str, str] = field(default_factory=dict)  # what each library holds, in words
@@ -75,19 +73,17 @@ class Output:
                 "Move that folder away, or choose another --out."
             ) from None
 
-    def is_intact(self, manifest: Manifest, library_dirs: Sequence[Path]) -> bool:
-        links = [link.readlink() for link in sorted(self.folder.glob(f"{_LINKS}/*")) if link.is_symlink()]
-        has_files = all(self._is_unchanged(name, known) for name, known in manifest.files.items())
-        return has_files and sorted(links) == sorted(library_dirs)
+    def is_intact(self, manifest: Manifest) -> bool:
+        return all(self._is_unchanged(name, known) for name, known in manifest.files.items())
 
-    def still_valid_binaries(self, keys: Mapping[str, str]) -> dict[str, bytes]:
+    def still_valid_binaries(self, keys: Mapping[str, str], core: str) -> dict[str, bytes]:
         """The compiled modules there, for any Python, whose sources are still those that `keys` stand for."""
         earlier = self.manifest()
         current = {module for module, key in keys.items() if earlier.keys.get(module) == key}
         return {
             name: (self.folder / name).read_bytes()
             for name, known in earlier.files.items()
-            if name.endswith(".so") and {CORE, name.partition(".")[0]} <= current and self._is_unchanged(name, known)
+            if name.endswith(".so") and {core, name.partition(".")[0]} <= current and self._is_unchanged(name, known)
         }
 
     def _is_unchanged(self, name: str, known: str) -> bool:
@@ -104,22 +100,13 @@ class Output:
                     "Move it away, or choose another --package or --out."
                 )
 
-    def replace(
-        self,
-        files: Mapping[str, bytes],
-        library_dirs: Sequence[Path],
-        manifest: Manifest,
-        check: Callable[[Path], None],
-    ) -> None:
+    def replace(self, files: Mapping[str, bytes], manifest: Manifest, check: Callable[[Path], None]) -> None:
         """`check` is given a root from which the new package can be imported, before it takes its place."""
         self.check_free(list(files))
         new = self._work.joinpath("new", *self._parts)
         new.mkdir(parents=True)
         for name, content in files.items():
             (new / name).write_bytes(content)
-        for index, folder in enumerate(library_dirs):
-            (new / _LINKS).mkdir(exist_ok=True)
-            (new / _LINKS / str(index)).symlink_to(folder)
         digests = {name: file_digest(new / name) for name in sorted(files)}
         (new / MANIFEST).write_text(json.dumps(asdict(manifest) | {"files": digests}, indent=1) + "\n")
         check(self._work / "new")
@@ -134,8 +121,6 @@ class Output:
             new.rename(self.folder)
 
     def _ours_among(self, folder: str, names: list[str]) -> list[str]:
-        if Path(folder) == self.folder / _LINKS:
-            return [name for name in names if name.isdigit() and Path(folder, name).is_symlink()]
         return [*self.manifest().files, MANIFEST, "__pycache__"] if Path(folder) == self.folder else []
 
     def _clean(self) -> None:

@@ -6,7 +6,7 @@ import io
 import re
 import sysconfig
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from packaging import tags
@@ -15,14 +15,15 @@ from cudagen.build.compile import SUFFIX
 from cudagen.build.output import Output
 from cudagen.errors import CudagenError
 from cudagen.files import write_atomic
+from cudagen.selection import Selection
 
-_SHIPPED = re.compile(rf"\w+{re.escape(SUFFIX)}|.*\.(py|pyi)|cy\w+\.pxd|py\.typed")
+_SHIPPED = re.compile(rf"\w+{re.escape(SUFFIX)}|(?!_built_from\.).*\.(py|pyi)|cy\w+\.pxd|py\.typed")
 _GENERATOR = "Generator: cudagen"
 
 
-def write_wheel(
-    output: Output, package: str, version: str, libraries: Sequence[str], requirements: Iterable[str]
-) -> Path:
+def write_wheel(output: Output, package: str, selection: Selection) -> Path:
+    version, libraries = selection.version, [each.library.name for each in selection.libraries]
+    requirements = filter(None, (each.requirement for each in selection.libraries))
     name = re.sub(r"[._]+", "_", package).strip("_").lower()
     # Plain linux_*: a manylinux tag is a promise about glibc that only the machine that builds can keep.
     interpreter = next(iter(tags.sys_tags()))
@@ -32,7 +33,7 @@ def write_wheel(
         "Metadata-Version: 2.1",
         f"Name: {name.replace('_', '-')}",
         f"Version: {version}",
-        f"Summary: Python bindings for CUDA {version}: {', '.join(libraries)}",
+        f"Summary: Python bindings for {', '.join(libraries)}",
         *(f"Requires-Dist: {requirement}" for requirement in sorted(set(requirements))),
     ]
     files = {

@@ -12,9 +12,9 @@ from cudagen.cli._options import (
     Command,
     cache_dir_option,
     chosen_options,
-    chosen_source,
     library_option,
     package_options,
+    source_if_needed,
     source_options,
 )
 
@@ -38,14 +38,16 @@ def run(
     **package_choices: Any,
 ) -> None:
     options = chosen_options(libraries, **package_choices)
-    request = Request(chosen_source(cuda_version, cuda_home), libraries, options, cache_dir, out, compiles, wheel)
+    source = source_if_needed(cuda_version, cuda_home, libraries)
+    request = Request(source, libraries, options, cache_dir, out, compiles, wheel)
     _summarise(request, build(request))
 
 
 def _summarise(request: Request, result: Result) -> None:
-    version, folder = result.selection.toolkit.version, result.output.folder
+    version, folder = result.selection.version, result.output.folder
     done = "Already up to date:" if result.was_current else "Built" if request.compiles else "Generated"
-    click.echo(f"{done} {request.options.package} for CUDA {version} in {folder}")
+    package = f"{request.options.package} for CUDA {version}" if result.selection.toolkit else request.options.package
+    click.echo(f"{done} {package} in {folder}")
     for name, counts in result.counts.items():
         click.echo(f"  {name}: {counts}")
     if result.selection.lacking:

@@ -9,12 +9,25 @@ import click
 from click.core import ParameterSource
 
 from cudagen.errors import CudagenError
-from cudagen.libraries import library_names, load_library
 from cudagen.options import Options
-from cudagen.selection import ALL
+from cudagen.selection import ToolkitSource, libraries_named
+from cudagen.spec import ALL, is_path, library_names, load_library
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+class LibraryType(click.types.StringParamType):
+    name = "name|file.toml"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if value != ALL and not is_path(value):
+            try:
+                load_library(value)
+            except CudagenError as error:
+                self.fail(str(error), param, ctx)
+        return value
+
 
 cache_dir_option = click.option(
     "--cache-dir",
@@ -29,11 +42,11 @@ cache_dir_option = click.option(
 library_option = click.option(
     "--library",
     "libraries",
-    type=click.Choice([*library_names(), ALL]),
+    type=LibraryType(),
     multiple=True,
     default=["driver"],
     show_default=True,
-    help="Repeatable. 'all' is every library that the toolkit has.",
+    help=f"Repeatable: {', '.join(library_names())}; 'all' of those that the toolkit has; or a library's TOML.",
 )
 
 
@@ -51,7 +64,7 @@ def source_options(command: Command) -> Command:
     return version(home(command))
 
 
-def chosen_source(cuda_version: str | None, cuda_home: Path | None, otherwise: str | None = None) -> str | Path:
+def chosen_source(cuda_version: str | None, cuda_home: Path | None, otherwise: str | None = None) -> ToolkitSource:
     """A version or a folder: from the command line, else from pyproject.toml, else from the environment."""
     if cuda_version is not None and cuda_home is not None:
         if is_typed("cuda_version") == is_typed("cuda_home"):
@@ -66,6 +79,19 @@ def chosen_source(cuda_version: str | None, cuda_home: Path | None, otherwise: s
     raise CudagenError(
         "No toolkit was named. Give --cuda-version (such as 13.1 or latest) or --cuda-home, or set CUDA_HOME."
     )
+
+
+def source_if_needed(
+    cuda_version: str | None, cuda_home: Path | None, libraries: Sequence[str], otherwise: str | None = None
+) -> ToolkitSource | None:
+    """None if no option names a toolkit and none of the libraries needs one."""
+    if (
+        cuda_version is None
+        and cuda_home is None
+        and not any(each.needs_toolkit for each in libraries_named(libraries))
+    ):
+        return None
+    return chosen_source(cuda_version, cuda_home, otherwise)
 
 
 def is_typed(parameter: str) -> bool:
@@ -98,8 +124,9 @@ def package_options(command: Command) -> Command:
 
 
 def chosen_options(libraries: Sequence[str], package: str, only: tuple[str, ...], errors: str) -> Options:
-    styles = [load_library(name).facts["python"] for name in libraries if name != ALL]
+    named = libraries_named(libraries)
     is_stated = click.get_current_context().get_parameter_source("errors") is not ParameterSource.DEFAULT
-    if errors == "return" and is_stated and ALL not in libraries and all("prefix" in style for style in styles):
-        raise CudagenError(f"--errors return cannot apply to {', '.join(libraries)}, whose functions always raise.")
+    if errors == "return" and is_stated and all(library.style.raises for library in named):
+        names = ", ".join(library.name for library in named)
+        raise CudagenError(f"--errors return cannot apply to {names}, whose functions always raise.")
     return Options(package, tuple(sorted(set(only))), "raise" if errors == "raise" else "return")

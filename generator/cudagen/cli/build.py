@@ -9,5 +9,5 @@ from cudagen.cli._building import building_options, run
 @building_options
 @click.option("--wheel", is_flag=True, help="Also write a wheel in the output folder.")
 def command(**choices: Any) -> None:
-    """Make an importable package from a toolkit's headers."""
+    """Make an importable package from a toolkit's headers, or from any C library's."""
     run(compiles=True, **choices)

@@ -5,13 +5,16 @@ import click
 
 from cudagen.analysis.diff import GROUPS
 from cudagen.analysis.sides import compare
-from cudagen.cli._options import cache_dir_option, is_typed, library_option
+from cudagen.cli._options import cache_dir_option, is_typed, library_option, source_if_needed, source_options
+from cudagen.errors import CudagenError
+from cudagen.spec import is_path
 
 
 @click.command
 @click.argument("old")
 @click.argument("new")
 @library_option
+@source_options
 @click.option(
     "--kind", "groups", type=click.Choice(list(GROUPS)[1:]), multiple=True, help="Repeatable. Show just these."
 )
@@ -22,6 +25,8 @@ def command(
     old: str,
     new: str,
     libraries: tuple[str, ...],
+    cuda_version: str | None,
+    cuda_home: Path | None,
     groups: tuple[str, ...],
     style: str,
     fail_on: str | None,
@@ -29,10 +34,15 @@ def command(
 ) -> None:
     """Show what changed between two toolkits, enums first.
 
-    OLD and NEW are each a version, a toolkit's folder or a model file.
+    OLD and NEW are each a version, a toolkit's folder, a model file or a library's TOML. Only a TOML
+    takes its toolkit from --cuda-version or --cuda-home.
     """
     file_decides = not is_typed("libraries") and any(Path(side).is_file() for side in (old, new))
-    report = compare(old, new, None if file_decides else libraries, cache_dir)
+    tomls = [side for side in (old, new) if is_path(side)]
+    if not tomls and (is_typed("cuda_version") or is_typed("cuda_home")):
+        raise CudagenError("OLD and NEW name the toolkits, so --cuda-version and --cuda-home cannot apply.")
+    toolkit = next(filter(None, (source_if_needed(cuda_version, cuda_home, [toml]) for toml in tomls)), None)
+    report = compare(old, new, None if file_decides else libraries, cache_dir, toolkit)
     if groups:
         kinds = {kind for group in ("libraries", *groups) for kind in GROUPS[group]}
         report = replace(report, changes=[change for change in report.changes if change.kind in kinds])

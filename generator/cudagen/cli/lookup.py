@@ -5,12 +5,11 @@ import click
 
 from cudagen import progress
 from cudagen.analysis import lookup
-from cudagen.cli._options import cache_dir_option, chosen_source, is_typed, library_option, source_options
+from cudagen.cli._options import cache_dir_option, is_typed, library_option, source_if_needed, source_options
 from cudagen.errors import CudagenError
-from cudagen.libraries import library_names, load_library
 from cudagen.model.serialize import loads
-from cudagen.parse import load_api, model_text
-from cudagen.selection import ALL, select, toolkit_for
+from cudagen.parse import load_api, parsed
+from cudagen.selection import available, libraries_named, select, toolkit_for
 from cudagen.toolkit import cached_releases, list_releases, newest_patches
 
 
@@ -40,20 +39,26 @@ def command(
         versions = list_releases(cache_dir, refresh=False)
         if cuda_version and is_typed("cuda_version"):  # up to that one
             versions = versions[: versions.index(toolkit_for(cuda_version, [], cache_dir).version) + 1]
-        wanted = [load_library(each) for each in (library_names() if ALL in libraries else libraries)]
+        wanted = libraries_named(libraries)
+        for library in wanted:
+            if not library.needs_toolkit:
+                raise CudagenError(f"--history follows CUDA's releases, and {library.name} is in none of them.")
         releases, cached = {}, cached_releases(cache_dir)
         for release, version in newest_patches(versions).items():
             if version not in cached:
                 progress.note(f"Fetching and reading CUDA {version}...")
-            toolkit = toolkit_for(version, wanted, cache_dir)
-            texts = (model_text(library, toolkit, cache_dir) for library in wanted if toolkit.has(library))
-            releases[release] = [loads(text, has_function=partial(lookup.may_match, name)) for text in texts]
+            releases[release] = [
+                (each.library, loads(parsed(each, cache_dir).model, has_function=partial(lookup.may_match, name)))
+                for each in available(version, wanted, cache_dir)
+            ]
         click.echo("\n".join(lookup.history(name, releases)).rstrip())
         return
-    source = chosen_source(cuda_version, cuda_home, otherwise=(["latest", *cached_releases(cache_dir)])[-1])
+    source = source_if_needed(cuda_version, cuda_home, libraries, otherwise=["latest", *cached_releases(cache_dir)][-1])
     selection = select(source, libraries, cache_dir)
-    apis = [load_api(library, selection.toolkit, cache_dir) for library in selection.libraries]
-    where = f"CUDA {selection.toolkit.release} ({', '.join(api.library for api in apis)})"
+    apis = [(each.library, load_api(each, cache_dir)) for each in selection.libraries]
+    where = ", ".join(library.name for library, _ in apis)
+    if selection.toolkit:
+        where = f"CUDA {selection.toolkit.release} ({where})"
     if not (entries := lookup.find(name, apis)):
         raise lookup.nothing_found(name, apis, where)
     progress.note(f"In {where}:")

@@ -2,11 +2,12 @@ from pathlib import Path
 
 import click
 
-from cudagen.cli._options import cache_dir_option, chosen_source, library_option, source_options
+from cudagen.cli._options import cache_dir_option, library_option, source_if_needed, source_options
 from cudagen.errors import CudagenError
 from cudagen.files import write_atomic
-from cudagen.parse import model_text
-from cudagen.selection import ALL, select
+from cudagen.parse import parsed
+from cudagen.selection import select
+from cudagen.spec import ALL
 
 
 @click.command
@@ -22,8 +23,8 @@ def command(
     """Print one library's JSON model."""
     if len(set(libraries)) > 1 or ALL in libraries:
         raise CudagenError("A model holds one library. Name just one with --library.")
-    selection = select(chosen_source(cuda_version, cuda_home), libraries, cache_dir)
-    text = model_text(selection.libraries[0], selection.toolkit, cache_dir)
+    selection = select(source_if_needed(cuda_version, cuda_home, libraries), libraries, cache_dir)
+    text = parsed(selection.libraries[0], cache_dir).model
     if output is None:
         click.echo(text, nl=False)
     elif output.exists() and not output.is_file():  # /dev/stdout, or a pipe

@@ -18,5 +18,5 @@ def command(style: str, cache_dir: Path) -> None:
         click.echo(json.dumps({"releases": rows}, indent=1))
         return
     for release in dict.fromkeys(map(release_of, listed)):
-        patches = (v + " (cached)" * (v in cached) for v in listed if release_of(v) == release)
+        patches = (f"{v} (cached)" if v in cached else v for v in listed if release_of(v) == release)
         click.echo(f"{release:6} {', '.join(patches)}")

@@ -13,6 +13,7 @@ from cudagen.model.api import (
     Omission,
     Record,
     Scalar,
+    ScalarKind,
     Typedef,
     is_versioned,
 )
@@ -20,6 +21,6 @@ from cudagen.model.types import VOID, Array, CType, Named, Parameter, Pointer, S
 
 __all__ = [
     "VOID", "Alias", "Api", "Array", "CType", "Constant", "Definition", "Enum", "Enumerator", "Field",
-    "Function", "Location", "Named", "Omission", "Parameter", "Pointer", "Record", "Scalar", "Signature",
-    "Typedef", "declaration", "is_versioned", "named_in",
+    "Function", "Location", "Named", "Omission", "Parameter", "Pointer", "Record", "Scalar", "ScalarKind",
+    "Signature", "Typedef", "declaration", "is_versioned", "named_in",
 ]  # fmt: skip

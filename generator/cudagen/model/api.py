@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from cudagen.model.types import Array, CType, Named, Pointer, Signature
+from cudagen.model.types import Array, CType, Named, Parameter, Pointer, Signature
+
+# Plain char has whichever sign the compiler gives it. Of an opaque type, such as va_list's, only the size is known.
+ScalarKind = Literal["signed", "unsigned", "float", "bool", "complex", "opaque"]
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,10 @@ class Location:
 
 @dataclass(frozen=True)
 class Scalar:
-    """A built-in arithmetic type that the declarations use."""
+    """A built-in type that the declarations use."""
 
     name: str  # one spelling for each: "unsigned int", "long long", "signed char", "_Bool"
-    kind: Literal["signed", "unsigned", "float", "bool"]  # plain char is whichever the compiler makes it
+    kind: ScalarKind
     size: int
     alignment: int
 
@@ -29,7 +32,7 @@ class Scalar:
 class Typedef:
     name: str  # "CUdeviceptr"
     type: CType  # Named("CUdeviceptr_v2")
-    location: Location | None  # None for one from outside the toolkit: size_t, uint64_t, GLuint
+    location: Location | None  # None for one that is not the library's own: size_t, uint64_t, GLuint
     doc: str = ""
     deprecated: bool = False
     alignment: int | None = None  # where the typedef itself carries an alignment attribute
@@ -53,6 +56,7 @@ class Enum:
     signed: bool
     location: Location
     doc: str = ""
+    is_foreign: bool = False  # the library uses it, but another's header declares it
 
 
 @dataclass(frozen=True)
@@ -77,17 +81,25 @@ class Record:
     alignment: int  # 0 if never defined
     location: Location
     doc: str = ""
+    is_foreign: bool = False
 
 
 @dataclass(frozen=True)
 class Function:
     name: str  # "cuMemAlloc": the header's public name
-    symbol: str | None  # "cuMemAlloc_v2"; None for an inline function that needs no library
+    symbol: str | None  # "cuMemAlloc_v2"; None for an inline function
     per_thread_symbol: str | None  # "cuLaunchKernel_ptsz"; None where it is the same as `symbol`
     signature: Signature
     location: Location
     doc: str = ""  # plain text: a one-line summary, a blank line, then paragraphs
     deprecated: bool = False
+    calls: tuple[str, ...] = ()  # the library's symbols that an inline function needs
+
+    @property
+    def named_parameters(self) -> tuple[Parameter, ...]:
+        """One that the header leaves unnamed is called after its position: `arg0`."""
+        parameters = self.signature.parameters
+        return tuple(p if p.name else replace(p, name=f"arg{index}") for index, p in enumerate(parameters))
 
 
 @dataclass(frozen=True)
@@ -127,7 +139,7 @@ class Api:
     """Each tuple is in the headers' order."""
 
     library: str  # "driver"
-    cuda_version: int  # 13010: the toolkit's CUDA_VERSION
+    cuda_version: int  # 13010: the toolkit's CUDA_VERSION; 0 for a library that needs none
     headers: tuple[str, ...]  # ("cuda.h", "cudaProfiler.h"): those that were included, in order
     pointer_size: int
     scalars: tuple[Scalar, ...]
@@ -141,14 +153,30 @@ class Api:
 
     @property
     def release(self) -> str:
-        """ "13.1" for 13010."""
-        return f"{self.cuda_version // 1000}.{self.cuda_version % 1000 // 10}"
+        """ "13.1" for 13010; empty with no toolkit."""
+        return f"{self.cuda_version // 1000}.{self.cuda_version % 1000 // 10}" if self.cuda_version else ""
 
     @cached_property
     def definitions(self) -> dict[str, Definition]:
         """Everything that a `Named` can link to."""
         everything: tuple[Definition, ...] = (*self.scalars, *self.typedefs, *self.enums, *self.records)
         return {definition.name: definition for definition in everything}
+
+    @cached_property
+    def functions_by_name(self) -> dict[str, Function]:
+        return {function.name: function for function in self.functions}
+
+    @cached_property
+    def values(self) -> dict[str, int]:
+        """Of every enumerator, and every macro that is an integer."""
+        values = {member.name: member.value for enum in self.enums for member in enum.members}
+        values |= {constant.name: constant.value for constant in self.constants if isinstance(constant.value, int)}
+        return values | {alias.name: values[alias.target] for alias in self.aliases if alias.target in values}
+
+    def named(self, name: str) -> Named | None:
+        """The type of this name, which may be a tag without its `enum`, `struct` or `union`."""
+        spellings = (name, f"enum {name}", f"struct {name}", f"union {name}")
+        return next((Named(spelling) for spelling in spellings if spelling in self.definitions), None)
 
     def resolve(self, ctype: CType) -> CType:
         """Look through typedefs at the top of `ctype`; their qualifiers are not carried along."""
@@ -189,12 +217,26 @@ class Api:
                 members += [replace(m, offset=field.offset + m.offset) for m in self.members(inner)]
         return members
 
+    def paths_in(self, record: Record) -> dict[str, Field]:
+        """Every field, nested ones too ("extent.width"), at its offset in the record."""
+        paths = {}
+        for member in self.members(record):
+            paths[member.name] = member
+            if isinstance(inner := self.definition(member.type), Record):
+                for path, field in self.paths_in(inner).items():
+                    paths[f"{member.name}.{path}"] = replace(field, offset=member.offset + field.offset)
+        return paths
+
+    def names_of(self, definition: Enum | Record) -> list[str]:
+        """Its typedefs, and then its tag."""
+        return [*self.typedef_names.get(definition.name, ()), definition.name.partition(" ")[2]]
+
     @cached_property
     def typedef_names(self) -> dict[str, list[str]]:
-        """The toolkit's typedefs of each scalar, enum and record, by the name of what they resolve to."""
+        """The typedefs of each enum and record, by its name."""
         names: dict[str, list[str]] = {}
         for typedef in self.typedefs:
-            if typedef.location and (target := self.definition(typedef.type)):
+            if isinstance(target := self.definition(typedef.type), Enum | Record):
                 names.setdefault(target.name, []).append(typedef.name)
         return names
 

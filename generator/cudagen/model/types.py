@@ -60,12 +60,14 @@ def declaration(ctype: CType, name: str = "") -> str:
         case Array(of=element, length=length):
             return declaration(element, f"{name}[{'' if length is None else length}]")
         case Signature(result=result, parameters=parameters, variadic=variadic):
-            spelled = [declaration(p.type, p.name) for p in parameters] + ["..."] * variadic
+            spelled = [declaration(p.type, p.name) for p in parameters]
+            if variadic:
+                spelled.append("...")
             return declaration(result, f"{name}({', '.join(spelled) or VOID})")
 
 
 def _qualifiers(ctype: Named | Pointer) -> str:
-    return "const " * ctype.const + "volatile " * ctype.volatile
+    return ("const " if ctype.const else "") + ("volatile " if ctype.volatile else "")
 
 
 def named_in(ctype: CType) -> Iterator[Named]:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from cudagen.compiler import find_compiler
 from cudagen.files import cache_folder, digest, file_digest, read_sealed, source_digest, write_sealed
-from cudagen.libraries import Library
 from cudagen.model import Api
 from cudagen.model.serialize import dumps, loads
-from cudagen.toolkit import Toolkit
+from cudagen.spec.matching import unmatched
+from cudagen.toolkit import Located
 
 
 @dataclass(frozen=True)
@@ -19,43 +19,51 @@ class Parsed:
     headers_digest: str  # of every file that was read. The model lacks some of their text, such as inline bodies
 
 
-def load_api(library: Library, toolkit: Toolkit, cache_dir: Path) -> Api:
-    return loads(model_text(library, toolkit, cache_dir))
+def load_api(located: Located, cache_dir: Path) -> Api:
+    return loads(parsed(located, cache_dir).model)
 
 
-def model_text(library: Library, toolkit: Toolkit, cache_dir: Path) -> str:
-    return parsed(library, toolkit, cache_dir).model
+def parsed(located: Located, cache_dir: Path) -> Parsed:
+    """It is an error if the library's TOML names something that the headers lack."""
+    read = _cached(located, cache_dir)
+    if not located.library.source.many_versions:
+        for problem in unmatched(located.library, [loads(read.model)]):
+            raise problem.error()
+    return read
 
 
-def parsed(library: Library, toolkit: Toolkit, cache_dir: Path) -> Parsed:
+def _cached(located: Located, cache_dir: Path) -> Parsed:
     """From the cache, if no file that it was read from has changed."""
-    compiler, headers = find_compiler(), toolkit.headers_of(library)
+    compiler, library, headers = find_compiler(), located.library, located.headers
     key = digest(
         source_digest("parse", "model", "libraries/stand_ins"),
         compiler.identity,
-        repr((library.name, library.per_thread_define, toolkit.cuda_version, headers)),
-        *(_digest_of(name, toolkit) for name in headers),
+        repr([(each.name, each.source) for each in (library, *library.lenders)]),
+        repr((located.cuda_version, headers, located.own_dirs)),
+        *(_digest_of(name, located) for name in headers),
     )
-    entry = cache_dir / "models" / f"{library.name}-{toolkit.release}-{key[:24]}"
+    entry = cache_dir / "models" / f"{library.name}-{key[:24]}"
     if sealed := read_sealed(entry):
         inputs, _, text = sealed.decode().partition("\n")
         digests = json.loads(inputs)
-        if all(_digest_of(name, toolkit) == known for name, known in digests.items()):
+        if all(_digest_of(name, located) == known for name, known in digests.items()):
             return Parsed(text, digest(*digests.values()))
 
     from cudagen.parse.headers import parse_headers  # importing pyclibrary takes longer than a cached run
 
-    api, files = parse_headers(library, toolkit, compiler)
-    names = (file.name if file.is_own else str(file.path) for file in files)
-    text, digests = dumps(api), {name: _digest_of(name, toolkit) for name in names}
+    api, files = parse_headers(located, compiler)
+    # By name too, so that a file is noticed when it is put where the compiler would find it first.
+    names = [file.name for file in files]
+    names += [str(file.path) for file in files if located.find_header(file.name) != file.path]
+    text, digests = dumps(api), {name: _digest_of(name, located) for name in names}
     cache_folder(cache_dir, "models")
     write_sealed(entry, f"{json.dumps(digests)}\n{text}")
     return Parsed(text, digest(*digests.values()))
 
 
-def _digest_of(header: str, toolkit: Toolkit) -> str:
-    """`header` is a name within the toolkit, or an absolute path."""
+def _digest_of(header: str, located: Located) -> str:
+    """`header` is a name within the library's folders, or an absolute path."""
     with suppress(OSError):
-        if path := toolkit.find_header(header):
+        if path := Path(header) if header.startswith("/") else located.find_header(header):
             return file_digest(path)
     return ""

@@ -1,4 +1,4 @@
-"""Every declaration of the toolkit's headers, before the compiler has supplied any number.
+"""Every declaration of the library's headers, before the compiler has supplied any number.
 
 In a draft's types, an array's length is an index into `Drafts.bounds`.
 """
@@ -6,10 +6,11 @@ In a draft's types, an array's length is an index into `Drafts.bounds`.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from cudagen.model import VOID, Array, CType, Named, Pointer, Signature
+from cudagen.model import VOID, Array, CType, Named, Omission, Pointer, Signature
 from cudagen.parse.limits import MAX_TYPE_DEPTH
 from cudagen.parse.normalise import (
     ARITHMETIC,
+    OPAQUE,
     Declaration,
     Declarator,
     Shape,
@@ -53,6 +54,10 @@ class Tagged:
     members: list[Member] = field(default_factory=list)
 
 
+class _UnsupportedError(Exception):
+    """Its message says what a declaration uses that cannot be modelled."""
+
+
 class Drafts:
     def __init__(self, items: Sequence[Item]) -> None:
         self.scalars: dict[str, None] = {}
@@ -64,23 +69,42 @@ class Drafts:
         # (start, end, text): what gives every record and member a name in the text that the probe compiles
         self.edits: list[tuple[int, int, str]] = []
         self.typedef_names: set[str] = set()
-        self._foreign: dict[str, Declaration] = {}  # modelled only if the toolkit uses them
+        self._foreign: dict[str, Declaration] = {}  # modelled only if the library uses them
+        self.foreign_values: dict[str, Declaration] = {}  # other headers' functions and variables
+        self.omissions: list[Omission] = []
+        self._left_out: set[str] = set()  # typedefs, and the structs of which only the name is modelled
         self._depths: dict[str, int] = {}
         self._open_records = 0
         for statement in statements(items):
             declaration = take_apart(statement)
-            names = [d.name.text for d in declaration.declarators if d.name and "typedef" in declaration.storage]
+            names = [name.text for name in declaration.names]
+            typedefs = names if "typedef" in declaration.storage else []
             if declaration.last.header.is_own:
-                self._add(declaration)
+                self._add_or_omit(declaration)
+            elif typedefs:
+                self._foreign.update(dict.fromkeys(typedefs, declaration))
             else:
-                tags = [" ".join(declaration.words)] * (bool(declaration.body) and len(declaration.words) == 2)
-                self._foreign.update(dict.fromkeys(names + tags, declaration))
-            self.typedef_names.update(names)
+                self.foreign_values.update(dict.fromkeys(names, declaration))
+            if declaration.body and len(declaration.words) == 2 and not declaration.last.header.is_own:
+                self._foreign[" ".join(declaration.words)] = declaration
+            self.typedef_names.update(typedefs)
 
     def resolve(self, ctype: CType) -> CType:
         while isinstance(ctype, Named) and ctype.name in self.typedefs:
             ctype = self.typedefs[ctype.name].type
         return ctype
+
+    def _add_or_omit(self, declaration: Declaration) -> None:
+        try:
+            self._add(declaration)
+        except _UnsupportedError as cause:
+            self._left_out.update(name.text for name in declaration.names if name.text not in self.typedefs)
+            for name in [name.text for name in declaration.names] or [" ".join(declaration.words)]:
+                self._omit(name, f"it uses {cause}", declaration.first)
+
+    def _omit(self, name: str, reason: str, place: Token) -> None:
+        if place.header.is_own:
+            self.omissions.append(Omission(name, reason, place.location))
 
     def _add(self, declaration: Declaration) -> None:
         is_typedef = "typedef" in declaration.storage
@@ -90,6 +114,8 @@ class Drafts:
             if is_typedef:
                 self.typedefs.setdefault(declared.name, declared)
                 self._depths[declared.name] = self._depth(declared.type, declared.place)
+            elif not declaration.last.header.is_own:
+                continue
             elif isinstance(self.resolve(declared.type), Signature):
                 self.functions.setdefault(declared.name, []).append(declared)
             else:
@@ -113,21 +139,21 @@ class Drafts:
     def _type_of(self, declaration: Declaration, name_if_untagged: str = "") -> str:
         words = declaration.words
         if declaration.unsupported:
-            raise declaration.first.error(f"cannot model a declaration that uses {declaration.unsupported}.")
+            raise _UnsupportedError(declaration.unsupported)
         if declaration.is_tagged:
             return self._tagged(declaration, name_if_untagged).name
-        if words and ARITHMETIC.issuperset(words):
+        if words and (ARITHMETIC | OPAQUE).issuperset(words):
             name = arithmetic_name(words)
             if name != VOID:
                 self.scalars[name] = None
             return name
         if len(words) != 1 or not self._is_modelled(words[0]):
-            raise declaration.first.error(f"cannot model the type {' '.join(words) or 'that is left out'!r}.")
+            raise _UnsupportedError(" ".join(words) or "no type")
         return words[0]
 
     def _is_modelled(self, name: str) -> bool:
         if name not in self.typedefs and name not in self.tagged and name in self._foreign:
-            self._add(self._foreign.pop(name))
+            self._add_or_omit(self._foreign.pop(name))
         return name in self.typedefs or name in self.tagged
 
     def _tagged(self, declaration: Declaration, name_if_untagged: str) -> Tagged:
@@ -140,17 +166,23 @@ class Drafts:
         if not body:
             self._is_modelled(name)
             return self.tagged.setdefault(name, Tagged(name, probe_name, declaration))
-        if name in self.tagged and self.tagged[name].is_defined:
+        if name in self.tagged and (self.tagged[name].is_defined or name in self._left_out):
             return self.tagged[name]
         tagged = self.tagged[name] = Tagged(name, probe_name, declaration, is_defined=True)
         if kind == "enum":
             tagged.members = [_member(run) for run in split(body.items, ",")]
-        else:
+            return tagged
+        self._open_records += 1
+        try:
             self._read_fields(tagged, body)
+        except _UnsupportedError as cause:
+            tagged.is_defined, tagged.fields = False, []
+            self._left_out.add(name)
+            self._omit(name, f"it has no fields here, since one of them uses {cause}", declaration.first)
+        self._open_records -= 1
         return tagged
 
     def _read_fields(self, record: Tagged, body: Group) -> None:
-        self._open_records += 1
         if self._open_records > MAX_TYPE_DEPTH:
             raise too_deep(body.opener)
         owner = record.name.partition(" ")[2].strip("()")
@@ -164,8 +196,16 @@ class Drafts:
             else:
                 name = member.declarators[0].name if member.declarators else None
                 record.fields += self._declared(member, f"{owner}.{name.text}" if name else "")
-        self._open_records -= 1
+        for declared in record.fields:
+            self._check_is_whole(declared.type)
         self._depths[record.name] = 1 + max((self._depth(f.type, f.place) for f in record.fields), default=0)
+
+    def _check_is_whole(self, ctype: CType) -> None:
+        match self.resolve(ctype):
+            case Array(of=element):
+                self._check_is_whole(element)
+            case Named(name=name) if name in self._left_out:
+                raise _UnsupportedError(name)
 
     def _depth(self, ctype: CType, place: Token) -> int:
         """Later stages recurse over types, so their depth is limited here, where the line is known."""

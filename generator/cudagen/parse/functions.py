@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from cudagen.model import CType, Function, Omission, Signature, declaration, is_versioned
 from cudagen.parse.comments import Comments
 from cudagen.parse.doxygen import plain
 from cudagen.parse.drafts import Declared, Drafts
+from cudagen.parse.normalise import TAGS
 from cudagen.parse.tokens import flattened
 
 
@@ -30,6 +32,14 @@ def public_functions(
             omissions.append(Omission(name, "hidden by a macro of the same name", place.location))
             continue
         is_inline = any(d.declaration.function_body for d in declarations)
+        if not is_inline and any("static" in d.declaration.storage for d in declarations):
+            omissions.append(Omission(name, "static, and never defined", place.location))
+            continue
+        needs = _needs(name, drafts, set()) if is_inline and name not in targets else []
+        if unreachable := [each for each in needs if not _can_be_forwarded(each, drafts)]:
+            reason = f"inline, and it needs {unreachable[0]}, which is not a plain function of this library"
+            omissions.append(Omission(name, reason, place.location))
+            continue
         label = next((d.declarator.label for d in declarations if d.declarator.label), name)
         every = [*declarations, *drafts.functions.get(targets.get(name, ""), ())]
         doc = plain(next(filter(None, (comments.of(d.declaration.first, d.declaration.last) for d in every)), ""))
@@ -40,6 +50,7 @@ def public_functions(
             direction, text = doc.parameters.get(parameter.name, ("", ""))
             parameters.append(replace(parameter, doc=text, direction=direction))
         is_only_a_symbol = is_versioned(name) and name.rpartition("_v")[0] in macros
+        public_names = macros if is_only_a_symbol else [name, *macros]
         functions += [
             Function(
                 name=public_name,
@@ -49,10 +60,34 @@ def public_functions(
                 location=place.location,
                 doc=doc.text,
                 deprecated=doc.is_deprecated or any("deprecated" in d.declarator.attributes for d in declarations),
+                calls=tuple(needs),
             )
-            for public_name in [name] * (not is_only_a_symbol) + list(macros)
+            for public_name in public_names
         ]
     return functions, omissions
+
+
+def _needs(name: str, drafts: Drafts, seen: set[str]) -> list[str]:
+    """The functions and variables that a linker would have to find for an inline function, but for the C library's."""
+    if name in seen:
+        return []
+    seen.add(name)
+    declarations = [declared.declaration for declared in drafts.functions.get(name, ())]
+    if other := drafts.variables[name].declaration if name in drafts.variables else drafts.foreign_values.get(name):
+        declarations.append(other)
+    if not declarations or declarations[0].last.header.owner == "C library":
+        return []
+    body = next((each.function_body for each in declarations if each.function_body), None)
+    if body is None:
+        return [] if "static" in declarations[0].storage else [name]
+    words = [token.text for token in flattened(body.items)]
+    used = (word for before, word in pairwise(["", *words]) if before not in (".", "->", *TAGS))
+    return [need for word in used for need in _needs(word, drafts, seen)]
+
+
+def _can_be_forwarded(name: str, drafts: Drafts) -> bool:
+    signature = drafts.resolve(drafts.functions[name][-1].type) if name in drafts.functions else None
+    return isinstance(signature, Signature) and not signature.variadic
 
 
 def _forwarded_to(name: str, drafts: Drafts) -> str | None:

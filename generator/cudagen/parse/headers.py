@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cudagen.compiler import Compiler
-from cudagen.libraries import Library
-from cudagen.model import Api, Function
+from cudagen.model import Api, Function, Omission
 from cudagen.parse.comments import Comments
 from cudagen.parse.drafts import Drafts
 from cudagen.parse.functions import public_functions
@@ -16,37 +15,39 @@ from cudagen.parse.macros import Macros, expandable
 from cudagen.parse.preprocess import Preprocessor, check_size
 from cudagen.parse.probe import Probe
 from cudagen.parse.tokens import Header, grouped
-from cudagen.toolkit import Toolkit
+from cudagen.toolkit import Located
 
 _RECURSION_LIMIT = 4000  # pyparsing spends dozens of frames on each level of a declarator
 
 
-def parse_headers(library: Library, toolkit: Toolkit, compiler: Compiler) -> tuple[Api, list[Header]]:
+def parse_headers(located: Located, compiler: Compiler) -> tuple[Api, list[Header]]:
     """The model, and every file that it was read from."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-    headers = toolkit.headers_of(library)
-    for path in filter(None, map(toolkit.find_header, headers)):
+    library, headers = located.library, located.headers
+    for path in filter(None, map(located.find_header, headers)):
         check_size(path)
     with tempfile.TemporaryDirectory(prefix="cudagen-") as folder:
         scratch = Path(folder)
-        preprocessor = Preprocessor(compiler, toolkit.include_dirs, headers, scratch)
+        preprocessor = Preprocessor(compiler, located, scratch)
         source = preprocessor.read()
         items = grouped(source.tokens)
-        Probe(source.text).run(compiler, scratch)  # from here on, the text is known to be valid C
+        Probe(source.text).run(compiler, scratch, library)  # from here on, the text is known to be valid C
         drafts, comments = Drafts(items), Comments()
         expansions = preprocessor.expand(expandable(source.macros))
         values = Probe(source.text)
         macros = Macros(source.macros, expansions, drafts, values)
-        values.run(compiler, scratch)
+        values.run(compiler, scratch, library)
         layout = Layout(source.text, drafts, comments)
-        layout.probe.run(compiler, scratch)
+        layout.probe.run(compiler, scratch, library)
         shadowed = {name for name, words in expansions.items() if words != [name]}
         functions, hidden = public_functions(drafts, macros.function_names, shadowed, layout.complete, comments)
-        if library.per_thread_define:
-            functions = _with_per_thread_symbols(functions, preprocessor, library.per_thread_define)
+        if library.source.per_thread_define:
+            functions = _with_per_thread_symbols(functions, preprocessor, library.source.per_thread_define)
+    reason = "another library's header; if it is this one's, name it in own_headers"
+    others = [Omission(name, reason, location) for name, location in source.others.items()]
     api = Api(
         library=library.name,
-        cuda_version=toolkit.cuda_version,
+        cuda_version=located.cuda_version,
         headers=tuple(headers),
         pointer_size=layout.pointer_size,
         scalars=layout.scalars(),
@@ -56,7 +57,7 @@ def parse_headers(library: Library, toolkit: Toolkit, compiler: Compiler) -> tup
         functions=tuple(functions),
         constants=tuple(macros.constants(comments)),
         aliases=tuple(macros.aliases),
-        omissions=(*macros.omissions(), *hidden),
+        omissions=(*others, *drafts.omissions, *macros.omissions(), *hidden),
     )
     return api, source.headers
 

@@ -3,11 +3,24 @@
 from dataclasses import replace
 from typing import Literal
 
-from cudagen.model import Array, CType, Enum, Enumerator, Field, Named, Pointer, Record, Scalar, Signature, Typedef
+from cudagen.model import (
+    Array,
+    CType,
+    Enum,
+    Enumerator,
+    Field,
+    Named,
+    Pointer,
+    Record,
+    Scalar,
+    ScalarKind,
+    Signature,
+    Typedef,
+)
 from cudagen.parse.comments import Comments
 from cudagen.parse.doxygen import plain
 from cudagen.parse.drafts import Declared, Drafts, Tagged
-from cudagen.parse.normalise import Declaration
+from cudagen.parse.normalise import OPAQUE, Declaration
 from cudagen.parse.probe import Answer, Probe
 from cudagen.parse.tokens import first, spelled
 
@@ -22,7 +35,8 @@ class Layout:
         self._bounds = [probe.numbers([f"({spelled(bound)})"], first(bound[0])) for bound in drafts.bounds]
         self._answers: dict[str, Answer] = {}
         for name in drafts.scalars:
-            self._answers[name] = probe.numbers([*_measures(name), f"({name})-1 < 0"], None)
+            is_signed = "0" if _kind_by_name(name) else f"({name})-1 < 0"
+            self._answers[name] = probe.numbers([*_measures(name), is_signed], None)
         for name, typedef in drafts.typedefs.items():
             if "aligned" in typedef.declarator.attributes:
                 self._answers[name] = probe.numbers([f"_Alignof({name})"], typedef.place)
@@ -53,8 +67,7 @@ class Layout:
         scalars = []
         for name in sorted(self._drafts.scalars):
             size, alignment, is_signed = self._answers[name].numbers
-            kind: Literal["signed", "unsigned", "float", "bool"] = "signed" if is_signed else "unsigned"
-            kind = "bool" if name == "_Bool" else "float" if name.endswith(("float", "double")) else kind
+            kind = _kind_by_name(name) or ("signed" if is_signed else "unsigned")
             scalars.append(Scalar(name, kind, size, alignment))
         return tuple(scalars)
 
@@ -108,17 +121,20 @@ class Layout:
             )
             for member, bits, is_negative in zip(tagged.members, numbers[::2], numbers[1::2], strict=True)
         )
-        declaration = tagged.declaration
-        return Enum(tagged.name, members, size, bool(is_signed), declaration.first.location, self._doc(declaration))
+        place, doc = tagged.declaration.first, self._doc(tagged.declaration)
+        return Enum(tagged.name, members, size, bool(is_signed), place.location, doc, not place.header.is_own)
 
     def _record(self, tagged: Tagged) -> Record:
         kind: Literal["struct", "union"] = "union" if tagged.name.startswith("union ") else "struct"
-        location = tagged.declaration.first.location
+        place = tagged.declaration.first
+        is_foreign = not place.header.is_own
         if not tagged.is_defined:
-            return Record(tagged.name, kind, None, 0, 0, location)
+            return Record(tagged.name, kind, None, 0, 0, place.location, is_foreign=is_foreign)
         size, alignment, *offsets = self._answers[tagged.name].numbers
         fields = tuple(self._field(tagged, *pair) for pair in zip(tagged.fields, offsets, strict=True))
-        return Record(tagged.name, kind, fields, size, alignment, location, self._doc(tagged.declaration))
+        return Record(
+            tagged.name, kind, fields, size, alignment, place.location, self._doc(tagged.declaration), is_foreign
+        )
 
     def _field(self, record: Tagged, field: Declared, offset: int) -> Field:
         doc = self._doc(field.declaration) if field.declaration.first.line != record.declaration.first.line else ""
@@ -138,6 +154,14 @@ class Layout:
         """The C library's own typedefs, such as `__uint32_t`, differ between machines and say nothing."""
         typedef = self._drafts.typedefs.get(name)
         return typedef is not None and name.startswith("_") and not typedef.place.header.is_own
+
+
+def _kind_by_name(name: str) -> ScalarKind | None:
+    """None for an integer, whose sign the compiler must tell."""
+    if OPAQUE.intersection(name.split()):
+        return "opaque"
+    by_last_word: dict[str, ScalarKind] = {"_Bool": "bool", "_Complex": "complex", "float": "float", "double": "float"}
+    return by_last_word.get(name.split()[-1])
 
 
 def _measures(ctype: str) -> list[str]:

@@ -15,21 +15,13 @@ from cudagen.parse.tokens import Group, Item, Token, first, flattened, is_name, 
 TAGS = ("struct", "union", "enum")
 ELLIPSIS = "..."
 QUALIFIERS = {f"{a}{word}{b}": word for word in ("const", "volatile") for a, b in (("", ""), ("__", ""), ("__", "__"))}
-_SIGNED = {"__signed": "signed", "__signed__": "signed", "__int128_t": "__int128"}
+_SYNONYMS = {"__signed": "signed", "__signed__": "signed", "__int128_t": "__int128", "__complex__": "_Complex"}
 ARITHMETIC = {
-    "void",
-    "char",
-    "short",
-    "int",
-    "long",
-    "signed",
-    "unsigned",
-    "float",
-    "double",
-    "_Bool",
-    "__int128",
-    *_SIGNED,
-}
+    "void", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "_Complex", "__int128",
+    *_SYNONYMS,
+}  # fmt: skip
+# The compiler's own types that Python has no value for.
+OPAQUE = {"__builtin_va_list", "_Float16", "__bf16", "__float128", "_Float128"}
 _STORAGE = {"typedef", "static", "extern"}
 _NOISE = {
     "__extension__", "inline", "__inline", "__inline__", "_Noreturn", "register", "_Thread_local", "__thread",
@@ -37,7 +29,7 @@ _NOISE = {
 }  # fmt: skip
 _ASM = {"asm", "__asm", "__asm__"}
 _ANNOTATIONS = {"__attribute__", "__attribute", "__declspec", "_Alignas", *_ASM}
-_UNSUPPORTED = {"_Atomic", "_Complex", "__complex__", "typeof", "__typeof", "__typeof__", "_BitInt"}
+_UNSUPPORTED = {"_Atomic", "typeof", "__typeof", "__typeof__", "_BitInt"}
 _TYPE_ATTRIBUTES = {"vector_size", "ext_vector_type", "mode", "ms_abi"}
 
 
@@ -65,7 +57,11 @@ class Declaration:
     body: Group | None = None  # of the struct, union or enum that it defines
     declarators: list[Declarator] = field(default_factory=list)
     function_body: Group | None = None
-    unsupported: str | None = None
+    unsupported: str | None = None  # what it uses that cannot be modelled
+
+    @property
+    def names(self) -> list[Token]:
+        return [declarator.name for declarator in self.declarators if declarator.name]
 
     @property
     def is_tagged(self) -> bool:
@@ -123,11 +119,15 @@ def without_annotations(items: Sequence[Item], notes: Declarator) -> list[Item]:
 
 def arithmetic_name(words: Sequence[str]) -> str:
     """One spelling for each built-in type: `long unsigned int` is "unsigned long"."""
-    words = [_SIGNED.get(word, word) for word in words]
-    kinds = [word for word in words if word not in ("signed", "unsigned", "short", "long", "int")]
+    words = [_SYNONYMS.get(word, word) for word in words]
     sizes = [word for word in words if word in ("short", "long")]
-    sign = ["unsigned"] if "unsigned" in words else ["signed"] * ("signed" in words and kinds == ["char"])
-    return " ".join(sign + ((sizes + kinds) or ["int"]))
+    kinds = [word for word in words if word not in ("signed", "unsigned", "short", "long", "int", "_Complex")]
+    if "_Complex" in words:
+        return " ".join([*sizes, *(kinds or ["double"]), "_Complex"])
+    name = " ".join(sizes + kinds) or "int"
+    if "unsigned" in words:
+        return f"unsigned {name}"
+    return "signed char" if "signed" in words and name == "char" else name
 
 
 class Shape:
@@ -211,7 +211,8 @@ def _read_specifiers(items: Sequence[Item], found: Declaration) -> int:
             found.attributes.update(token.text.strip("_") for token in flattened(item.items))
         elif word in _UNSUPPORTED or (word == "(" and before in _UNSUPPORTED):
             found.unsupported = found.unsupported or word
-            found.words += [before] * (word == "(")
+            if word == "(":
+                found.words.append(before)
         elif word in _STORAGE:
             found.storage.add(word)
         elif word in QUALIFIERS:

@@ -11,21 +11,22 @@ from pathlib import Path
 
 from cudagen.compiler import ENVIRONMENT, Compiler
 from cudagen.errors import CudagenError
-from cudagen.libraries import STAND_INS
+from cudagen.model import Location
 from cudagen.parse.limits import MAX_BYTES, MAX_SECONDS
+from cudagen.parse.ownership import Ownership
 from cudagen.parse.tokens import TOKEN, Header, Token
+from cudagen.spec import Library
+from cudagen.toolkit import Located
 
 DIALECT = ("-std=gnu17", "-w")
 _LINE_MARKER = re.compile(r'# (\d+) "(.*)"((?: \d)*)')
 _MACRO = re.compile(r"#(define|undef) ([\w$]+)(\(?)(.*)")
 _ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.MULTILINE)
 _DEFINITION = re.compile(r"\b(\w+)\s*\([^(){};]*\)\s*\{")
+_MAIN = "cudagen-includes.c"
 _SEPARATOR = "cudagen_next_expansion"
-# These are not the toolkit's, even where both lie in one folder such as /usr/include.
-_C_LIBRARY = re.compile(
-    r"(assert|complex|ctype|errno|fenv|float|inttypes|limits|locale|math|pthread|setjmp|signal|std\w+|string"
-    r"|sys/\w+|threads|time|uchar|unistd|wchar|wctype)\.h"
-)
+# Python.h sets these, so the headers see them when a module is compiled.
+_FEATURES = ("-D_GNU_SOURCE=1", "-D_LARGEFILE_SOURCE=1", "-D_FILE_OFFSET_BITS=64")
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,22 @@ class Macro:
 class Preprocessed:
     text: str  # with its line markers and pragmas, ready to compile
     tokens: list[Token]
-    macros: dict[str, Macro]  # the toolkit's, as they stand at the end
+    macros: dict[str, Macro]  # the library's, as they stand at the end
     headers: list[Header]  # every file that was read
+    others: dict[str, Location]  # other libraries' headers that its own include, and where
 
 
 @dataclass(frozen=True)
 class Preprocessor:
     compiler: Compiler
-    include_dirs: Sequence[Path]
-    headers: Sequence[str]
+    located: Located
     scratch: Path
 
     def read(self) -> Preprocessed:
         known: dict[Path, Header] = {}
-        current = main = Header(Path(), "", is_own=False)
+        others: dict[str, Location] = {}
+        ownership = Ownership(self.located, self.compiler.system_dirs)
+        current = main = Header(self.located.library.path, "", "other")
         tokens: list[Token] = []
         macros: dict[str, Macro] = {}
         kept: list[str] = []
@@ -62,13 +65,17 @@ class Preprocessor:
             if not text.startswith("#"):
                 tokens += [Token(m[0], current, line, start + m.start()) for m in TOKEN.finditer(text)]
             elif marker := _LINE_MARKER.fullmatch(text):
-                line, path = int(marker[1]) - 1, Path(os.path.normpath(_unescaped(marker[2])))
+                path = Path(os.path.normpath(_unescaped(marker[2])))
                 if path.is_absolute():
                     if path not in known:
-                        known[path] = self._header(path, may_be_own=current.is_own or current is main)
+                        check_size(path)
+                        known[path] = ownership.header(path, None if current is main else current)
+                        if current.is_own and known[path].owner == "other":
+                            others[known[path].name] = Location(current.name, line)
                     current = known[path]
                 elif marker[3] or not current.is_own:  # else a #line, which renames the file that it is in
                     current = main
+                line = int(marker[1]) - 1
             elif macro := _MACRO.match(text):
                 macros.pop(macro[2], None)
                 if macro[1] == "define" and current.is_own:
@@ -77,11 +84,12 @@ class Preprocessor:
                 text = ""
             kept.append(text)
             start += len(text) + 1
-        return Preprocessed("\n".join(kept), tokens, macros, list(known.values()))
+        return Preprocessed("\n".join(kept), tokens, macros, list(known.values()), others)
 
     def expand(self, names: Sequence[str], define: str | None = None) -> dict[str, list[str]]:
         """The tokens that each name becomes after the last header."""
-        text = self._run("".join(f"{_SEPARATOR} {name}\n" for name in names), *[f"-D{define}"] * bool(define))
+        options = [f"-D{define}"] if define else []
+        text = self._run("".join(f"{_SEPARATOR} {name}\n" for name in names), *options)
         expansions = (re.sub(r"(?m)^#.*", "", part) for part in text.split(_SEPARATOR)[1:])
         return {name: TOKEN.findall(part) for name, part in zip(names, expansions, strict=True)}
 
@@ -89,21 +97,13 @@ class Preprocessor:
         """Those that have a body in the headers, and so no symbol in the library."""
         return set(_DEFINITION.findall(self._run("", f"-D{define}", "-P")))
 
-    def _header(self, path: Path, *, may_be_own: bool) -> Header:
-        check_size(path)
-        names = [path.relative_to(d).as_posix() for d in self.include_dirs if path.is_relative_to(d)]
-        name = min(names, key=len, default=path.name)
-        is_foreign = not names or path.is_relative_to(STAND_INS) or _C_LIBRARY.fullmatch(name)
-        return Header(path, name, is_own=may_be_own and not is_foreign)
-
     def _run(self, tail: str, *options: str) -> str:
-        (self.scratch / "all.c").write_text("".join(f"#include <{h}>\n" for h in self.headers) + tail, "utf-8")
-        includes = [f"-I{folder}" for folder in (STAND_INS, *self.include_dirs)]
+        (self.scratch / _MAIN).write_text(self.located.library.includes(self.located.headers) + tail, "utf-8")
         log = self.scratch / "errors"
         with (
             log.open("wb") as errors,
             subprocess.Popen(
-                [*self.compiler.command, *DIALECT, *includes, *options, "-E", "all.c"],
+                [*self.compiler.command, *DIALECT, *_FEATURES, *self.located.include_flags, *options, "-E", _MAIN],
                 cwd=self.scratch,
                 env=os.environ | ENVIRONMENT,
                 stdout=subprocess.PIPE,
@@ -125,11 +125,11 @@ class Preprocessor:
                 os.killpg(process.pid, signal.SIGKILL)
         if len(output) > MAX_BYTES or process.returncode == -signal.SIGKILL:
             raise CudagenError(
-                f"Preprocessing {self.headers[0]} went past the limit of {MAX_BYTES >> 20} MiB or "
+                f"Preprocessing {self.located.headers[0]} went past the limit of {MAX_BYTES >> 20} MiB or "
                 f"{MAX_SECONDS} seconds. Look for a macro or an #include that multiplies itself."
             )
         if process.returncode:
-            raise compiler_error(log.read_text("utf-8", "replace"))
+            raise compiler_error(log.read_text("utf-8", "replace"), self.located.library)
         return output.decode(errors="surrogateescape")
 
 
@@ -143,8 +143,12 @@ def errors_in(log: str) -> list[tuple[str, int, str]]:
     return [(file, int(line), message) for file, line, message in _ERROR.findall(log)]
 
 
-def compiler_error(log: str) -> CudagenError:
+def compiler_error(log: str, library: Library) -> CudagenError:
     for file, line, message in errors_in(log):
+        if file == _MAIN:
+            return (library.place / "library").error(
+                f"the C compiler rejects the headers, defines or prelude: {message}"
+            )
         return CudagenError(f"{file}:{line}: the C compiler rejects this header: {message}")
     return CudagenError(f"The C compiler failed while reading the headers:\n{log.strip()[-2000:]}")
 

@@ -10,6 +10,7 @@ from cudagen.compiler import Compiler
 from cudagen.errors import CudagenError
 from cudagen.parse.preprocess import DIALECT, compiler_error, errors_in
 from cudagen.parse.tokens import Token
+from cudagen.spec import Library
 
 _FILE = "cudagen-probe"
 _MARK = re.compile(rb"@cudagen:(\d+)@")
@@ -61,7 +62,7 @@ class Probe:
         fields = f"{{{{{is_real}, {is_negative}, (unsigned long long){whole}}}, {real}}}"
         return self.image("struct cudagen_value", fields, None)
 
-    def run(self, compiler: Compiler, scratch: Path) -> None:
+    def run(self, compiler: Compiler, scratch: Path, library: Library) -> None:
         pending = self._answers
         while True:
             (scratch / "probe.i").write_text(self._text(pending), "utf-8", "surrogateescape")
@@ -70,11 +71,11 @@ class Probe:
                 break
             errors = errors_in(result.stderr)
             if not errors or errors[0][0] != _FILE:
-                raise compiler_error(result.stderr)
+                raise compiler_error(result.stderr, library)
             failed = {line - 1: message for file, line, message in reversed(errors) if file == _FILE}
             first = min(failed)
             if first >= len(pending):
-                raise compiler_error(result.stderr)
+                raise compiler_error(result.stderr, library)
             if place := pending[first].place:
                 raise place.error(f"cannot model this declaration: {failed[first]}")
             pending = [answer for index, answer in enumerate(pending) if answer.place or index not in failed]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from cudagen.errors import CudagenError
 from cudagen.model import Location
@@ -23,7 +23,11 @@ _CLOSER = {"(": ")", "[": "]", "{": "}"}
 class Header:
     path: Path
     name: str  # as an #include would name it
-    is_own: bool  # False for the C library's headers and the stand-ins
+    owner: Literal["own", "C library", "stand-in", "other"]
+
+    @property
+    def is_own(self) -> bool:
+        return self.owner == "own"
 
 
 class Token(NamedTuple):

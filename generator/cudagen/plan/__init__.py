@@ -1,73 +1,44 @@
-"""Models and their libraries' TOML -> a plan, which says all that the templates print."""
+"""Models and their libraries' TOML -> a plan: data that says all that the emitters print, with no text of theirs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from cudagen.errors import CudagenError
-from cudagen.libraries import load_library
-from cudagen.model import Api, Named, Pointer, named_in
+from cudagen.errors import CudagenError, did_you_mean
+from cudagen.model import Api
 from cudagen.options import Options
-from cudagen.plan.facts import Facts, read_facts
-from cudagen.plan.module import Module, plan_module
-from cudagen.plan.names import Names
+from cudagen.plan.module import Module, offered_names, plan_module
+from cudagen.plan.typer import Typer
+from cudagen.spec import Library
 
 
 @dataclass(frozen=True)
 class Plan:
     options: Options
-    release: str
-    modules: list[Module]
+    modules: list[Module]  # in alphabetical order
 
 
-def plan_package(apis: Sequence[Api], options: Options) -> Plan:
-    facts = {api.library: read_facts(load_library(api.library)) for api in apis}
-    names = {api.library: Names(api, facts[api.library].style) for api in apis}
-    offered: set[str] = set()
-
-    def is_wanted(name: str) -> bool:
-        offered.add(name)
-        return not options.only or any(fnmatchcase(name, glob) for glob in options.only)
+def plan_package(models: Sequence[tuple[Library, Api]], options: Options) -> Plan:
+    typers: dict[str, Typer] = {}
+    # A library has all of its lenders' lenders, so this puts each after those that it borrows from.
+    for library, api in sorted(models, key=lambda model: len(model[0].lenders)):
+        lenders = [typers[each.name] for each in library.lenders if each.name in typers]
+        typers[library.name] = Typer(api, library, raises=options.errors == "raise", lenders=lenders)
+    _check_globs(options.only, list(typers.values()))
 
     modules: list[Module] = []
-    # A module that borrows handles goes first, so that the lender knows which to define.
-    for library in sorted(facts, key=lambda name: facts[name].style.shares_handles_with is None):
-        lender = names.get(facts[library].style.shares_handles_with or "")
-        borrowed = (name.partition(".") for module in modules for name in module.other_names.values())
-        module = plan_module(
-            load_library(library),
-            names[library],
-            facts[library],
-            raises=options.errors == "raise",
-            is_wanted=is_wanted,
-            shared=_shared_handles(names[library], facts[library], lender) if lender else {},
-            lent={name for owner, _, name in borrowed if owner == library},
-        )
-        modules.append(module)
-    for glob in options.only:
+    for typer in reversed(typers.values()):  # borrowers first, so that a lender knows which classes to define
+        lent = {home for module in modules for home in module.borrowed}
+        modules.append(plan_module(typer, options.only, lent))
+    return Plan(options, sorted(modules, key=lambda module: module.name))
+
+
+def _check_globs(globs: Sequence[str], typers: Sequence[Typer]) -> None:
+    offered = {name for typer in typers for name in offered_names(typer)} if globs else set()
+    for glob in globs:
         if not any(fnmatchcase(name, glob) for name in offered):
-            close = get_close_matches(glob.strip("*"), offered, n=1)
-            raise CudagenError(
-                f"--only {glob!r} matches no name in {', '.join(facts)} of CUDA {apis[0].release}. "
-                + (f"Did you mean {close[0]!r}?" if close else "`cudagen lookup` finds names.")
-            )
-    return Plan(options, apis[0].release, sorted(modules, key=lambda module: module.name))
-
-
-def _shared_handles(names: Names, facts: Facts, lender: Names) -> dict[str, str]:
-    """Two handles are one if they point to the same struct, or if the TOML says so."""
-    shared = {}
-    for typedef in names.api.typedefs:
-        ours, ctype = names.handle(Named(typedef.name)), typedef.type
-        if not ours:
-            continue
-        if same_as := getattr(facts.types.get(typedef.name), "same_as", None):
-            ctype = Named(same_as)
-        elif typedef.location is None:  # GLuint
-            ctype = Named(typedef.name)
-        elif not (isinstance(ctype, Pointer) and names.api.definition(ctype.to)):
-            continue
-        if all(link.name in lender.api.definitions for link in named_in(ctype)) and lender.handle(ctype):
-            shared[ours] = f"{lender.api.library}.{lender.handle(ctype)}"
-    return shared
+            where = ", ".join(sorted(typer.library.name for typer in typers))
+            if release := max(typer.api.release for typer in typers):
+                where += f" of CUDA {release}"
+            hint = did_you_mean(glob.strip("*"), offered) or " `cudagen lookup` finds names."
+            raise CudagenError(f"--only {glob!r} matches no name in {where}.{hint}")

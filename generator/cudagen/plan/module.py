@@ -1,266 +1,214 @@
-"""One library's module: what it exports, and everything that its templates need."""
+"""One library's module: its wrappers, the types that they need, and all that it exports."""
 
-import re
-import textwrap
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
-from cudagen.libraries import Library
-from cudagen.model import Api, CType, Enum, Function, Named, Omission, Pointer, Record, Signature
-from cudagen.plan import cython
-from cudagen.plan.facts import Facts, Graphs, Usage
-from cudagen.plan.names import BUILT_IN, Names, identifier
-from cudagen.plan.rows import Row
-from cudagen.plan.table import Table
-from cudagen.plan.wrappers import Wrapper, Wrapping, why_unwrappable
-
-
-@dataclass(frozen=True)
-class Errors:
-    """What goes into an exception. The names are of C functions."""
-
-    describe: str | None
-    describes_by_pointer: bool  # `f(status, &text)`, and not `text = f(status)`
-    log: str | None
-    log_size: str | None
-    log_handle: str | None  # a type
-    destroy: str | None
+from cudagen.model import Api, Enum, Function, Omission, Record, Typedef, declaration
+from cudagen.plan import types
+from cudagen.plan.fitting import unknown_type
+from cudagen.plan.inference import Use
+from cudagen.plan.keeping import UntilGraphIsGone, UntilStreamHasRun
+from cudagen.plan.names import BUILT_IN, Names
+from cudagen.plan.shapes import is_opaque
+from cudagen.plan.status import Status
+from cudagen.plan.structs import Layouts
+from cudagen.plan.typer import Typer, has_class
+from cudagen.plan.types import Type
+from cudagen.plan.wrappers import Wrapper, Wrapping, called_by_symbol, why_unwrappable
+from cudagen.spec import Library, roles
+from cudagen.spec.tables import Question, QuestionName
 
 
 @dataclass(frozen=True)
-class Capture:
-    facts: Graphs
-    info: str
-    stream_type: str
-    info_types: list[str]  # of the status, the id and the graph
-    unwanted: int  # the outputs after those
-    object_type: str
-
-
-@dataclass(frozen=True)
-class Question:
-    name: str
-    head: str
-    body: str
-
-
-_QUESTIONS = {
-    "device_address": "void *cg_device_address(void *host)",
-    "array_element": "size_t cg_array_element(void *array, size_t *block_side)",
-}
-
-
-@dataclass
 class Module:
     library: Library
     api: Api
+    names: Names
     wrappers: list[Wrapper]
-    rows: list[Row]
-    exports: dict[str, Row]
-    constants: dict[str, int | float | str]
+    collected: list[Type]  # every type that it uses
+    layouts: Layouts
+    exports: dict[str, types.Class]
+    constants: dict[str, int | float | str]  # by C name
+    status: Status | None
+    raises: bool
+    questions: dict[QuestionName, Question]
+    functions: list[Function]  # all that the module calls
+    called_inline: dict[str, Function]  # those that its inline functions call, by the name that they use
     omissions: list[Omission]
-    declarations: list[cython.Declarations]
-    status: Row | None
-    status_type: str
-    error_name: str | None
-    errors: Errors | None
-    capture: Capture | None
-    keeps_for_graphs: bool
-    questions: list[Question]
-
-    @property
-    def remedy(self) -> str:
-        if not self.library.binary_components:
-            return "It comes with NVIDIA's GPU driver; install that."
-        wheel = f"cuda-toolkit[{','.join(self.library.binary_components)}]=={self.api.release}.*"
-        return f"Install the toolkit of CUDA {self.api.cuda_version // 1000}, or NVIDIA's wheel: pip install '{wheel}'."
-
-    @property
-    def lacking_headers(self) -> list[str]:
-        return [h for h in self.library.optional_headers + self.library.interop_headers if h not in self.api.headers]
 
     @property
     def name(self) -> str:
         return self.library.name
 
     @property
-    def soname(self) -> str:
-        return self.library.soname_for(self.api.cuda_version // 1000)
+    def error_name(self) -> str | None:
+        return self.library.error_name if self.raises and self.status else None
 
     @property
-    def classes(self) -> list[Row]:
-        """Those that this module defines, each under its own name."""
-        return [row for name, row in self.exports.items() if row.name == f"{self.name}.{name}"]
+    def classes(self) -> list[types.Class]:
+        """Those that this module defines."""
+        return [cls for name, cls in self.exports.items() if cls.home == f"{self.name}.{name}"]
 
     @property
-    def other_names(self) -> dict[str, str]:
-        """The rest of the exports: {"CUdeviceptr_v2": "CUdeviceptr", "cudaStream_t": "driver.CUstream"}."""
-        own = f"{self.name}."
-        return {name: row.name.removeprefix(own) for name, row in self.exports.items() if row.name != own + name}
+    def borrowed(self) -> set[str]:
+        """The homes of the classes that other modules define."""
+        return {cls.home for cls in self.exports.values() if not cls.home.startswith(f"{self.name}.")}
 
     @property
-    def siblings(self) -> list[str]:
-        return sorted({name.partition(".")[0] for name in self.other_names.values() if "." in name})
+    def uses(self) -> Iterator[tuple[str, Use]]:
+        """Each parameter and field, with its owner's name."""
+        for wrapper in self.wrappers:
+            yield from ((wrapper.function.name, use) for use in wrapper.parameters)
+        for cls in self.classes:
+            if isinstance(cls, types.Struct):
+                yield from ((cls.name, field.use) for field in self.layouts[cls].fields)
 
     @property
-    def raw(self) -> list[tuple[str, str, Usage]]:
-        """The owner, the C declaration and the usage of each parameter and field that is raw."""
-        every = [(w.function.name, role.declaration, role.usage) for w in self.wrappers for role in w.roles]
-        every += [(row.class_name, f.declaration, f.usage) for row in self.classes for f in row.fields]
-        return [entry for entry in every if entry[2].role == "raw"]
+    def raw(self) -> list[tuple[str, Use]]:
+        return [(owner, use) for owner, use in self.uses if isinstance(use.role, roles.Raw)]
 
     @property
-    def summary(self) -> str:
-        kinds = [row.kind for row in self.classes]
-        counts = {"function": len(self.wrappers), "enum": kinds.count("ENUM"), "struct": kinds.count("RECORD")}
-        counts |= {"constant": len(self.constants), "raw pointer": len(self.raw)}
-        listed = ", ".join(f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items() if count)
-        summary = listed or "nothing"
-        if self.raw:
-            summary += f" (see {self.name}.report.md)"
-        if self.lacking_headers:
-            summary += f"; nothing of {', '.join(self.lacking_headers)}, which the toolkit lacks"
-        return summary
+    def lacking_headers(self) -> list[str]:
+        source = self.library.source
+        return [each for each in source.optional_headers + source.interop_headers if each not in self.api.headers]
 
     @property
     def public_names(self) -> list[str]:
-        names = [*(w.name for w in self.wrappers), *self.exports, *self.constants, *BUILT_IN]
-        return sorted(name for name in {*names, self.error_name or "_"} if not name.startswith("_"))
+        names = {*(wrapper.name for wrapper in self.wrappers), *self.exports, *BUILT_IN}
+        names |= {self.names[name] for name in self.constants}
+        if self.error_name:
+            names.add(self.error_name)
+        return sorted(name for name in names if not name.startswith("_"))
 
 
-def named_types(names: Names) -> Iterator[tuple[str, CType]]:
-    """Each Python name that stands for a type, and that type."""
-    api = names.api
-    definitions: list[Enum | Record] = [*api.enums, *(r for r in api.records if r.fields is not None)]
-    candidates: list[tuple[str, CType]] = [(t.name, Named(t.name)) for t in api.typedefs]
-    candidates += [(a.name, Named(a.target)) for a in api.aliases if a.target in api.definitions]
-    candidates += [(d.name.partition(" ")[2], Named(d.name)) for d in definitions if "(" not in d.name]
-    for name, ctype in candidates:
-        ctype = Pointer(ctype) if isinstance(api.resolve(ctype), Signature) else ctype
-        definition = api.definition(ctype)
-        if (names.handle(ctype) and not names.style.prefix) or any(definition is d for d in definitions if definition):
-            yield names.type(name), ctype
+def offered_names(typer: Typer) -> set[str]:
+    """All that --only can match."""
+    names = typer.names
+    offered = {*typer.library.style.aliases, *(names[name] for name in names.constants)}
+    for function in typer.api.functions:
+        offered |= {function.name, names[function.name]}
+    for _, name, cls in typer.named_types():
+        offered |= _names_for(name, cls) if cls else set()
+    return offered
 
 
-def constants_of(names: Names) -> dict[str, int | float | str]:
-    """The macros, the members of enums that have no name, and the macros that rename a member."""
-    api = names.api
-    members = {member.name: member.value for enum in api.enums for member in enum.members}
-    constants: dict[str, int | float | str] = {constant.name: constant.value for constant in api.constants}
-    constants |= {m.name: m.value for enum in api.enums if not api.public_name(enum) for m in enum.members}
-    return constants | {alias.name: members[alias.target] for alias in api.aliases if alias.target in members}
+def _names_for(name: str, cls: Type) -> set[str]:
+    return {name, *(member.name for member in cls.members)} if isinstance(cls, types.Enumeration) else {name}
 
 
-def plan_module(
-    library: Library,
-    names: Names,
-    facts: Facts,
-    *,
-    raises: bool,
-    is_wanted: Callable[[str], bool],
-    shared: Mapping[str, str],
-    lent: set[str],
-) -> Module:
-    """`shared` are the handles that another module defines; `lent` are those that another takes from this one."""
-    api = names.api
-    table = Table(names, facts, decodes=raises, shared=shared)
-    wrapping = Wrapping(table, raises=raises or bool(facts.style.prefix))
-    wanted = [f for f in api.functions if is_wanted(names.function(f.name)) | is_wanted(f.name)]
-    omitted = [Omission(f.name, reason, f.location) for f in wanted if (reason := why_unwrappable(f))]
-    wrappers = [wrapping.wrap(function) for function in wanted if not why_unwrappable(function)]
-    aliased = ((alias, f) for alias, name in facts.style.aliases.items() for f in api.functions if f.name == name)
-    wrappers += [replace(wrapping.wrap(function), name=alias) for alias, function in aliased if is_wanted(alias)]
-    types = dict(named_types(names))
-    for name, ctype in types.items():
-        enum = api.definition(ctype)
-        members = [is_wanted(member) for member in names.members(enum)] if isinstance(enum, Enum) else []
-        if is_wanted(name) or any(members) or name in lent:
-            table.value(ctype)
-    constants = {name: value for name, value in constants_of(names).items() if is_wanted(name)}
+def plan_module(typer: Typer, only: Sequence[str], lent: Container[str]) -> Module:
+    """`only` are globs, and none means everything. `lent` are the homes of classes that other modules borrow."""
+    api, library, names, wrapping = typer.api, typer.library, typer.names, Wrapping(typer)
+    _check_choices(typer)
 
-    functions = {function.name: function for function in api.functions}
-    errors = _errors(facts, functions, wrapping.speller) if wrapping.raises and wrapping.status else None
-    keeps_for_graphs = any(line.startswith("keep_for_") for wrapper in wrappers for line in wrapper.finish)
-    capture = _capture(facts, functions, wrapping.speller) if keeps_for_graphs else None
-    needed = {w.function.name for w in wrappers} | {name for w in wrappers for name in w.needs}
-    if errors:
-        needed |= {name for name in (errors.describe, errors.log, errors.log_size, errors.destroy) if name}
-    questions = []
-    for name, question in facts.questions.items():
-        if functions.keys() >= set(question.calls):
-            needed |= set(question.calls)
-            body = re.sub(rf"\b({'|'.join(question.calls)})\b", r"cg_\1", textwrap.dedent(question.code).strip())
-            questions.append(Question(name, _QUESTIONS[name], body))
-    flags = []
-    if capture:
-        needed |= {capture.info, capture.facts.create_object, capture.facts.retain_object}
-        flags = [capture.facts.create_flag, capture.facts.retain_flag]
+    def is_wanted(*spellings: str) -> bool:
+        return not only or any(fnmatchcase(spelling, glob) for spelling in spellings for glob in only)
 
-    interop = [header for header in api.headers if header in library.interop_needs + library.interop_headers]
-    files = [cython.Declarations(f"cy{library.name}", [h for h in api.headers if h not in interop])]
-    files += [cython.Declarations(f"cy{library.name}_interop", interop)] * bool(interop)
-    declared = (function for function in api.functions if function.name in needed)
-    cython.declare(api, declared, table.c_types, [*constants, *flags], files, wrapping.status)
+    wanted = [(names[each.name], each) for each in api.functions if is_wanted(names[each.name], each.name)]
+    for alias, name in library.style.aliases.items():
+        if name in api.functions_by_name and is_wanted(alias):
+            wanted.append((alias, api.functions_by_name[name]))
+    wrappers, omissions = [], []
+    for name, function in wanted:
+        if reason := why_unwrappable(typer, function):
+            omissions.append(Omission(function.name, reason, function.location))
+        else:
+            wrappers.append(wrapping.wrap(function, name))
 
-    exports = {row.id: row for row in table.rows.values() if _is_class(row, table)}
-    exports |= {name: table.value(ctype) for name, ctype in types.items() if _class_name(names, ctype) in exports}
+    named = list(typer.named_types())
+    roots = [use.type for wrapper in wrappers for use in filter(None, (*wrapper.parameters, wrapper.result))]
+    if wrapping.status:
+        roots += filter(None, (wrapping.status.code, wrapping.status.struct))
+    for c_name, name, cls in named:
+        if cls and (cls.home in lent or (is_wanted(*_names_for(name, cls)) and not _is_foreign(api, c_name))):
+            roots.append(cls)
+    collected = _collect(roots, wrapping.layouts)
+    exports = {each.name: each for each in collected if isinstance(each, types.Class) and has_class(each)}
+    exports |= {name: cls for _, name, cls in named if cls and cls in collected}
+
+    questions = _questions(typer, wrappers)
+    symbols = (symbol for wrapper in wrappers for symbol in wrapper.function.calls)
+    called_inline = {symbol: callee for symbol in symbols if (callee := called_by_symbol(typer, symbol))}
+    needed = _needed(wrappers, wrapping.status if typer.raises else None, questions.values())
+    needed |= {function.name for function in called_inline.values()}
     return Module(
         library=library,
         api=api,
+        names=names,
         wrappers=wrappers,
-        rows=list(table.rows.values()),
+        collected=list(collected),
+        layouts=wrapping.layouts,
         exports=exports,
-        constants={identifier(name): value for name, value in constants.items()},
-        omissions=[*omitted, *api.omissions],
-        declarations=files,
-        status=wrapping.status_row,
-        status_type=facts.style.status,
-        error_name=facts.style.error if errors else None,
-        errors=errors,
-        capture=capture,
-        keeps_for_graphs=keeps_for_graphs,
+        constants={name: value for name, value in names.constants.items() if is_wanted(names[name])},
+        status=wrapping.status,
+        raises=typer.raises,
         questions=questions,
+        functions=[function for function in api.functions if function.name in needed],
+        called_inline=called_inline,
+        omissions=[*omissions, *api.omissions, *_classless(typer, (c_name for c_name, _, cls in named if not cls))],
     )
 
 
-def _is_class(row: Row, table: Table) -> bool:
-    is_handle = row.kind == "HANDLE" and row.element is None and not table.facts.style.prefix
-    return is_handle or row.kind in ("ENUM", "RECORD", "CALLBACK")
+def _check_choices(typer: Typer) -> None:
+    for name, choice in typer.library.choices.items():
+        if not typer.library.source.many_versions and not typer.spelled(choice.type):
+            raise (typer.library.place / "choices" / name).error(unknown_type(typer, choice.type))
 
 
-def _class_name(names: Names, ctype: CType) -> str | None:
-    definition = names.api.definition(ctype)
-    return names.of(definition) if isinstance(definition, Enum | Record) else names.handle(ctype)
+def _collect(roots: list[Type], layouts: Layouts) -> dict[Type, None]:
+    """The roots and every type that they lead to, in the order in which they are met."""
+    collected: dict[Type, None] = {}
+    waiting = roots[::-1]
+    while waiting:
+        each = waiting.pop()
+        if each in collected:
+            continue
+        collected[each] = None
+        waiting += types.parts_of(each)
+        if isinstance(each, types.Struct):
+            waiting += [field.use.type for field in layouts[each].fields]
+            waiting += [bound.type for bound in layouts[each].bounds]
+    return collected
 
 
-def _errors(facts: Facts, functions: Mapping[str, Function], speller: cython.Speller) -> Errors:
-    describe, log = functions.get(facts.style.describe or ""), functions.get(facts.style.log or "")
-    return Errors(
-        describe=describe.name if describe else None,
-        describes_by_pointer=describe is not None and len(describe.signature.parameters) == 2,
-        log=log.name if log else None,
-        log_size=f"{log.name}Size" if log else None,
-        log_handle=speller.spell(log.signature.parameters[0].type, "", "c.") if log else None,
-        destroy=facts.style.destroy if log else None,
-    )
+def _questions(typer: Typer, wrappers: Iterable[Wrapper]) -> dict[QuestionName, Question]:
+    """Of each question's alternatives, the first whose functions these headers have."""
+    keeping = (each for wrapper in wrappers for each in wrapper.keeping)
+    keeps_for_graphs = any(isinstance(each, UntilGraphIsGone | UntilStreamHasRun) for each in keeping)
+    chosen: dict[QuestionName, Question] = {}
+    for name, alternatives in typer.library.questions.items():
+        if name in ("capturing_graph", "tie_to_graph") and not keeps_for_graphs:
+            continue
+        for question in alternatives:
+            if typer.api.functions_by_name.keys() >= set(question.calls):
+                chosen.setdefault(name, question)
+    return chosen
 
 
-def _capture(facts: Facts, functions: Mapping[str, Function], speller: cython.Speller) -> Capture | None:
-    graphs = facts.graphs
-    info = next((functions[name] for name in graphs.capture_info if name in functions), None) if graphs else None
-    if not graphs or not info or not {graphs.create_object, graphs.retain_object} <= functions.keys():
-        return None
+def _needed(wrappers: Sequence[Wrapper], raised: Status | None, questions: Iterable[Question]) -> set[str]:
+    functions = [wrapper.function for wrapper in wrappers]
+    functions += [sizer.function for wrapper in wrappers for sizer in wrapper.sizers]
+    if raised:
+        functions += filter(None, [raised.describe])
+    if raised and raised.log:
+        functions += filter(None, (raised.log.read, raised.log.size, raised.log.destroy))
+    return {function.name for function in functions} | {name for question in questions for name in question.calls}
 
-    def pointee(function: Function, index: int) -> str:
-        pointer = function.signature.parameters[index].type
-        assert isinstance(pointer, Pointer)
-        return speller.spell(pointer.to, "", "c.")
 
-    return Capture(
-        facts=graphs,
-        info=info.name,
-        stream_type=speller.spell(info.signature.parameters[0].type, "", "c."),
-        info_types=[pointee(info, index) for index in (1, 2, 3)],
-        unwanted=len(info.signature.parameters) - 4,
-        object_type=pointee(functions[graphs.create_object], 0),
-    )
+def _is_foreign(api: Api, c_name: str) -> bool:
+    definition = api.definitions.get(c_name)
+    if isinstance(definition, Typedef):
+        return definition.location is None
+    return isinstance(definition, Enum | Record) and definition.is_foreign
+
+
+def _classless(typer: Typer, c_names: Iterable[str]) -> Iterator[Omission]:
+    for name in c_names:
+        typedef = typer.api.definitions.get(name)
+        if not isinstance(typedef, Typedef) or not typedef.location:
+            continue
+        if is_opaque(typer.api, typedef.type):
+            yield Omission(name, "only a pointer to it can be passed", typedef.location)
+        else:
+            yield Omission(name, f"it needs no class, being {declaration(typedef.type)}", typedef.location)

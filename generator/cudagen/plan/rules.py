@@ -1,28 +1,26 @@
-"""A role for each parameter: from the TOML, else from a convention, else from a rule that is sure, else raw."""
+"""The rules that give a pointer its role from the header alone. Each answers or passes; none guesses."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
-from cudagen.model import (
-    Api,
-    Array,
-    CType,
-    Enum,
-    Function,
-    Named,
-    Parameter,
-    Pointer,
-    Record,
-    Scalar,
-    Signature,
-    declaration,
+from cudagen.model import Api, CType, Named, Parameter, Pointer, Record, declaration
+from cudagen.plan.names import Names, snake_case
+from cudagen.plan.shapes import (
+    is_byte,
+    is_char,
+    is_const,
+    is_element,
+    is_integer,
+    is_record,
+    is_text,
+    is_void_pointer,
+    signature_of,
 )
-from cudagen.plan.facts import Facts, Usage
-from cudagen.plan.names import Names
-
-RAW = Usage("raw", "no rule is sure")
+from cudagen.spec import roles
+from cudagen.spec.roles import Partner, Role
+from cudagen.spec.tables import RuleName
 
 _COUNT = re.compile(
     r"p?[nN](um|b)?([A-Z_]\w*)?|\w*([cC]ount|[cC]nt|[lL]en|[lL]ength|Rank|[cC]apacity)|num\w+|max[A-Z]\w*s"
@@ -45,16 +43,35 @@ _PLURAL = re.compile(
 _PRODUCES = re.compile(r"Get|Create|Alloc(?!Node)|Malloc|Version")
 _READS = re.compile(r"Set|Add|Launch|Async|Begin|Process|WithParams")
 
+# For headers in any style, so these are words of a name in snake_case.
+_MAKING_WORDS = {"create", "new", "open"}
+_ASKING_WORDS = {"get", "version"}
+_RESULT_WORDS = {"out", "result"}
+_MANY_WORDS = {"array", "arr", "list", "buf", "buffer", "data", "vec", "vector", "table", "set", "mask", "ptr"}
+_COUNT_WORDS = {"n", "num", "nb", "nr", "count", "cnt", "len", "length", "capacity", "max"}
+_AMOUNT_WORDS = _COUNT_WORDS | {"size", "bytes", "nnz"}
+_HINTS_AT_MANY = re.compile(r"(?i)\b(arrays?|lists?|buffers?|vectors?|each|every|all)\b")
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A function with its parameters, or a struct with its fields."""
+
+    name: str
+    members: Sequence[Parameter]
+    is_struct: bool = False
+
 
 @dataclass(frozen=True)
 class Subject:
-    """One parameter, and what the rules may know of the others."""
+    """One pointer, and what the rules may know of its owner's other members."""
 
     names: Names
-    function: Function
-    parameter: Parameter
+    owner: Owner
+    member: Parameter
     target: CType  # what it points to
-    settled: Mapping[str, Usage]
+    stated: Mapping[str, Role]  # by the TOML, or by their type
+    settled: Mapping[str, Role]  # those, and by earlier rules
 
     @property
     def api(self) -> Api:
@@ -62,34 +79,44 @@ class Subject:
 
     @property
     def others(self) -> list[Parameter]:
-        return [p for p in self.function.signature.parameters if p is not self.parameter]
+        return [other for other in self.owner.members if other is not self.member]
 
     @property
     def following(self) -> Parameter | None:
-        parameters = self.function.signature.parameters
-        return next((after for p, after in pairwise(parameters) if p is self.parameter), None)
+        return next((after for each, after in pairwise(self.owner.members) if each is self.member), None)
 
     @property
     def is_const(self) -> bool:
-        return getattr(self.target, "const", False)
+        return is_const(self.target)
 
     @property
     def is_record(self) -> bool:
         return is_record(self.api, self.target)
 
+    @property
+    def has_elements(self) -> bool:
+        """Whether it leads to values of a known type, and not to bytes."""
+        return is_element(self.api, self.target) and not is_byte(self.api, self.target)
+
+    @property
+    def writable_others(self) -> list[Parameter]:
+        pointers = (other for other in self.others if not self.names.handle(other.type))
+        return [other for other in pointers if isinstance(other.type, Pointer) and not is_const(other.type.to)]
+
     def integers(self, pattern: re.Pattern[str]) -> list[Parameter]:
-        return [p for p in self.others if pattern.fullmatch(p.name) and is_integer(self.api, p.type)]
+        return [other for other in self.others if pattern.fullmatch(other.name) and is_integer(self.api, other.type)]
+
+    def is_explained(self, name: str) -> bool:
+        return any(name in role.partners.values() for role in self.settled.values())
 
     @property
     def may_have_capacity(self) -> bool:
         """A count behind a pointer may tell how much room another pointer has, and then neither is one output."""
-        parameters = self.function.signature.parameters
-        pointers = {p.name: p.type.to for p in parameters if isinstance(p.type, Pointer) and not p.direction}
         unexplained = {
-            name: target
-            for name, target in pointers.items()
-            if not getattr(target, "const", False)
-            and getattr(self.settled.get(name), "origin", "rule").startswith("rule")
+            each.name: each.type.to
+            for each in self.owner.members
+            if isinstance(each.type, Pointer)
+            and not (each.direction or is_const(each.type.to) or each.name in self.stated)
         }
         has_bytes = Named("void") in unexplained.values()
         return len(unexplained) > 1 and any(
@@ -100,215 +127,200 @@ class Subject:
     @property
     def may_be_array(self) -> bool:
         """Anything that could count it, and is not known to count something else, is reason enough."""
-        explained = {name for usage in self.settled.values() for name in usage.partners}
-        counts = self.integers(_COUNT) + [
-            p for p in self.others
-            if _COUNT.fullmatch(p.name) and isinstance(p.type, Pointer) and _PLURAL.fullmatch(self.parameter.name)
-        ]  # fmt: skip
+        is_plural = bool(_PLURAL.fullmatch(self.member.name))
+        if _ARRAY.search(self.member.doc) or (is_plural and (not self.is_record or self.integers(_SIZE))):
+            return True
+        counts = self.integers(_COUNT)
+        if is_plural:
+            counts += [p for p in self.others if _COUNT.fullmatch(p.name) and isinstance(p.type, Pointer)]
         is_handle = isinstance(self.api.resolve(self.target), Pointer) or self.names.handle(self.target)
-        if not (is_handle or self.parameter.doc):
-            counts += self.integers(_SIZE)
-        return bool(
-            _ARRAY.search(self.parameter.doc)
-            or any(p.name not in explained or (not self.parameter.doc and not is_handle) for p in counts)
-            or (_PLURAL.fullmatch(self.parameter.name) and (not self.is_record or self.integers(_SIZE)))
-        )
+        if not is_handle and not self.member.doc:
+            return bool(counts or self.integers(_SIZE))
+        return any(not self.is_explained(count.name) for count in counts)
+
+    @property
+    def is_surely_one(self) -> bool:
+        """Nothing about it hints at many, and no other parameter may be an amount."""
+        words = _words(self.member.name)
+        is_named_for_its_type = words <= _words(declaration(self.target).replace("*", "").split()[-1])  # a canvas
+        if _PLURAL.fullmatch(self.member.name) and not is_named_for_its_type:
+            return False
+        if words & _MANY_WORDS or _HINTS_AT_MANY.search(self.member.doc):
+            return False
+        # No one measures handles in bytes.
+        amounts = _COUNT_WORDS if self.names.handle(self.target) else _AMOUNT_WORDS
+        for other in self.others:
+            is_number = is_integer(self.api, other.type.to if isinstance(other.type, Pointer) else other.type)
+            is_unnamed = re.fullmatch(r"arg\d+", other.name)
+            if is_number and (is_unnamed or _words(other.name) & amounts or _COUNT.fullmatch(other.name)):
+                return False
+        return True
 
 
-def text(subject: Subject) -> Usage | None:
-    """`const char *` with no size after it."""
+def _words(name: str) -> set[str]:
+    return set(snake_case(name).split("_"))
+
+
+def callback(subject: Subject) -> Role | None:
+    """The only pointer to a function, which has one `void *` parameter and is followed by a `void *`."""
+    signature, after = signature_of(subject.api, subject.target), subject.following
+    if not signature or signature.variadic or not after or not is_void_pointer(after.type):
+        return None
+    if any(signature_of(subject.api, other.type) for other in subject.others):  # they may share the user data
+        return None
+    if sum(is_void_pointer(parameter.type) for parameter in signature.parameters) != 1:
+        return None
+    return roles.Callback(data=Partner(after.name))
+
+
+def named_text(subject: Subject) -> Role | None:
+    """A `const char *` that has a name, and no integer beside it that may be its length. It may be null."""
+    if not is_text(subject.api, subject.member.type) or re.fullmatch(r"arg\d+", subject.member.name):
+        return None
+    if _words(subject.member.name) & _MANY_WORDS:
+        return None
     after = subject.following
-    is_sized = after in subject.integers(_SIZE) + subject.integers(_COUNT) and after is not None
-    is_counted_elsewhere = after is not None and any(after.name in u.partners for u in subject.settled.values())
-    if subject.is_const and is_char(subject.api, subject.target) and (not is_sized or is_counted_elsewhere):
-        return Usage("text")
-    return None
-
-
-def callback(subject: Subject) -> Usage | None:
-    """A function with one `void *` parameter, followed by a `void *`."""
-    signature, after = subject.api.resolve(subject.target), subject.following
-    if not isinstance(signature, Signature) or signature.variadic or not after or not is_void_pointer(after.type):
+    if after and is_integer(subject.api, after.type) and not _words(after.name) & {"flags", "mode"}:
         return None
-    return (
-        Usage("callback", data=after.name) if sum(is_void_pointer(p.type) for p in signature.parameters) == 1 else None
-    )
+    amounts = subject.integers(_COUNT) + subject.integers(_SIZE)
+    return None if amounts else roles.Text(optional=True)
 
 
-def sized_result(subject: Subject) -> Usage | None:
+def evident_output(subject: Subject) -> Role | None:
+    """One number, enum or handle, which its name or the function's calls a result. A struct's own name must."""
+    member, api = subject.member, subject.api
+    if subject.is_const or not subject.has_elements or not subject.is_surely_one:
+        return None
+    is_handle = bool(subject.names.handle(subject.target))
+    if isinstance(api.resolve(subject.target), Pointer) and not is_handle:
+        return None
+    if member.direction in ("in", "in,out") or _INPUT_TOO.search(member.doc):
+        return None
+    if _words(member.name) & _AMOUNT_WORDS and (subject.writable_others or re.search("(?i)size", member.doc)):
+        return None
+    targets = (other.type.to for other in subject.writable_others if isinstance(other.type, Pointer))
+    may_be_counted = any(is_record(api, each) or is_byte(api, each) or not is_element(api, each) for each in targets)
+    if is_integer(api, subject.target) and may_be_counted:
+        return None
+    if subject.is_record:
+        return roles.Out() if _words(member.name) & _RESULT_WORDS and not _is_versioned(subject) else None
+    verbs = _ASKING_WORDS | _MAKING_WORDS if is_handle else _ASKING_WORDS
+    is_result = member.direction == "out" or _words(member.name) & _RESULT_WORDS or _words(subject.owner.name) & verbs
+    return roles.Out() if is_result else None
+
+
+def _is_versioned(subject: Subject) -> bool:
+    """Whether the caller may have to fill in a field of the struct to say which one it is."""
+    record = subject.api.definition(subject.target)
+    assert isinstance(record, Record)
+    fields = subject.api.members(record)
+    has_pointers = any(isinstance(field.type, Pointer) for field in fields)
+    return has_pointers or any(_words(field.name) & {"version", "size", "type"} for field in fields[:1])
+
+
+def const_struct(subject: Subject) -> Role | None:
+    """One const struct of the library's own."""
+    record = subject.api.definition(subject.target)
+    is_own = isinstance(record, Record) and subject.is_record and not record.is_foreign
+    return roles.Reference() if is_own and subject.is_const and subject.is_surely_one else None
+
+
+def text(subject: Subject) -> Role | None:
+    """`const char *` with no size after it."""
+    if not is_text(subject.api, subject.member.type):
+        return None
+    after = subject.following
+    is_sized = after in subject.integers(_SIZE) + subject.integers(_COUNT)
+    if after and is_sized and not subject.is_explained(after.name):
+        return None
+    return roles.Text(optional=subject.owner.is_struct)
+
+
+def memory_field(subject: Subject) -> Role | None:
+    """A `void *` field is memory of any size."""
+    if not subject.owner.is_struct or not is_void_pointer(subject.member.type):
+        return None
+    return roles.Source() if subject.is_const else roles.Destination()
+
+
+def sized_result(subject: Subject) -> Role | None:
     """`fooGetX(handle, char *x)` beside `fooGetXSize(handle, size_t *size)`."""
-    name = f"{subject.function.name}Size"
-    sizer = next((f for f in subject.api.functions if f.name == name), None)
+    sizer = subject.api.functions_by_name.get(f"{subject.owner.name}Size")
     is_bytes = is_char(subject.api, subject.target) or subject.target == Named("void")
-    if sizer and is_bytes and not subject.is_const and subject.following is None:
-        *leading, last = (p.type for p in sizer.signature.parameters)
-        if leading == [p.type for p in subject.others] and last == Pointer(Named("size_t")):
-            return Usage("fill", size_from=name)
-    return None
-
-
-def documented_list(subject: Subject) -> Usage | None:
-    """The comment calls it an array that is read, and names its count or leaves only one."""
-    doc, counts = subject.parameter.doc, subject.integers(_COUNT)
-    is_read = subject.is_const or subject.parameter.direction == "in"
-    if not (is_read and _ARRAY.search(doc) and is_element(subject.api, subject.target)):
+    if not sizer or not is_bytes or subject.is_const or subject.following:
         return None
-    named = [p for p in counts if re.search(rf"\b{re.escape(p.name)}\b", doc)] or counts
-    return Usage("list", count=named[0].name, optional=doc.startswith("Optional")) if len(named) == 1 else None
+    expected = [*(other.type for other in subject.others), Pointer(Named("size_t"))]
+    return roles.Fill(sizer.name) if [p.type for p in sizer.signature.parameters] == expected else None
 
 
-def counted_list(subject: Subject) -> Usage | None:
+def documented_list(subject: Subject) -> Role | None:
+    """The comment calls it an array that is read, and names its count or leaves only one."""
+    doc, counts = subject.member.doc, subject.integers(_COUNT)
+    is_read = subject.is_const or subject.member.direction == "in"
+    if not (is_read and _ARRAY.search(doc) and subject.has_elements):
+        return None
+    named = [count for count in counts if re.search(rf"\b{re.escape(count.name)}\b", doc)] or counts
+    return roles.List(Partner(named[0].name), optional=doc.startswith("Optional")) if len(named) == 1 else None
+
+
+def counted_list(subject: Subject) -> Role | None:
     """A count's comment gives it as the size of this array, or the array's comment names its size."""
-    name, doc = re.escape(subject.parameter.name), subject.parameter.doc
+    name, doc = re.escape(subject.member.name), subject.member.doc
     counts = [
-        p
-        for p in subject.integers(_COUNT)
-        if re.match(rf"(?i)(.* and )?(size|count) of [\w, ]*\b{name}\b", p.doc)
-        or doc.startswith(f"Array of size {p.name} ")
+        Partner(count.name)
+        for count in subject.integers(_COUNT)
+        if re.match(rf"(?i)(.* and )?(size|count) of [\w, ]*\b{name}\b", count.doc)
+        or doc.startswith(f"Array of size {count.name} ")
     ]
-    if len(counts) != 1 or not is_element(subject.api, subject.target):
+    if len(counts) != 1 or not subject.has_elements:
         return None
     if doc.startswith("Returned") and not subject.is_const:
-        return Usage("out_list", count=counts[0].name)
+        return roles.OutList(counts[0])
     # Work that is only queued has no results to write yet.
-    is_queued = subject.function.name.endswith("Async") and doc.startswith("Array") and not _OUTPUT.search(doc)
-    return Usage("list", count=counts[0].name) if subject.is_const or is_queued else None
+    is_queued = subject.owner.name.endswith("Async") and doc.startswith("Array") and not _OUTPUT.search(doc)
+    return roles.List(counts[0]) if subject.is_const or is_queued else None
 
 
-def single_output(subject: Subject) -> Usage | None:
+def single_output(subject: Subject) -> Role | None:
     """One value, which its comment, its name or the function's verb calls a result."""
-    parameter, api = subject.parameter, subject.api
-    if subject.is_const or not is_element(api, subject.target) or subject.may_be_array:
+    member, function = subject.member, subject.owner.name
+    if subject.is_const or not subject.has_elements or subject.may_be_array or subject.may_have_capacity:
         return None
-    if subject.may_have_capacity:
+    pointee = subject.api.resolve(subject.target)
+    is_address = subject.names.handle(subject.target) or is_text(subject.api, pointee) or is_void_pointer(pointee)
+    if isinstance(pointee, Pointer) and not is_address and not signature_of(subject.api, pointee):
         return None
-    pointee = api.resolve(subject.target)
-    if isinstance(pointee, Pointer) and not subject.names.handle(subject.target):
-        is_text = is_char(api, pointee.to) and getattr(pointee.to, "const", False)
-        if not (is_text or is_void_pointer(pointee)):
-            return None
-    if parameter.direction == "out":
-        return Usage("out")
-    if parameter.direction or _INPUT_TOO.search(parameter.doc):
+    if member.direction == "out":
+        return roles.Out()
+    if member.direction or _INPUT_TOO.search(member.doc):
         return None
-    is_only_one = not any(
-        isinstance(p.type, Pointer) and not getattr(p.type.to, "const", False) for p in subject.others
-    )
-    is_produced = _PRODUCES.search(subject.function.name) and (
-        not subject.is_record or (is_only_one and "Get" in subject.function.name)
-    )
-    if _OUTPUT.search(parameter.doc) or re.search(r"(_out|Out)$", parameter.name) or is_produced:
-        return Usage("out")
-    return None
+    if _OUTPUT.search(member.doc) or re.search(r"(_out|Out)$", member.name):
+        return roles.Out()
+    if subject.is_record:
+        return roles.Out() if "Get" in function and not subject.writable_others else None
+    return roles.Out() if _PRODUCES.search(function) else None
 
 
-def single_struct(subject: Subject) -> Usage | None:
+def single_struct(subject: Subject) -> Role | None:
     """One struct that is const, or that a function which sets or starts something takes."""
-    is_read = subject.is_const or subject.parameter.direction == "in"
-    is_setting = _READS.search(subject.function.name) and not _OUTPUT.search(subject.parameter.doc)
-    if (
-        subject.is_record
-        and not subject.may_be_array
-        and (is_read or (is_setting and "Get" not in subject.function.name))
-    ):
-        return Usage("reference")
-    return None
+    if not subject.is_record or subject.may_be_array:
+        return None
+    function = subject.owner.name
+    is_setting = _READS.search(function) and "Get" not in function and not _OUTPUT.search(subject.member.doc)
+    return roles.Reference() if subject.is_const or subject.member.direction == "in" or is_setting else None
 
 
-# In order. Each answers or passes; none guesses.
-RULES: Sequence[Callable[[Subject], Usage | None]] = (
-    documented_list, counted_list, callback, text, sized_result, single_output, single_struct,
-)  # fmt: skip
-
-
-def usages_of(function: Function, names: Names, facts: Facts) -> dict[str, Usage]:
-    """By parameter name, in C order."""
-    api, parameters = names.api, function.signature.parameters
-    present = {parameter.name for parameter in parameters}
-    entries = facts.functions.get(function.name, {})
-    settled: dict[str, Usage] = {}
-    for p in parameters:
-        if usage := stated(api, entries.get(p.name), facts, p.name, p.type, present):
-            settled[p.name] = usage
-        elif not p.from_array and (
-            (names.handle(p.type) and not is_function_pointer(api, p.type))
-            or (isinstance(api.resolve(p.type), Named) and api.definition(p.type))
-        ):
-            settled[p.name] = Usage("value", "its type")
-    for rule in RULES:
-        for p in parameters:
-            pointer = api.resolve(p.type) if is_function_pointer(api, p.type) else p.type
-            if p.name in settled or not isinstance(pointer, Pointer) or p.from_array:
-                continue
-            if usage := rule(Subject(names, function, p, pointer.to, settled)):
-                settled[p.name] = replace(usage, origin=f"rule: {rule.__name__.replace('_', ' ')}")
-        for usage in list(settled.values()):
-            if usage.data:
-                settled[usage.data] = Usage("user_data", usage.origin)
-    return {p.name: settled.get(p.name, RAW) for p in parameters}
-
-
-def stated(api: Api, entry: Usage | None, facts: Facts, name: str, ctype: CType, present: set[str]) -> Usage | None:
-    """The TOML's word on it, if that still fits: a later toolkit may have changed the declaration."""
-    candidates = [entry] if entry else facts.conventions.get(declaration(ctype, name), [])
-    for usage in candidates:
-        has_sizer = not usage.size_from or any(f.name == usage.size_from for f in api.functions)
-        if (
-            present.issuperset(name.partition(".")[0] for name in usage.partners)
-            and has_sizer
-            and _fits(api, usage, ctype)
-        ):
-            return usage
-    return (
-        replace(RAW, origin="its TOML entry no longer fits")
-        if entry and isinstance(api.resolve(ctype), Pointer) and usage.role != "value"
-        else None
-    )
-
-
-def _fits(api: Api, usage: Usage, ctype: CType) -> bool:
-    resolved = api.resolve(ctype)
-    if usage.field:
-        return is_record(api, ctype)
-    if usage.role == "text" and isinstance(resolved, Array):
-        return is_char(api, resolved.of)
-    if usage.role in ("value", "dimension", "stream_flags"):
-        return usage.role == "value" or is_integer(api, ctype)
-    if not isinstance(resolved, Pointer):
-        return False
-    if usage.role in ("list", "reference", "out", "inout", "out_list", "borrowed_list", "capacity"):
-        return bool(usage.type) or is_element(api, resolved.to) or usage.role == "reference"
-    return usage.role != "callback" or is_function_pointer(api, ctype)
-
-
-def is_integer(api: Api, ctype: CType) -> bool:
-    scalar = api.definition(ctype)
-    return isinstance(scalar, Scalar) and scalar.kind in ("signed", "unsigned")
-
-
-def is_char(api: Api, ctype: CType) -> bool:
-    scalar = api.definition(ctype)
-    return isinstance(scalar, Scalar) and scalar.name == "char"
-
-
-def is_record(api: Api, ctype: CType) -> bool:
-    record = api.definition(ctype)
-    return isinstance(record, Record) and record.fields is not None
-
-
-def is_element(api: Api, ctype: CType) -> bool:
-    """Whether a pointer to it can be a pointer to values of a known type, and not to bytes."""
-    definition, resolved = api.definition(ctype), api.resolve(ctype)
-    if isinstance(resolved, Array | Signature):
-        return False
-    is_wide = isinstance(definition, Scalar) and not definition.name.endswith("char")
-    return is_wide or is_record(api, ctype) or isinstance(definition, Enum) or isinstance(resolved, Pointer)
-
-
-def is_void_pointer(ctype: CType) -> bool:
-    return isinstance(ctype, Pointer) and isinstance(ctype.to, Named) and ctype.to.name == "void"
-
-
-def is_function_pointer(api: Api, ctype: CType) -> bool:
-    resolved = api.resolve(ctype)
-    return isinstance(resolved, Pointer) and isinstance(api.resolve(resolved.to), Signature)
+# In the order in which they are tried.
+RULES: dict[RuleName, Callable[[Subject], Role | None]] = {
+    "documented_list": documented_list,
+    "counted_list": counted_list,
+    "callback": callback,
+    "text": text,
+    "named_text": named_text,
+    "memory_field": memory_field,
+    "sized_result": sized_result,
+    "single_output": single_output,
+    "evident_output": evident_output,
+    "single_struct": single_struct,
+    "const_struct": const_struct,
+}

@@ -1,305 +1,287 @@
-"""Each function's wrapper: its Python signature, and the lines that go around the call."""
+"""Each function's wrapper: what it takes, what it gives, and what it does around the call."""
 
-import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from cudagen.model import Enum, Function, Named, Pointer, declaration
-from cudagen.plan import cython
-from cudagen.plan.converters import CONVERTERS, LATE, Context, Output, Slots
-from cudagen.plan.docs import function_doc, spoken
-from cudagen.plan.facts import Usage
-from cudagen.plan.names import identifier
-from cudagen.plan.rules import usages_of
-from cudagen.plan.table import Table
+from cudagen.errors import did_you_mean
+from cudagen.model import Array, CType, Function, Named, Parameter, Pointer, Record, Signature, declaration
+from cudagen.plan.fitting import Setting, unknown_values
+from cudagen.plan.inference import Use, infer
+from cudagen.plan.keeping import Keeping, plan_keeping
+from cudagen.plan.names import distinct
+from cudagen.plan.rules import Owner
+from cudagen.plan.shapes import is_const, is_opaque, is_text, is_void, target_of
+from cudagen.plan.status import Status, plan_status
+from cudagen.plan.structs import Layouts
+from cudagen.plan.typer import Typer
+from cudagen.spec import RESULT, Entry, roles
+from cudagen.spec.roles import Role
 
-MAX_ARGUMENTS = 64  # CG_MAX_ARGUMENTS in _core.h
-# Every name that a wrapper's lines use, so that no parameter hides one.
-_TAKEN = cython.RESERVED | {
-    "adopt", "adopt_argument", "c", "call", "callbacks_in", "data_of", "error", "fail", "failure", "handle_key",
-    "is_given", "keep_for_graph", "keep_for_stream", "keep_forever", "keep_until_called", "load", "load_list",
-    "load_text", "load_variant", "load_variants", "make_room", "max", "min", "new_struct", "outlive", "release",
-    "reply", "require", "require_rows", "retain", "returned", "size_t", "status", "status_alone", "status_of",
-    "success", "take", "take_callback", "take_filled", "take_options", "took_handle", "took_int32", "uint64_t",
-    "uintptr_t", "variant_in", "variant_out", "variant_word", "variants_out", "with_field", "is_true",
-    "require_address", "require_bytes", "require_volume", "retain_too", "selects_per_thread_stream",
-}  # fmt: skip
+MAX_ARGUMENTS = 64
 
 
 @dataclass(frozen=True)
 class Argument:
     name: str
-    annotation: str
-    default: str | None
-    keywords: str  # "len|length"
+    other_keyword: str | None
+    use: Use
+    is_optional: bool
 
 
 @dataclass(frozen=True)
-class Overload:
-    arguments: list[Argument]
-    returns: str
+class Sizer:
+    """A call that tells how much room an output needs."""
+
+    output: str
+    function: Function
+    arguments: tuple[str | None, ...]  # our parameters; None where it writes the size, unless it returns that
+    size_type: CType
+    has_status: bool
 
 
 @dataclass(frozen=True)
-class Role:
-    declaration: str
-    usage: Usage
+class LoggedHandle:
+    """The parameter whose log goes into the exception."""
+
+    name: str
+    is_new: bool  # the failed call has made it, so no one else can destroy it
 
 
-@dataclass
+@dataclass(frozen=True)
 class Wrapper:
     name: str
     function: Function
-    roles: list[Role]
-    arguments: list[Argument] = field(default_factory=list)
-    overloads: list[Overload] = field(default_factory=list)
-    doc: str = ""
-    releases_gil: bool = True
-    declare: list[str] = field(default_factory=list)
-    convert: list[str] = field(default_factory=list)
-    measure: str | None = None
-    prepare: list[str] = field(default_factory=list)
-    call: str = ""
-    not_ready: str | None = None
-    if_measure_fails: str = ""
-    if_failed: str | None = None
-    finish: list[str] = field(default_factory=list)
-    result: str = ""
-    needs: list[str] = field(default_factory=list)
+    parameters: tuple[Use, ...]  # in C order
+    result: Use | None
+    arguments: tuple[Argument, ...]  # in C order, but the optional ones last
+    outputs: tuple[Use, ...]  # a result that is no status comes first
+    status: Status | None  # if the C function returns one
+    gives_status: Status | None  # if the Python function does, before its outputs
+    successes: tuple[int, ...]
+    not_yet: int | None  # the status that it gives as False, where it gives success as True
+    raises: bool
+    sizers: tuple[Sizer, ...]
+    asks_count_first: bool  # by a call of the function itself, with no room
+    keeping: tuple[Keeping, ...]
+    logged: LoggedHandle | None
+    releases_gil: bool
+
+    def parameter(self, name: str) -> Use:
+        return next(use for use in self.parameters if use.name == name)
+
+    def position(self, name: str) -> int | None:
+        """Of the parameter's argument, if it has one."""
+        return next((index for index, each in enumerate(self.arguments) if each.use.name == name), None)
+
+    @property
+    def always_gives_tuple(self) -> bool:
+        return self.gives_status is not None and not self.raises
+
+    @property
+    def filled(self) -> Use | None:
+        """The output that it does not return if it is given a buffer for it, as its one optional argument."""
+        optional = [argument.use for argument in self.arguments if argument.is_optional]
+        return optional[0] if len(optional) == 1 and isinstance(optional[0].role, roles.Fill) else None
 
     @property
     def required(self) -> int:
-        return sum(argument.default is None for argument in self.arguments)
-
-    @property
-    def text_signature(self) -> str:
-        """As `inspect.signature` reads it from a docstring."""
-        spelled = (a.name if a.default is None else f"{a.name}={a.default}" for a in self.arguments)
-        return f"{self.name}({', '.join(['$module', '/', *spelled])})"
-
-    @property
-    def signatures(self) -> list[str]:
-        return [
-            spoken(f"{self.name}({', '.join(spell_argument(a) for a in overload.arguments)}) -> {overload.returns}")
-            for overload in self.overloads
-        ]
+        return sum(not argument.is_optional for argument in self.arguments)
 
 
-def spell_argument(argument: Argument) -> str:
-    return f"{argument.name}: {argument.annotation}" + f" = {argument.default}" * (argument.default is not None)
-
-
-def why_unwrappable(function: Function) -> str | None:
-    if function.signature.variadic:
+def why_unwrappable(typer: Typer, function: Function) -> str | None:
+    signature, api = function.signature, typer.api
+    if signature.variadic:
         return "it takes a variable number of arguments"
-    if len(function.signature.parameters) > MAX_ARGUMENTS:
+    if len(signature.parameters) > MAX_ARGUMENTS:
         return f"it has more than {MAX_ARGUMENTS} parameters"
+    for ctype in (signature.result, *(parameter.type for parameter in signature.parameters)):
+        if is_opaque(api, ctype):
+            return f"Python has no value for its {declaration(ctype)}"
+    for symbol in function.calls:
+        if called_by_symbol(typer, symbol) is None:
+            return f"inline, and it needs {symbol}, which is left out"
     return None
+
+
+def called_by_symbol(typer: Typer, symbol: str) -> Function | None:
+    """The function that an inline one calls by this name."""
+    named = (each for each in typer.api.functions if each.symbol and symbol in (each.name, each.symbol))
+    return next((each for each in named if not why_unwrappable(typer, each)), None)
 
 
 class Wrapping:
     """Plans the wrappers of one module."""
 
-    def __init__(self, table: Table, *, raises: bool) -> None:
-        self.table, self.raises = table, raises
-        self.api, self.facts, self.names = table.api, table.facts, table.names
-        self.speller = cython.Speller(self.api)
-        status = self.api.definition(Named(self.facts.style.status))
-        self.status = status if isinstance(status, Enum) else None
-        self.status_row = table.value(Named(self.facts.style.status)) if self.status else None
+    def __init__(self, typer: Typer) -> None:
+        self.typer, self.api, self.library = typer, typer.api, typer.library
+        self.layouts, self.status = Layouts(typer), plan_status(typer)
 
-    def wrap(self, function: Function) -> Wrapper:
-        parameters = tuple(replace(p, name=p.name or f"arg{i}") for i, p in enumerate(function.signature.parameters))
-        function = replace(function, signature=replace(function.signature, parameters=parameters))
-        usages = usages_of(function, self.names, self.facts)
-        variables = {p.name: identifier(p.name, _TAKEN) for p in parameters}
-        slots = {
-            p.name: CONVERTERS[usages[p.name].role](
-                Context(self.table, self.speller, function, p, usages, variables, self.raises)
-            )
-            for p in parameters
-        }
-        roles = [Role(declaration(p.type, p.name), usages[p.name]) for p in parameters]
-        wrapper = Wrapper(self.names.function(function.name), function, roles)
-        wrapper.releases_gil = bool(function.symbol) and function.name not in self.facts.style.keep_gil
-        call = f"c.{identifier(function.name, cython.RESERVED)}({', '.join(s.passed for s in slots.values())})"
-        for name in sorted(slots, key=lambda name: usages[name].role in LATE):
-            wrapper.prepare += slots[name].prepare
-        self._convert(wrapper, slots)
-        for filled in slots.values():
-            wrapper.declare += filled.declare
-            wrapper.finish += filled.finish
-            wrapper.needs += filled.needs
-            wrapper.measure = wrapper.measure or (filled.measure and filled.measure.replace("@again", call))
-        self._keep_alive(wrapper, usages, slots, variables)
-        inputs = self._take_arguments(wrapper, slots)
-        outputs = self._reply(wrapper, call, usages, slots, variables)
-        self._document(wrapper, inputs, outputs)
-        _number_arguments(wrapper, inputs)
-        return wrapper
+    def wrap(self, function: Function, name: str | None = None) -> Wrapper:
+        typer, style, entries = self.typer, self.library.style, self.library.functions.of(function.name)
+        parameters = [self._decayed(parameter) for parameter in function.named_parameters]
+        setting = Setting(typer, self._members(parameters), is_struct=False)
+        uses = infer(setting, Owner(function.name, parameters), entries)
+        result = self._result(function, entries.get(RESULT))
+        self._check_becomes(uses, result, entries)
+        outputs = [use for use in uses if self._is_output(use, uses)]
 
-    def _convert(self, wrapper: Wrapper, slots: dict[str, Slots]) -> None:
-        """The arguments that outlive the call come last."""
-        lifetimes = [each for each in self.facts.lifetimes.values() if each.keep.get(wrapper.function.name) in slots]
-        lasting = [name for name in slots if any(name in each.only or not each.only for each in lifetimes)]
-        wrapper.convert = [line for name in slots if name not in lasting for line in slots[name].convert]
-        if lifetimes:
-            wrapper.convert += ["outlive(call)", *(line for name in lasting for line in slots[name].convert)]
-
-    def _take_arguments(self, wrapper: Wrapper, slots: dict[str, Slots]) -> list[str]:
-        """In C order, but for the optional ones, which go last."""
-        inputs = {name: filled.input for name, filled in slots.items() if filled.input}
-        order = sorted(inputs, key=lambda name: inputs[name].default is not None)
-        for name in order:
-            spelled = inputs[name].name or self.names.parameter(name)
-            keywords = "|".join(filter(None, (spelled, self.facts.style.keywords.get(name))))
-            wrapper.arguments.append(Argument(spelled, inputs[name].annotation, inputs[name].default, keywords))
-        return order
-
-    def _keep_alive(
-        self, wrapper: Wrapper, usages: dict[str, Usage], slots: dict[str, Slots], variables: dict[str, str]
-    ) -> None:
-        function, graphs = wrapper.function, self.facts.graphs
-        for family, lifetime in self.facts.lifetimes.items():
-            if (handle := lifetime.keep.get(function.name)) in variables and lifetime.only:
-                # Before the call, since the library may keep them though it fails.
-                wrapper.prepare.append(f'retain_too(call, "{family}", <uintptr_t>{variables[handle]})')
-            elif handle in variables:
-                line = f'retain(call, "{family}", <uintptr_t>{variables[handle]})'
-                wrapper.finish.append(f"if {lifetime.when}: {line}" if lifetime.when else line)
-            if (handle := lifetime.release.get(function.name)) in variables:
-                name = variables[handle]
-                key = (
-                    f"<uintptr_t>{name}[0] if {name} else 0"
-                    if usages[handle].role == "reference"
-                    else f"<uintptr_t>{name}"
-                )
-                wrapper.declare.append("cdef uintptr_t handle_key")
-                wrapper.prepare.append(f"handle_key = {key}")
-                wrapper.finish.append(f'release("{family}", handle_key)')
-        in_graphs = [p.name for p in function.signature.parameters if graphs and p.type == Named(graphs.type)]
-        for name, filled in slots.items():
-            usage = usages[name]
-            if not filled.callbacks or usage.lifetime in ("call", "kept"):
-                continue
-            if usage.lifetime == "once":
-                wrapper.finish.append(f"keep_until_called({filled.callbacks})")
-            elif usage.lifetime == "stream" and usage.stream:
-                wrapper.finish.append(f"keep_for_stream({filled.callbacks}, {variables[usage.stream]})")
-            elif in_graphs and usage.role == "reference":
-                wrapper.finish.append(f"keep_for_graph({filled.callbacks}, {variables[in_graphs[0]]})")
-            else:
-                wrapper.finish.append(f"keep_forever({filled.callbacks})")
-
-    def _reply(
-        self, wrapper: Wrapper, call: str, usages: dict[str, Usage], slots: dict[str, Slots], variables: dict[str, str]
-    ) -> dict[str, Output]:
-        """Fill in the call and what follows it. Returns what the function gives on success, by name."""
-        function, result = wrapper.function, wrapper.function.signature.result
-        outputs = {name: filled.output for name, filled in slots.items() if filled.output}
-        has_status = self.status is not None and self.api.definition(result) is self.status
-        variable = "status" if has_status else "returned"
-        wrapper.call = call if result == Named("void") else f"{variable} = {call}"
-        if result != Named("void"):
-            plain = replace(result, const=False) if isinstance(result, Named | Pointer) else result
-            wrapper.declare.append(f"cdef {self.speller.spell(plain, variable, 'c.')}")
-            if not has_status:
-                row = self.table.value(result)
-                code = f"load({row.reference}, &returned)"
-                for name, usage in usages.items():
-                    code = f'with_field({code}, "{usage.becomes}", call, @{name})' if usage.becomes else code
-                outputs = {"result": Output(code, row.gives)} | outputs
-        on_failure = {name for name in outputs if name in usages and usages[name].on_failure}
-        filled = next((name for name, usage in usages.items() if usage.role == "fill"), None)
-        if self.raises or not self.status_row or not function.symbol:
-            if has_status:
-                self._raise_on_failure(
-                    wrapper, usages, variables, [outputs[name].code for name in outputs if name in on_failure]
-                )
-            wrapper.result, returns = (
-                _bare([o.code for o in outputs.values()], "({})"),
-                _bare([o.annotation for o in outputs.values()], "tuple[{}]"),
-            )
-            if has_status and function.name in self.facts.style.queries:
-                wrapper.not_ready, wrapper.result, returns = self.facts.style.not_ready, "True", "bool"
-            without = "None"
-            if filled:
-                wrapper.result = f"None if is_given(call, @{filled}) else {wrapper.result}"
+        status, also, not_yet = None, [], None
+        match result.role if result else None:
+            case roles.Status(also=names):
+                status, also = self.status, [self.api.values[each] for each in names]
+            case roles.Ready(not_yet=pending):
+                status, not_yet = self.status, self.api.values[pending] if typer.raises else None
+            case _ if result:
+                outputs.insert(0, result)
+        if typer.raises:
+            gives_status = status if also else None
         else:
-            status = self.status_row.gives
-            wrapper.result = (
-                f"({', '.join(['success(call)', *(o.code for o in outputs.values())])})"
-                if outputs
-                else "status_alone(call, 0)"
-            )
-            if len(outputs) == 1 and (loaded := re.fullmatch(r"load\(([^()]*)\)", next(iter(outputs.values())).code)):
-                wrapper.result = f"reply(call, {loaded[1]})"  # the same, in one step
-            returns, without = (
-                f"tuple[{', '.join([status, *(o.annotation for o in outputs.values())])}]",
-                f"tuple[{status}]",
-            )
-            nones = f"not is_given(call, @{filled})" if filled else str(len(outputs))
-            wrapper.if_measure_fails = (
-                f"return failure(call, status, {nones})" if outputs else "return status_alone(call, status)"
-            )
-            described = ", ".join(outputs[name].code if name in on_failure else "None" for name in outputs)
-            if has_status and not outputs and not wrapper.finish:
-                wrapper.result = "status_alone(call, status)"
-            elif has_status:
-                wrapper.if_failed = (
-                    f"return (status_of(call, status), {described})" if on_failure else wrapper.if_measure_fails
+            gives_status = self.status if style.always_status and function.symbol else status
+        return Wrapper(
+            name=name or typer.names[function.name],
+            function=function,
+            parameters=tuple(uses),
+            result=result,
+            arguments=self._arguments(uses),
+            outputs=tuple(outputs),
+            status=status,
+            gives_status=gives_status,
+            successes=(self.status.success, *also) if self.status else (),
+            not_yet=not_yet,
+            raises=typer.raises,
+            sizers=tuple(filter(None, (self._sizer(use, setting, status) for use in uses))),
+            asks_count_first=typer.raises and any(use.role == roles.Capacity(query=True) for use in uses),
+            keeping=tuple(plan_keeping(function.name, uses, self.library, self.layouts)),
+            logged=self._logged(uses),
+            releases_gil=bool(function.symbol or function.calls) and function.name not in style.keep_gil,
+        )
+
+    def _decayed(self, parameter: Parameter) -> Parameter:
+        """A parameter is a pointer though its typedef is of an array or a function."""
+        match self.api.resolve(parameter.type):
+            case Array(of=Named() | Pointer() as element) if is_const(parameter.type):
+                return replace(parameter, type=Pointer(replace(element, const=True)), from_array=True)
+            case Array(of=element):
+                return replace(parameter, type=Pointer(element), from_array=True)
+            case Signature():
+                return replace(parameter, type=Pointer(parameter.type))
+        return parameter
+
+    def _members(self, parameters: Sequence[Parameter]) -> dict[str, CType]:
+        """What a role's partner may be: a parameter, or a field of one."""
+        members = {}
+        for parameter in parameters:
+            members[parameter.name] = parameter.type
+            if isinstance(record := self.api.definition(parameter.type), Record):
+                members |= {f"{parameter.name}.{path}": f.type for path, f in self.api.paths_in(record).items()}
+        return members
+
+    def _result(self, function: Function, entry: Entry | None) -> Use | None:
+        ctype = function.signature.result
+        is_status = self.status is not None and self.status.is_returned_by(self.api, function)
+        role: Role = roles.Status() if is_status else roles.Value()
+        if is_text(self.api, ctype):
+            role = roles.Text(optional=True)
+        origin = "its type"
+        if entry and (problem := self._result_problem(entry.role, ctype, is_status=is_status)):
+            if not self.library.source.many_versions:
+                raise entry.place.error(f"{function.name}: {problem}")
+            origin = f"its TOML entry does not fit: {problem}"
+        elif entry:
+            role, origin = entry.role, "TOML"
+        return None if is_void(self.api, ctype) else Use(RESULT, ctype, role, origin, self.typer.of_role(role, ctype))
+
+    def _result_problem(self, role: Role, ctype: CType, *, is_status: bool) -> str | None:
+        match role:
+            case roles.Status() | roles.Ready() if not is_status:
+                return f"it returns {declaration(ctype)}, which is not the `status` of [python]."
+            case roles.Status(also=names):
+                return next(unknown_values(self.typer, *names), None)
+            case roles.Ready(not_yet=name):
+                return next(unknown_values(self.typer, name), None)
+        if is_void(self.api, ctype):
+            return None if role == roles.Value() else "it returns nothing."
+        return Setting(self.typer, {}, is_struct=False).problem(role, ctype)
+
+    def _check_becomes(self, uses: Sequence[Use], result: Use | None, entries: dict[str, Entry]) -> None:
+        record = self.api.definition(result.ctype) if result else None
+        fields = [member.name for member in self.api.members(record)] if isinstance(record, Record) else []
+        for use in uses:
+            if isinstance(use.role, roles.Address) and use.role.becomes and use.role.becomes not in fields:
+                place = entries[use.name].place if use.name in entries else self.library.place / "conventions"
+                raise place.error(
+                    f"the result has no field {use.role.becomes!r}.{did_you_mean(use.role.becomes, fields)}"
                 )
-            if filled:
-                wrapper.result = f"status_alone(call, 0) if is_given(call, @{filled}) else {wrapper.result}"
-            outputs = {"status": Output("", status)} | outputs
-        wrapper.overloads = [Overload(wrapper.arguments, returns)]
-        if filled:
-            *leading, buffer = wrapper.arguments
-            wrapper.overloads = [
-                Overload([*leading, replace(buffer, annotation="None")], returns),
-                Overload([*leading, replace(buffer, annotation="_Buffer | int", default=None)], without),
-            ]
-        return outputs
 
-    def _raise_on_failure(
-        self, wrapper: Wrapper, usages: dict[str, Usage], variables: dict[str, str], outputs: list[str]
-    ) -> None:
-        """Where the library keeps a log for the handle that the call is about, the error carries it."""
-        log, subject = (next((f for f in self.api.functions if f.name == self.facts.style.log), None), "NULL, False")
-        for p in wrapper.function.signature.parameters[:1]:
-            if log and p.type == log.signature.parameters[0].type:
-                subject = f"{variables[p.name]}, False"
-            elif log and p.type == Pointer(log.signature.parameters[0].type) and usages[p.name].role == "out":
-                subject = f"{variables[p.name]}, True"
-        described = f"({', '.join(outputs)},)" if outputs else "()"
-        wrapper.if_failed = f"fail(call, status, {subject}, {described})"
-        wrapper.if_measure_fails = f"fail(call, status, {subject}, ())"
+    def _is_output(self, use: Use, uses: Sequence[Use]) -> bool:
+        if isinstance(use.role, roles.Capacity):  # where failures raise, the list's own length tells it
+            return not (self.typer.raises and _counted_by(use, uses))
+        return isinstance(use.role, _OUTPUT_ROLES)
 
-    def _document(self, wrapper: Wrapper, inputs: list[str], outputs: dict[str, Output]) -> None:
-        function = wrapper.function
-        docs = {p.name: p.doc for p in function.signature.parameters}
-        if "status" in outputs and "status" not in docs and len(outputs) > 1:
-            docs["status"] = "On failure, the outputs are None."
-        text = function.doc + "\n\nDeprecated." * (function.deprecated and "eprecated" not in function.doc)
-        sections = {
-            "Parameters": [
-                (a.name, a.annotation, docs[name]) for name, a in zip(inputs, wrapper.arguments, strict=True)
-            ],
-            "Returns": [(self.names.parameter(name), o.annotation, docs.get(name, "")) for name, o in outputs.items()],
-        }
-        if self.raises and wrapper.if_failed:
-            sections["Raises"] = [("error", self.facts.style.error, "If the status is not success.")]
-        wrapper.doc = function_doc(text.strip() or f"Calls {function.name}.", sections)
+    def _arguments(self, uses: Sequence[Use]) -> tuple[Argument, ...]:
+        taken = [use for use in uses if self._is_argument(use, uses)]
+        taken.sort(key=_is_optional)
+        wanted = (_keyword(use) or self.typer.names.parameter(use.name) for use in taken)
+        return tuple(
+            Argument(name, self.library.style.keywords.get(use.name), use, _is_optional(use))
+            for name, use in zip(distinct(wanted), taken, strict=True)
+        )
+
+    def _is_argument(self, use: Use, uses: Sequence[Use]) -> bool:
+        match use.role:
+            case roles.Out() | roles.OutBytes() | roles.BorrowedList() | roles.VariantSize():
+                return False
+            case roles.OutList():
+                return use.role.skipped_by is not None
+        # Where failures raise, a list query needs no count from its caller.
+        is_measured = any(output.size_from for output in _counted_by(use, uses))
+        return not (self.typer.raises and (is_measured or use.role == roles.Capacity(query=True)))
+
+    def _sizer(self, use: Use, setting: Setting, status: Status | None) -> Sizer | None:
+        role = use.role
+        if not isinstance(role, roles.Fill | roles.OutList | roles.OutBytes) or not role.size_from:
+            return None
+        if not isinstance(role, roles.Fill) and role.count is not None and not self.typer.raises:
+            return None  # the caller gives the count
+        function = self.api.functions_by_name[role.size_from]
+        arguments = setting.arguments_for(function)
+        assert arguments is not None
+        if None not in arguments:
+            return Sizer(use.name, function, tuple(arguments), function.signature.result, has_status=False)
+        size_type = target_of(self.api, function.signature.parameters[arguments.index(None)].type)
+        assert size_type
+        has_status = self.status is not None and self.status.is_returned_by(self.api, function)
+        if has_status and not status:
+            raise (self.library.place / "functions").error(
+                f"{function.name} can fail, so it cannot size {use.name} for a function that has no status."
+            )
+        return Sizer(use.name, function, tuple(arguments), size_type, has_status)
+
+    def _logged(self, uses: Sequence[Use]) -> LoggedHandle | None:
+        if not (uses and self.typer.raises and self.status and self.status.log):
+            return None
+        first, handle = uses[0], self.status.log.handle
+        if first.ctype == handle:
+            return LoggedHandle(first.name, is_new=False)
+        is_made = first.ctype == Pointer(handle) and isinstance(first.role, roles.Out)
+        return LoggedHandle(first.name, is_new=True) if is_made else None
 
 
-def _bare(parts: list[str], several: str) -> str:
-    return "None" if not parts else parts[0] if len(parts) == 1 else several.format(", ".join(parts))
+_OUTPUT_ROLES = (
+    roles.Out, roles.Inout, roles.OutList, roles.OutBytes, roles.BorrowedList, roles.Fill, roles.VariantOut,
+    roles.VariantsOut,
+)  # fmt: skip
 
 
-def _number_arguments(wrapper: Wrapper, inputs: list[str]) -> None:
-    def numbered(line: str) -> str:
-        return re.sub(r"@([\w$]+)", lambda name: str(inputs.index(name[1])), line)
+def _counted_by(count: Use, uses: Sequence[Use]) -> list[roles.OutList | roles.OutBytes]:
+    outputs = (use.role for use in uses if isinstance(use.role, roles.OutList | roles.OutBytes))
+    return [role for role in outputs if role.count == count.name]
 
-    for lines in (wrapper.declare, wrapper.convert, wrapper.prepare, wrapper.finish):
-        lines[:] = map(numbered, lines)
-    wrapper.result, wrapper.if_measure_fails = numbered(wrapper.result), numbered(wrapper.if_measure_fails)
-    wrapper.if_failed = wrapper.if_failed and numbered(wrapper.if_failed)
+
+def _is_optional(use: Use) -> bool:
+    is_room = isinstance(use.role, roles.Fill | roles.VariantOut | roles.VariantsOut | roles.OutList)
+    return is_room or use.role == roles.Capacity(query=True)
+
+
+def _keyword(use: Use) -> str | None:
+    return use.role.skipped_by if isinstance(use.role, roles.OutList) else None

@@ -3,15 +3,18 @@
 from cudagen.toolkit.contents import Toolkit
 from cudagen.toolkit.fetch import cached_releases, fetch_toolkit, list_releases
 from cudagen.toolkit.local import local_toolkit
+from cudagen.toolkit.located import Located, locate
 from cudagen.toolkit.versions import is_version, newest_patches, release_of
 
 __all__ = [
+    "Located",
     "Toolkit",
     "cached_releases",
     "fetch_toolkit",
     "is_version",
     "list_releases",
     "local_toolkit",
+    "locate",
     "newest_patches",
     "release_of",
 ]

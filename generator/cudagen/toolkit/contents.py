@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.version import Version
+
 from cudagen.errors import CudagenError
-from cudagen.libraries import Library
 from cudagen.toolkit.versions import METAPACKAGE, release_of
 
 VERSION_HEADER = "cuda.h"
@@ -21,8 +22,8 @@ class Toolkit:
     version: str  # "13.1.1"; "13.1" for a folder, whose headers do not tell the patch
     include_dirs: tuple[Path, ...]  # absolute; the first holds cuda.h
     library_dirs: tuple[Path, ...] = ()
-    # The index's wheels for each component, {"nvrtc": ["nvidia-cuda-nvrtc"]}; empty for a folder.
-    wheel_names: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)
+    # The index's wheels for each component, {"nvrtc": {"nvidia-cuda-nvrtc": "13.1.115"}}; empty for a folder.
+    pins: Mapping[str, Mapping[str, str]] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def release(self) -> str:
@@ -36,29 +37,19 @@ class Toolkit:
     def cuda_version(self) -> int:
         return self.major * 1000 + int(self.release.partition(".")[2]) * 10
 
-    def headers_of(self, library: Library) -> list[str]:
-        """What to include, in order."""
-        interop = [name for name in library.interop_headers if self.find_header(name)]
-        optional = [name for name in library.optional_headers if self.find_header(name)]
-        return library.headers + optional + library.interop_needs * bool(interop) + interop
-
     def find_header(self, name: str) -> Path | None:
-        return next((folder / name for folder in self.include_dirs if (folder / name).is_file()), None)
+        return find_in(self.include_dirs, name)
 
-    def missing_headers(self, library: Library) -> list[str]:
-        return [name for name in library.headers + library.included_headers if not self.find_header(name)]
+    def requirement(self, components: Sequence[str]) -> str:
+        """For the first of these that the toolkit has: its wheel's release, or a later one of the same major."""
+        for component in components:
+            for name, version in self.pins.get(component, {}).items():
+                return f"{name}>={release_of(version)},<{Version(version).major + 1}"
+        return f"{METAPACKAGE}[{','.join(components)}]>={self.release},<{self.major + 1}"
 
-    def has(self, library: Library) -> bool:
-        """A fetched toolkit holds only the libraries that it was asked for."""
-        return not self.missing_headers(library)
 
-    def requirement(self, library: Library) -> str | None:
-        """What pip must install for the library to load: this release or a later one of the same major."""
-        if not library.binary_components:
-            return None
-        named = (name for part in library.binary_components for name in self.wheel_names.get(part, ()))
-        through_extras = f"{METAPACKAGE}[{','.join(library.binary_components)}]"
-        return f"{next(named, through_extras)}>={self.release},<{self.major + 1}"
+def find_in(folders: Sequence[Path], name: str) -> Path | None:
+    return next((folder / name for folder in folders if (folder / name).is_file()), None)
 
 
 def header_release(header: Path) -> str:

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from cudagen.errors import CudagenError
 from cudagen.files import cache_folder, locked, read_sealed, write_sealed
-from cudagen.libraries import Library
+from cudagen.spec import Library
 from cudagen.toolkit import unpacked, versions
 from cudagen.toolkit.contents import VERSION_HEADER, Toolkit, header_release
 
@@ -122,7 +122,7 @@ class _Entry:
                 files = index.download([f"{name}=={version}.*" for name, version in missing.values()], scratch)
                 for folder, (name, _) in missing.items():
                     with index.opened(files[name]) as wheel:
-                        unpacked.unpack(wheel, scratch / folder.name)
+                        unpacked.unpack(wheel, scratch / folder.name, unpacked.flattened)
             self._check(self._toolkit(pins, [scratch / f.name if f in missing else f for f in wheels]))
             for folder in missing:
                 with suppress(FileNotFoundError):
@@ -160,7 +160,7 @@ class _Entry:
             version=self.version,
             include_dirs=tuple(wheel / "include" for wheel in wheels if (wheel / "include").is_dir()),
             library_dirs=tuple(wheel / "lib" for wheel in wheels if (wheel / "lib").is_dir()),
-            wheel_names={component: list(names) for component, names in pins.items()},
+            pins=pins,
         )
 
     def _check(self, toolkit: Toolkit) -> None:

@@ -50,6 +50,12 @@ def download(wanted: Sequence[str], folder: Path) -> dict[str, Path]:
     return {parse_wheel_filename(wheel.name)[0]: wheel for wheel in folder.glob("*.whl")}
 
 
+def download_one(requirement: str, empty_folder: Path) -> Path:
+    for wheel in download([requirement], empty_folder).values():
+        return wheel
+    raise CudagenError(f"pip downloaded nothing for {requirement}. Check that its marker holds on this machine.")
+
+
 def component_pins(version: str, folder: Path) -> dict[str, dict[str, str]]:
     """Each component's wheels on this platform: {"cudart": {"nvidia-cuda-runtime": "13.1.80"}}."""
     with opened(download([f"{METAPACKAGE}=={version}"], folder)[METAPACKAGE]) as wheel:

@@ -1,8 +1,9 @@
-"""A wheel in the cache: its headers under include/, its shared libraries under lib/, and their digests."""
+"""A wheel in the cache: its headers, its shared libraries, and their digests."""
 
 import json
 import re
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from zipfile import ZipFile
@@ -13,9 +14,11 @@ _MANIFEST = "manifest"
 _ALWAYS_READ_BYTES = 4 << 20  # above any header
 
 
-def unpack(wheel: ZipFile, folder: Path) -> None:
+def unpack(wheel: ZipFile, folder: Path, place_of: Callable[[str], str | None]) -> None:
+    """`place_of` says where in the folder a member goes, if anywhere."""
     for member in wheel.infolist():
-        if place := _place(member.filename):
+        is_unwanted = ".." in member.filename.split("/") or member.filename.endswith(("/", ".py"))
+        if not is_unwanted and (place := place_of(member.filename)):
             (folder / place).parent.mkdir(parents=True, exist_ok=True)
             with wheel.open(member) as source, (folder / place).open("wb") as target:
                 shutil.copyfileobj(source, target, 1 << 20)
@@ -40,10 +43,12 @@ def is_intact(folder: Path) -> bool:
     return True
 
 
-def _place(member: str) -> str | None:
-    """Where a member of a wheel goes. The folders above include/ and lib/ differ between majors."""
-    if ".." in member.split("/") or member.endswith(("/", ".py")):
-        return None
+def as_installed(member: str) -> str:
+    return f"site/{member}"
+
+
+def flattened(member: str) -> str | None:
+    """Under include/ or lib/. In a toolkit's wheels, the folders above those differ between majors."""
     if header := re.search(r"(?:^|/)(include/.+)", member):
         return header[1]
     if library := re.search(r"/(lib[^/]+\.so[.0-9]*)$", member):
@@ -58,7 +63,7 @@ def _survey(folder: Path, recorded: dict[str, list[str]]) -> dict[str, list[str]
     stamp shows that it was touched. The digest alone decides whether it is sound.
     """
     found = {}
-    for path in (*folder.glob("include/**/*"), *folder.glob("lib/*")):
+    for path in folder.glob("*/**/*"):
         if path.is_dir():
             continue
         name, status = str(path.relative_to(folder)), path.stat()

@@ -6,7 +6,9 @@ import tracemalloc
 
 import pytest
 from cudagen.model import Pointer, Record, declaration
-from support.toolkits import planned
+from cudagen.plan import types
+from cudagen.spec import roles
+from support.toolkits import annotation, planned, struct_fields
 from support.values import ADDRESS
 
 
@@ -19,19 +21,19 @@ def test_every_list_parameter_is_as_long_as_its_count(driver, fake):
     """The lists are found by their annotations, and the counts by their names."""
     tried = 0
     for wrapper in planned("13.1").wrappers:
-        types = {p.name: p.type for p in wrapper.function.signature.parameters}
-        lists = [a.name for a in wrapper.arguments if a.annotation.startswith("Sequence") and a.default is None]
+        ctypes_by_name = {p.name: p.type for p in wrapper.function.signature.parameters}
+        lists = [a.name for a in wrapper.arguments if annotation(a).startswith("Sequence") and not a.is_optional]
         for short in lists:
             arguments = {}
             for a in wrapper.arguments[: wrapper.required]:
                 if a.name in lists:
-                    target = types[a.name.rstrip("_")].to
+                    target = ctypes_by_name[a.name.rstrip("_")].to
                     element = bytearray(64) if "Values" in a.name else element_for(driver, fake.api, target)
                     arguments[a.name] = [element] * (1 if a.name == short else 9)
                 else:
                     is_count = re.fullmatch(r"count|tensorRank|(num|nb)[A-Z]\w+", a.name)
                     arguments[a.name] = (
-                        9 if is_count else b"" if a.annotation == "_Text" else None if "None" in a.annotation else 0
+                        9 if is_count else b"" if annotation(a) == "_Text" else None if "None" in annotation(a) else 0
                     )
             with fake.recording() as calls, pytest.raises((ValueError, TypeError)) as refusal:
                 getattr(driver, wrapper.name)(**arguments)
@@ -136,33 +138,33 @@ def test_a_dry_run_of_a_split_asks_for_no_result(driver, fake):
 
 
 def list_fields():
+    fields = ((struct, field) for struct, fields in struct_fields().items() for field in fields)
     return [
-        (row, field)
-        for row in planned("13.1").classes
-        for field in row.fields
-        if field.type.kind == "LIST" and field.count.size
+        (struct, field)
+        for struct, field in fields
+        if isinstance(field.use.type, types.PointerToMany) and isinstance(field.use.role.count, str)
     ]
 
 
 def test_assigning_a_list_sets_its_count(driver, fake):
     assert len(list_fields()) > 12
-    for row, field in list_fields():
-        struct, element = getattr(driver, row.class_name)(), getattr(driver, field.type.element.class_name)()
+    for name, field in list_fields():
+        struct, element = getattr(driver, name)(), getattr(driver, field.use.type.element.name)()
         setattr(struct, field.name, [element] * 3)
-        assert (getattr(struct, field.usage.count), getattr(struct, field.name)) == (3, [element] * 3)
+        assert (getattr(struct, field.use.role.count), getattr(struct, field.name)) == (3, [element] * 3)
         with pytest.raises(TypeError):
             setattr(struct, field.name, [object()])
         setattr(struct, field.name, [])
-        assert (getattr(struct, field.usage.count), bytes(struct).strip(b"\0")) == (0, b"")
+        assert (getattr(struct, field.use.role.count), bytes(struct).strip(b"\0")) == (0, b"")
 
 
 def test_every_function_checks_the_lists_in_its_structs(driver, fake):
-    counted, tried = {row.class_name: field for row, field in list_fields() if field.usage.role == "list"}, 0
+    counted, tried = {name: field for name, field in list_fields() if isinstance(field.use.role, roles.List)}, 0
     for wrapper in planned("13.1").wrappers:
         for argument in wrapper.arguments:
-            if field := counted.get(argument.annotation.removesuffix(" | None")):
-                struct = getattr(driver, argument.annotation.removesuffix(" | None"))(**{field.usage.count: 1})
-                arguments = {a.name: None if "None" in a.annotation else 0 for a in wrapper.arguments} | {
+            if field := counted.get(annotation(argument).removesuffix(" | None")):
+                struct = getattr(driver, annotation(argument).removesuffix(" | None"))(**{field.use.role.count: 1})
+                arguments = {a.name: None if "None" in annotation(a) else 0 for a in wrapper.arguments} | {
                     argument.name: struct
                 }
                 with pytest.raises(ValueError, match="has 0 elements, but"):
@@ -187,7 +189,7 @@ def test_no_pointer_field_is_left_without_a_role(fake):
         for f in fake.api.members(r)
         if isinstance(f.type, Pointer) and "void" not in declaration(f.type)
     }
-    checked = {(row.class_name, f.name) for row in planned("13.1").classes for f in row.fields if f.usage.role != "raw"}
+    checked = {(owner, use.name) for owner, use in planned("13.1").uses if not isinstance(use.role, roles.Raw)}
     assert {pair for pair in pointers if pair[0]} <= checked
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cudagen.model import Enum, Pointer, Scalar, is_versioned
-from support.toolkits import planned
+from cudagen.spec import roles
+from support.toolkits import annotation, planned
 from support.values import ADDRESS, DeviceArray
 
 
@@ -70,14 +71,14 @@ def test_rubbish_in_any_enum_output_is_harmless(driver, fake):
             for i, p in enumerate(parameters)
             if isinstance(p.type, Pointer) and isinstance(fake.api.definition(p.type.to), Enum)
         ]
-        if outputs and wrapper.roles[outputs[0]].usage.role == "out" and not wrapper.roles[outputs[0]].usage.on_failure:
+        if outputs and wrapper.parameters[outputs[0]].role == roles.Out():
             for status in (0, 1):
 
                 def handler(*values, index=outputs[0], status=status):
                     values[index][0] = 77777
                     return status
 
-                arguments = [None if "None" in a.annotation else 0 for a in wrapper.arguments]
+                arguments = [None if "None" in annotation(a) else 0 for a in wrapper.arguments]
                 with fake.on(wrapper.name, handler):
                     result = getattr(driver, wrapper.name)(*arguments)
                 assert result[0] == status and (77777 in result[1:]) == (not status), wrapper.name
@@ -127,7 +128,7 @@ def test_every_integer_parameter_refuses_what_it_cannot_hold(driver, fake):
             if isinstance(scalar, Scalar) and scalar.kind in ("signed", "unsigned"):
                 low = -(2 ** (8 * scalar.size - 1)) if scalar.kind == "signed" else 0
                 for number in (low - 1, low + 2 ** (8 * scalar.size)):
-                    arguments = [harmless(driver, a.annotation) for a in wrapper.arguments]
+                    arguments = [harmless(driver, annotation(a)) for a in wrapper.arguments]
                     arguments[index] = number
                     with pytest.raises(OverflowError, match=f"{wrapper.name}.. argument '{argument.name}'"):
                         getattr(driver, wrapper.name)(*arguments)

@@ -8,7 +8,8 @@ import weakref
 
 import numpy as np
 import pytest
-from support.toolkits import planned
+from cudagen.plan import types
+from support.toolkits import annotation, planned, struct_fields
 from support.values import ADDRESS
 
 
@@ -43,18 +44,18 @@ def test_a_wrong_name_says_where_it_lives(driver):
 def test_every_enum_parameter_and_field_refuses_another_enum(driver):
     module, wrong, tried = planned("13.1"), driver.CUcomputemode.CU_COMPUTEMODE_DEFAULT, 0
     for wrapper in module.wrappers:
-        for argument in (a for a in wrapper.arguments if a.annotation.endswith(" | _PlainInt")):
+        for argument in (a for a in wrapper.arguments if annotation(a).endswith(" | _PlainInt")):
             arguments = {
-                a.name: None if "None" in a.annotation else b"" if a.annotation == "_Text" else 0
+                a.name: None if "None" in annotation(a) else b"" if annotation(a) == "_Text" else 0
                 for a in wrapper.arguments
             }
-            with pytest.raises(TypeError, match=f"{argument.annotation.split()[0]}, but .* CUcomputemode"):
+            with pytest.raises(TypeError, match=f"{annotation(argument).split()[0]}, but .* CUcomputemode"):
                 getattr(driver, wrapper.name)(**arguments | {argument.name: wrong})
             tried += 1
-    for row in module.classes:
-        for field in (f for f in row.fields if f.type.kind == "ENUM" and row.kind == "RECORD"):
-            with pytest.raises(TypeError, match=f"{field.type.class_name}, but .* CUcomputemode"):
-                getattr(driver, row.class_name)(**{field.name: wrong})
+    for struct, fields in struct_fields().items():
+        for field in (f for f in fields if isinstance(f.use.type, types.Enumeration)):
+            with pytest.raises(TypeError, match=f"{field.use.type.name}, but .* CUcomputemode"):
+                getattr(driver, struct)(**{field.name: wrong})
             tried += 1
     assert tried > 120
 
@@ -95,7 +96,7 @@ def test_unknown_values_do_not_pile_up(driver):
 
 
 def handle_classes(driver):
-    return [getattr(driver, row.class_name) for row in planned("13.1").classes if row.kind == "HANDLE"]
+    return [getattr(driver, cls.name) for cls in planned("13.1").classes if isinstance(cls, types.Handle)]
 
 
 def test_handles_are_values(driver):
@@ -137,7 +138,7 @@ def test_a_kernel_stands_for_a_function_where_the_header_says_so(driver, fake):
     accepting = {
         w.name
         for w in planned("13.1").wrappers
-        if any("CUfunction | int | None | CUkernel" in a.annotation for a in w.arguments)
+        if any("CUfunction | int | None | CUkernel" in annotation(a) for a in w.arguments)
     }
     assert said.keys() - accepting == {"cuLaunchCooperativeKernelMultiDevice"} and accepting <= said.keys()
     assert int(driver.CUDA_LAUNCH_PARAMS(function=driver.CUkernel(ADDRESS)).function) == ADDRESS
@@ -151,18 +152,18 @@ def test_a_kernel_stands_for_a_function_where_the_header_says_so(driver, fake):
 def test_every_handle_parameter_refuses_another_handle(driver):
     names, tried = {cls.__name__ for cls in handle_classes(driver)}, 0
     for wrapper in planned("13.1").wrappers:
-        for argument in (a for a in wrapper.arguments if a.annotation.split()[0] in names):
-            wrong = driver.CUsurfref(1) if "CUsurfref" not in argument.annotation else driver.CUevent(1)
+        for argument in (a for a in wrapper.arguments if annotation(a).split()[0] in names):
+            wrong = driver.CUsurfref(1) if "CUsurfref" not in annotation(argument) else driver.CUevent(1)
             arguments = {
                 a.name: None
-                if "None" in a.annotation
+                if "None" in annotation(a)
                 else b""
-                if a.annotation == "_Text"
-                else getattr(driver, a.annotation, int)()
+                if annotation(a) == "_Text"
+                else getattr(driver, annotation(a), int)()
                 for a in wrapper.arguments
             }
             with pytest.raises(
-                TypeError, match=f"argument '{argument.name}': expected {argument.annotation.split()[0]}"
+                TypeError, match=f"argument '{argument.name}': expected {annotation(argument).split()[0]}"
             ):
                 getattr(driver, wrapper.name)(**arguments | {argument.name: wrong})
             tried += 1

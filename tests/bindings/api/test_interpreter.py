@@ -19,7 +19,7 @@ from support.builds import built
 from support.fake import load_fake
 from support.fake_build import build_fake
 from support.isolation import isolated, run_isolated
-from support.toolkits import planned
+from support.toolkits import annotation, planned
 from support.values import ADDRESS
 
 
@@ -112,7 +112,7 @@ def test_every_function_that_may_log_lets_go_of_the_gil(driver, fake):
             if wrapper.function.symbol and isinstance(fake.api.definition(wrapper.function.signature.result), Enum):
                 with contextlib.suppress(TypeError, ValueError):
                     arguments = (
-                        None if "None" in a.annotation else b"" if a.annotation == "_Text" else 0
+                        None if "None" in annotation(a) else b"" if annotation(a) == "_Text" else 0
                         for a in wrapper.arguments
                     )
                     getattr(driver, wrapper.name)(*arguments)

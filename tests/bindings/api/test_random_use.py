@@ -11,12 +11,13 @@ from contextlib import ExitStack
 import numpy as np
 from cudagen.model import Record
 from support.fake_memory import Address, size_of
-from support.toolkits import planned
+from support.toolkits import annotation, planned, struct_fields
 
 REFUSALS = (TypeError, ValueError, OverflowError, BufferError, AttributeError, IndexError, ZeroDivisionError)
 NUMBERS = [0, 1, 2, 3, 5, 64, 65, -1, 2**31, 2**63, 2**64, 10**400]
 # With these, the library goes on using an argument after the call.
 KEEPING = ("cuMemHostRegister", "cuLinkCreate", "cuLibraryLoadData")
+FOLLOWED = ("list", "out_list", "source", "destination", "out", "out_bytes", "reference")
 
 
 class Raises:
@@ -33,8 +34,8 @@ class Random(random.Random):
     def __init__(self, seed, driver, shared):
         super().__init__(seed)
         self.driver, self.shared = driver, shared
-        self.rows = {row.class_name: row for row in planned("13.1").classes}
-        self.structs = [name for name, row in self.rows.items() if row.kind == "RECORD"]
+        self.fields = struct_fields()
+        self.structs = list(self.fields)
 
     def anything(self, depth=0):
         makers = [
@@ -51,13 +52,13 @@ class Random(random.Random):
         ]
         return self.choice(makers[: 5 if depth > 1 else None])()
 
-    def suiting(self, annotation, depth=0):
+    def suiting(self, annotated, depth=0):
         """Mostly of the right type, so that calls get past their first argument."""
-        name = annotation.partition(" | ")[0]
+        name = annotated.partition(" | ")[0]
         if self.random() < 0.12 or depth > 3:
             return self.anything()
         if name.startswith("Sequence["):
-            return [self.suiting(annotation[9:].rpartition("]")[0], depth + 1) for _ in range(self.randrange(6))]
+            return [self.suiting(annotated[9:].rpartition("]")[0], depth + 1) for _ in range(self.randrange(6))]
         if name in self.structs:
             struct = getattr(self.driver, name)()
             self.change(struct, depth + 1)
@@ -69,10 +70,10 @@ class Random(random.Random):
         return b"text" if name == "_Text" else self.choice(NUMBERS[:6])
 
     def change(self, struct, depth=0):
-        fields = self.rows[type(struct).__name__].fields
+        fields = self.fields[type(struct).__name__]
         for field in self.sample(fields, min(len(fields), 3)):
             try:
-                setattr(struct, field.name, self.suiting(field.accepts, depth))
+                setattr(struct, field.name, self.suiting(annotation(field), depth))
             except REFUSALS:
                 continue
 
@@ -82,22 +83,19 @@ def touch(api, wrapper):
 
     def handler(*values):
         by_name = {p.name: value for p, value in zip(wrapper.function.signature.parameters, values, strict=True)}
-        for role, value in zip(wrapper.roles, values, strict=True):
-            usage = role.usage
-            if (
-                isinstance(value, Address)
-                and is_ours(value)
-                and usage.role in ("list", "out_list", "source", "destination", "out", "out_bytes", "reference")
-            ):
-                count = by_name.get(usage.count, usage.count or 1)
+        for use, value in zip(wrapper.parameters, values, strict=True):
+            word = use.role.word
+            if isinstance(value, Address) and is_ours(value) and word in FOLLOWED:
+                count = getattr(use.role, "count", None) or 1
+                count = by_name.get(count, count)
                 count = count[0] if isinstance(count, Address) else count
-                is_bytes = usage.role in ("source", "destination")
-                data = value.read(max(count - usage.minus, 0) * (1 if is_bytes else size_of(api, value.target)))
-                if usage.role in ("out_list", "destination", "out"):
+                size = 1 if word in ("source", "destination") else size_of(api, value.target)
+                data = value.read(max(count - getattr(use.role, "minus", 0), 0) * size)
+                if word in ("out_list", "destination", "out"):
                     value.write(data)
-                if usage.role == "reference" and isinstance(api.definition(value.target), Record):
-                    follow_lists(api, value)
-        return 1 if any(role.usage.role == "reference" for role in wrapper.roles) and values[0] == 1 else 0
+                if word == "reference" and isinstance(api.definition(value.target), Record):
+                    follow_lists(api, value, use.type.element)
+        return 1 if any(use.role.word == "reference" for use in wrapper.parameters) and values[0] == 1 else 0
 
     return handler
 
@@ -107,13 +105,11 @@ def is_ours(address):
     return 2**32 < address < 2**48
 
 
-def follow_lists(api, pointer):
-    row = next(
-        row for row in planned("13.1").classes if row.class_name == api.public_name(api.definition(pointer.target))
-    )
-    for field in row.fields:
-        if field.type.kind == "LIST" and field.count.size and is_ours(array := getattr(pointer[0], field.name)):
-            array.read(getattr(pointer[0], field.usage.count) * field.type.element.size)
+def follow_lists(api, pointer, struct):
+    for use in (field.use for field in planned("13.1").layouts[struct].fields):
+        is_counted = use.role.word in ("list", "borrowed_list") and isinstance(use.role.count, str)
+        if is_counted and is_ours(array := getattr(pointer[0], use.name)):
+            array.read(getattr(pointer[0], use.role.count) * size_of(api, array.target))
 
 
 def one_round(seed, driver, shared):
@@ -122,7 +118,7 @@ def one_round(seed, driver, shared):
     for wrapper in (w for w in planned("13.1").wrappers if w.name not in KEEPING):
         for _ in range(6):
             try:
-                getattr(driver, wrapper.name)(*(rng.suiting(a.annotation) for a in wrapper.arguments))
+                getattr(driver, wrapper.name)(*(rng.suiting(annotation(a)) for a in wrapper.arguments))
                 succeeded += 1
             except REFUSALS:
                 continue
@@ -131,9 +127,9 @@ def one_round(seed, driver, shared):
         for _ in range(8):
             rng.change(rng.choice(owners))
             struct = rng.choice(owners)
-            fields = rng.rows[type(struct).__name__].fields
+            fields = rng.fields[type(struct).__name__]
             # In a union, the count of a list that reads as null handles is any other member's bytes.
-            read = [getattr(struct, field.name) for field in fields if field.usage.role != "borrowed_list"]
+            read = [getattr(struct, field.name) for field in fields if field.use.role.word != "borrowed_list"]
             read += [item for each in read if isinstance(each, list) for item in each]
             owners += [each for each in read if type(each).__name__ in rng.structs] + [
                 rng.choice([copy.copy, copy.deepcopy])(struct)

@@ -1,0 +1,62 @@
+"""A plan -> the text of every file of the package."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cudagen.emit.kinds import Flag, Kind
+from cudagen.emit.module import ModuleText
+from cudagen.emit.rendering import TEMPLATES, Renderer
+from cudagen.plan import Plan
+from cudagen.plan.wrappers import MAX_ARGUMENTS
+from cudagen.toolkit import Located
+
+CORE = "_core"
+_RUNTIME = TEMPLATES / "runtime"
+_CORE_INTERFACE = ("_core.pxd", "_core.h", "_cpython.h")
+
+
+@dataclass(frozen=True)
+class Package:
+    files: dict[str, str]  # by name
+    extensions: dict[str, tuple[str, ...]]  # for each compiled module, the files that it is compiled from
+
+
+def emit_package(plan: Plan, located: Mapping[str, Located], version: str, release: str) -> Package:
+    """`release` is the toolkit's, and empty if there is none."""
+    render = Renderer(plan.options.package, release)
+    texts = [ModuleText(module, located[module.name]) for module in plan.modules]
+    files = _runtime(render)
+    shared = (*_CORE_INTERFACE, "_kinds.h")
+    extensions: dict[str, tuple[str, ...]] = {CORE: ("_core.pyx", *shared)}
+    files["__init__.py"] = render("init.py", modules=plan.modules, version=version)
+    searched = [text for text in texts if not text.source.system]
+    files["_libraries.py"] = render("libraries.py", texts=searched)
+    files["_built_from.py"] = render("built_from.py", texts=searched)
+    files["py.typed"] = ""
+    for text in texts:
+        name, context = text.module.name, {"text": text, "module": text.module}
+        compiled = {f"{name}.pyx": render("module.pyx", **context), f"{name}_tables.h": render("tables.h", **context)}
+        for file in text.interface.files:
+            compiled[f"{file.module}.pxd"] = render("declarations.pxd", file=file, **context)
+        extensions[name] = (*compiled, *shared)
+        files |= compiled
+        files[f"{name}.pyi"] = render("module.pyi", **context)
+        files[f"{name}.report.md"] = render("report.md", **context)
+    return Package(files, extensions)
+
+
+def _runtime(render: Renderer) -> dict[str, str]:
+    """The files that are the same in every package."""
+    python_files = sorted((path for path in (_RUNTIME / "package").iterdir() if path.is_file()), key=str)
+    files = {path.name: path.read_text("utf-8") for path in python_files}
+    files |= {name: (_RUNTIME / name).read_text("utf-8") for name in _CORE_INTERFACE}
+    files["_kinds.h"] = render("kinds.h", kinds=Kind, flags=Flag, max_arguments=MAX_ARGUMENTS)
+    kinds = render("kinds.pxi", kinds=Kind, flags=Flag)
+
+    def included(line: re.Match[str]) -> str:
+        return kinds if line[1] == "kinds.pxi" else "\n" + (_RUNTIME / line[1]).read_text("utf-8")
+
+    # As one file, since Cython tells a traceback's frames apart by their line numbers alone.
+    files["_core.pyx"] = re.sub(r'(?m)^include "(.+)"$', included, (_RUNTIME / "_core.pyx").read_text("utf-8"))
+    return files

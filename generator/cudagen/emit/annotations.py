@@ -1,0 +1,179 @@
+"""Type annotations, for the stubs and the docstrings. The names with an underscore are those of _typing.pyi."""
+
+from dataclasses import dataclass
+
+from cudagen.plan import types
+from cudagen.plan.inference import Use
+from cudagen.plan.structs import PlannedField
+from cudagen.plan.types import Type
+from cudagen.plan.wrappers import Argument, Wrapper
+from cudagen.spec import roles
+
+
+@dataclass(frozen=True)
+class Overload:
+    arguments: list[str]  # "size: _Int"
+    returns: str
+
+
+def accepted(of: Type) -> str:
+    match of:
+        case types.Integer(truncates=True) | types.Real():
+            return "float"
+        case types.Integer():
+            return "_Int"
+        case types.Complex():
+            return "complex"
+        case types.Boolean() | types.Handle(is_int=True):
+            return "int"
+        case types.Bytes():
+            return "_Bytes"
+        case types.Enumeration():
+            return f"{of.name} | _PlainInt"
+        case types.Handle() | types.FunctionPointer():
+            return " | ".join([of.name, "int", "None", *_protocols(of)])
+        case types.EitherHandle():
+            return " | ".join([accepted(of.usual), *_other_handles(of.other)])
+        case types.Struct():
+            return of.name
+        case types.FixedArray():
+            return f"Sequence[{accepted(of.element)}]"
+        case types.PointerToMany():
+            return f"Sequence[{accepted(of.element)}] | None"
+        case types.PointerToOne(element=types.Handle(is_int=False) as handle):
+            return " | ".join([handle.name, "int", *_protocols(handle), "None"])
+        case types.PointerToOne(element=types.FunctionPointer() | types.String(is_optional=True)):
+            return accepted(of.element)
+        case types.PointerToOne():
+            return f"{accepted(of.element)} | None"
+        case types.Memory():
+            return "_Memory | _Handle" if of.takes_any_handle else "_Memory"
+        case types.String():
+            return "_Text | None" if of.is_optional else "_Text"
+        case types.LaunchArguments():
+            return "_KernelArguments"
+    return "Any"
+
+
+def given(of: Type) -> str:
+    match of:
+        case types.Integer() | types.Memory() | types.LaunchArguments() | types.Handle(is_int=True):
+            return "int"
+        case types.Real():
+            return "float"
+        case types.Complex():
+            return "complex"
+        case types.Boolean():
+            return "bool"
+        case types.Bytes() | types.String():
+            return "str" if of.is_decoded else "bytes"
+        case types.Class():
+            return of.name
+        case types.EitherHandle():
+            return given(of.usual)
+        case types.FixedArray() | types.PointerToMany():
+            return f"list[{given(of.element)}]"
+        case types.PointerToOne():
+            return given(of.element)
+    return "Any"
+
+
+def _protocols(of: types.Class) -> list[str]:
+    if isinstance(of, types.Handle) and of.is_device_address:
+        return ["_DeviceArray"]
+    return ["_Stream"] if isinstance(of, types.Handle) and of.is_stream else []
+
+
+def _other_handles(of: types.Handle | types.EitherHandle) -> list[str]:
+    if isinstance(of, types.EitherHandle):
+        return _other_handles(of.usual) + _other_handles(of.other)
+    return [] if of.is_int else [of.name, *_protocols(of)]
+
+
+def taken_by(use: Use) -> str:
+    """As an argument, or as a field's new value."""
+    match use.role, use.type:
+        case roles.Callback(), types.FunctionPointer(trampoline=types.Trampoline() as trampoline):
+            received = [given(parameter) for parameter in trampoline.parameters]
+            if trampoline.user_data is not None:
+                received[trampoline.user_data] = "Any"
+            answer = "object"
+            if trampoline.result:
+                answer = "float | None" if isinstance(trampoline.result, types.Real) else "int | None"
+            return f"{accepted(use.type)} | Callable[[{', '.join(received)}], {answer}]"
+    return _TAKEN_BY_ROLE.get(type(use.role)) or accepted(use.type)
+
+
+_TAKEN_BY_ROLE: dict[type[roles.Role], str] = {
+    roles.UserData: "object",
+    roles.Fill: "_Memory",
+    roles.OutList: "bool",
+    roles.VariantOut: "_Buffer | None",
+    roles.VariantsOut: "Sequence[_Buffer | None] | None",
+    roles.Options: "Sequence[Any] | _Buffer | None",
+}
+
+
+def given_by(use: Use) -> str:
+    """As an output."""
+    match use.role, use.type:
+        case roles.OutList() | roles.VariantsOut(), _:
+            return f"list[{given(use.type)}]"
+        case (roles.Inout(optional=True), _) | (_, types.String(is_optional=True)):
+            return f"{given(use.type)} | None"
+    return given(use.type)
+
+
+def read_from(field: PlannedField) -> str:
+    if field.partner_offset is not None:
+        return "Any"
+    return f"{given(field.use.type)} | int" if isinstance(field.use.type, types.String) else given(field.use.type)
+
+
+def base_of(cls: types.Class) -> str:
+    match cls:
+        case types.Enumeration():
+            return "_Enum"
+        case types.Struct():
+            return "_Struct"
+        case types.Handle(is_stream=True):
+            return "_StreamHandle"
+        case types.Handle(is_device_address=True):
+            return "_DevicePointer"
+        case types.Handle(is_pointer=False):
+            return "_Integer"
+    return "_Handle"
+
+
+def default_of(argument: Argument) -> str | None:
+    if not argument.is_optional:
+        return None
+    return {roles.Capacity: "0", roles.OutList: "False"}.get(type(argument.use.role), "None")
+
+
+def overloads(wrapper: Wrapper) -> list[Overload]:
+    """Two where a buffer may be given, since the result then lacks its data."""
+    arguments = [_spelled(each.name, taken_by(each.use), default_of(each)) for each in wrapper.arguments]
+    if wrapper.filled is None:
+        return [Overload(arguments, _returns(wrapper, wrapper.outputs))]
+    *leading, _ = arguments
+    name, others = wrapper.arguments[-1].name, tuple(use for use in wrapper.outputs if use is not wrapper.filled)
+    return [
+        Overload([*leading, _spelled(name, "None", "None")], _returns(wrapper, wrapper.outputs)),
+        Overload([*leading, _spelled(name, "_Buffer | int", None)], _returns(wrapper, others)),
+    ]
+
+
+def _spelled(name: str, annotation: str, default: str | None) -> str:
+    return f"{name}: {annotation}" if default is None else f"{name}: {annotation} = {default}"
+
+
+def _returns(wrapper: Wrapper, outputs: tuple[Use, ...]) -> str:
+    parts = [given_by(use) for use in outputs]
+    if wrapper.gives_status:
+        parts.insert(0, given(wrapper.gives_status.whole))
+    if wrapper.not_yet is not None:
+        parts.insert(0, "bool")
+    if len(parts) > 1 or wrapper.always_gives_tuple:
+        return f"tuple[{', '.join(parts)}]"
+    return parts[0] if parts else "None"

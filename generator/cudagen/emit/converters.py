@@ -1,0 +1,344 @@
+"""One converter for each role. Each fills the slots of a wrapper with lines of Cython.
+
+A parameter's variable is `c_<name>`, and any that go with it have another prefix, so none hides a name of the runtime.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from cudagen.emit.spelling import Speller, field_path
+from cudagen.emit.tables import Tables
+from cudagen.model import CType, Named, Pointer, Typedef
+from cudagen.plan import types
+from cudagen.plan.inference import Use
+from cudagen.plan.module import Module
+from cudagen.plan.names import distinct
+from cudagen.plan.shapes import is_const, is_enum, target_of
+from cudagen.plan.wrappers import Wrapper
+from cudagen.spec import roles
+from cudagen.spec.roles import Count, Partner
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """An output that is one variable, read by its row of the tables."""
+
+    row: str
+    variable: str
+
+    def __str__(self) -> str:
+        return f"load({self.row}, &{self.variable})"
+
+
+@dataclass
+class Slots:
+    passed: str  # what the C function gets
+    declare: list[str] = field(default_factory=list)
+    convert: list[str] = field(default_factory=list)  # from the argument; it needs no other parameter
+    prepare: list[str] = field(default_factory=list)  # once all are converted and the sizes are known
+    prepare_last: list[str] = field(default_factory=list)  # reads what the others have checked
+    finish: list[str] = field(default_factory=list)  # after success
+    output: Loaded | str | None = None  # an expression
+
+
+@dataclass(frozen=True)
+class Context:
+    """One parameter within its wrapper."""
+
+    module: Module
+    tables: Tables
+    speller: Speller
+    wrapper: Wrapper
+    use: Use
+
+    @property
+    def name(self) -> str:
+        return self.variable(self.use.name)
+
+    @property
+    def row(self) -> str:
+        return self.tables.in_cython(self.use.type)
+
+    @property
+    def at(self) -> int | None:
+        """The position of its argument, if it has one."""
+        return self.wrapper.position(self.use.name)
+
+    @property
+    def target(self) -> CType:
+        target = target_of(self.module.api, self.use.ctype)
+        assert target
+        return target
+
+    @property
+    def take(self) -> str:
+        return f"take(call, {self.at}, {self.row}, &{self.name})"
+
+    def variable(self, path: Count | str | None, prefix: str = "c") -> str:
+        """For a parameter, a field of one ("extent.width"), or a constant."""
+        if not isinstance(path, str):
+            return str(path)
+        parameter, _, fields = path.partition(".")
+        names = [use.name for use in self.wrapper.parameters]
+        variable = distinct(f"{prefix}_{name}" for name in names)[names.index(parameter)]
+        return f"{variable}.{field_path(fields)}" if fields else variable
+
+    def extra(self, prefix: str) -> str:
+        return self.variable(self.use.name, prefix)
+
+    def declaration(self, ctype: CType, name: str | None = None) -> str:
+        return f"cdef {self.speller.spell(assignable(self.module, ctype), name or self.name, 'c.')}"
+
+    def zeroed(self, ctype: CType, name: str | None = None) -> str:
+        api = self.module.api
+        zero = "NULL" if target_of(api, ctype) else "0"
+        if is_enum(api, ctype):
+            zero = f"<{self.speller.spell(assignable(self.module, ctype), '', 'c.')}>0"
+        return f"{self.declaration(ctype, name)} = {zero}"
+
+    def counted_by(self, count: Count) -> str:
+        """For a message."""
+        return self.module.names.parameter(count) if isinstance(count, Partner) else "the function"
+
+
+def assignable(module: Module, ctype: CType) -> CType:
+    """Without a `const` at the top, which a typedef may hide."""
+    inner = ctype
+    while isinstance(inner, Named) and isinstance(typedef := module.api.definitions.get(inner.name), Typedef):
+        inner = typedef.type
+        if is_const(inner):
+            ctype = inner
+    return replace(ctype, const=False) if isinstance(ctype, Named | Pointer) else ctype
+
+
+def convert(c: Context) -> Slots:
+    converter = _CONVERTERS.get(type(c.use.role), _plain_input)
+    return converter(c, c.use.role)
+
+
+def _plain_input(c: Context, role: roles.Role) -> Slots:
+    if c.at is None:  # a count that the wrapper finds out
+        return Slots(c.name, [c.zeroed(c.use.ctype)])
+    match c.use.type:
+        case types.Integer(size=4):
+            line = f"if not took_int32(call, {c.at}, &{c.name}): {c.take}"
+        case types.Handle(size=8) | types.EitherHandle(usual=types.Handle(size=8)):
+            line = f"if not took_handle(call, {c.at}, {c.row}, &{c.name}): {c.take}"
+        case _:
+            line = c.take
+    return Slots(c.name, [c.declaration(c.use.ctype)], [line])
+
+
+def _stream_flags(c: Context, role: roles.StreamFlags) -> Slots:
+    legacy, per_thread = c.module.api.values[role.legacy], c.module.api.values[role.per_thread]
+    choose = f"if not {c.name} & {legacy | per_thread} and selects_per_thread_stream(call): {c.name} |= {per_thread}"
+    return replace(_plain_input(c, role), prepare=[choose])
+
+
+def _reference(c: Context, role: roles.Reference) -> Slots:
+    assert isinstance(c.use.type, types.PointerToOne)
+    slots, element = _plain_input(c, role), c.use.type.element
+    if isinstance(element, types.Struct) and c.module.layouts[element].bounds and not is_const(c.target):
+        slots.finish = [f"adopt_argument(call, {c.at})"]
+    return slots
+
+
+def _list(c: Context, role: roles.List) -> Slots:
+    count = c.variable(role.count)
+    if role.minus:
+        count = f"max({count}, {role.minus}) - {role.minus}"
+    return replace(_plain_input(c, role), prepare=[f'require(call, {c.at}, {count}, "{c.counted_by(role.count)}")'])
+
+
+def _buffer(c: Context, role: roles.Buffer) -> Slots:
+    slots, count = _plain_input(c, role), c.variable(role.count)
+    if isinstance(c.use.type, types.Struct):
+        offset = next(each.member.offset for each in c.module.layouts[c.use.type].fields if each.use.name == role.field)
+        sizes = ", ".join(map(c.variable, (role.count, role.height, role.depth, role.pitch, role.rows)))
+        slots.prepare = [f"require_volume(call, {c.at}, {offset}, {sizes})"]
+    elif role.height:
+        slots.prepare = [
+            f"require_rows(call, {c.at}, {c.name}, {count}, {c.variable(role.height)}, {c.variable(role.pitch)})"
+        ]
+    elif role.count is not None and role.optional:
+        slots.prepare = [f'require(call, {c.at}, {count}, "{c.counted_by(role.count)}")']
+    elif role.count is not None:
+        slots.prepare = [f'require_bytes(call, {c.at}, {c.name}, {count}, "{c.counted_by(role.count)}")']
+    return slots
+
+
+def _image(c: Context, role: roles.Image) -> Slots:
+    if role.count is not None:
+        return _buffer(c, roles.Source(role.count))
+    # The library refuses a null one by itself.
+    return replace(_plain_input(c, role), prepare=[f"if {c.name}: require_address(call, {c.at}, {c.name})"])
+
+
+def _callback(c: Context, role: roles.Callback) -> Slots:
+    data_at, data = (c.wrapper.position(role.data), f"&{c.variable(role.data)}") if role.data else (-1, "NULL")
+    take = f"{c.extra('python')} = take_callback(call, {c.at}, {data_at}, {c.row}, &{c.name}, {data})"
+    return Slots(c.name, [c.declaration(c.use.ctype)], [take])
+
+
+def _user_data(c: Context, role: roles.UserData) -> Slots:
+    """Its callback's converter fills it in."""
+    return Slots(c.name, [c.declaration(c.use.ctype)])
+
+
+def _out(c: Context, role: roles.Role) -> Slots:
+    if isinstance(role, roles.Out) and role.type:
+        return Slots(f"&{c.name}", [f"cdef uint64_t {c.name} = 0"], output=Loaded(c.row, c.name))
+    if isinstance(c.use.type, types.Struct):
+        made, pointer = c.extra("made"), c.speller.spell(assignable(c.module, c.use.ctype), "", "c.")
+        return Slots(
+            c.name,
+            [c.declaration(c.use.ctype)],
+            prepare=[f"{made} = new_struct({c.row})", f"{c.name} = <{pointer}>data_of({made})"],
+            output=f"adopt({made})" if c.module.layouts[c.use.type].bounds else made,
+        )
+    slots = Slots(f"&{c.name}", [c.zeroed(c.target)], output=Loaded(c.row, c.name))
+    if isinstance(c.use.type, types.Complex | types.Bytes):  # Cython knows no zero for these
+        slots.declare, slots.convert = [c.declaration(c.target)], [f"memset(&{c.name}, 0, sizeof({c.name}))"]
+    return slots
+
+
+def _inout(c: Context, role: roles.Inout) -> Slots:
+    slots = _out(c, role)
+    slots.convert.append(c.take)
+    if role.margin:
+        slots.prepare.append(f"{c.name} -= min({c.name}, {role.margin})")
+    if role.optional:
+        is_given = c.extra("given")
+        slots.declare.append(f"cdef bint {is_given} = is_given(call, {c.at})")
+        slots.convert[-1] = f"if {is_given}: {c.take}"
+        slots.passed = f"&{c.name} if {is_given} else NULL"
+        slots.output = f"{slots.output} if {is_given} else None"
+    return slots
+
+
+def _capacity(c: Context, role: roles.Capacity) -> Slots:
+    return _out(c, role) if c.at is None else _inout(c, roles.Inout())
+
+
+def _room_for(c: Context, role: roles.OutList | roles.OutBytes, count: str) -> Slots:
+    """`count` is how many elements the caller's arguments call for."""
+    room = c.extra("room")
+    slots = Slots(c.name, [c.zeroed(c.use.ctype), f"cdef size_t {room}"])
+    if any(sizer.output == c.use.name for sizer in c.wrapper.sizers):
+        if isinstance(role.count, Partner):
+            slots.prepare.append(f"{c.variable(role.count)} = {c.extra('size')}")
+        else:
+            count = c.extra("size")
+    if isinstance(role, roles.OutList) and role.skipped_by:
+        count = f"0 if is_true(call, {c.at}) else {count}"
+    slots.prepare += [f"{room} = {count}", f"make_room(call, {c.row}, {room}, &{c.name})"]
+    return slots
+
+
+def _length(c: Context, count: Count | None) -> str:
+    """Of an output, once the library has said how much of the room it used."""
+    is_told = (
+        isinstance(count, Partner) and "." not in count and isinstance(c.wrapper.parameter(count).role, roles.Capacity)
+    )
+    return f"min({c.extra('room')}, <size_t>{c.variable(count)})" if is_told else c.extra("room")
+
+
+def _out_list(c: Context, role: roles.OutList) -> Slots:
+    count = c.variable(role.count)
+    if role.per:
+        count = f"({count} - 1) // {c.variable(role.per)} + 1 if {count} and {c.variable(role.per)} else 0"
+    # Where the status is returned, so is the count, and the list has all the room that was asked for.
+    length = _length(c, role.count) if c.wrapper.raises else c.extra("room")
+    return replace(_room_for(c, role, count), output=f"load_list({c.row}, {c.name}, {length})")
+
+
+def _out_bytes(c: Context, role: roles.OutBytes) -> Slots:
+    output = f"load_text({c.row}, {c.name}, {_length(c, role.count)})"
+    return replace(_room_for(c, role, c.variable(role.count)), output=output)
+
+
+def _borrowed_list(c: Context, role: roles.BorrowedList) -> Slots:
+    assert isinstance(c.use.type, types.PointerToMany)
+    output = f"load_list({c.tables.in_cython(c.use.type.element)}, {c.name}, {c.variable(role.count)})"
+    return Slots(f"&{c.name}", [c.zeroed(c.target)], output=output)
+
+
+def _fill(c: Context, role: roles.Fill) -> Slots:
+    assert isinstance(c.use.type, types.Bytes)
+    made, size = c.extra("made"), c.extra("size")
+    return Slots(
+        c.name,
+        [c.declaration(c.use.ctype)],
+        prepare=[f"{made} = take_filled(call, {c.at}, {size}, &{c.name})"],
+        output=f"load_text({c.row}, {c.name}, {size})" if c.use.type.is_decoded else made,
+    )
+
+
+def _choice(c: Context, role: roles.Variant) -> str:
+    """The arguments that the runtime's functions for variants begin with."""
+    return f"call, {c.at}, {c.row}, {c.variable(role.selector)}"
+
+
+def _tell_size(c: Context, count: Partner | None) -> list[str]:
+    """If the wrapper, and not its caller, tells the library the variant's size."""
+    if count and isinstance(c.wrapper.parameter(count).role, roles.VariantSize):
+        return [f"{c.variable(count)} = {c.name}.size"]
+    return []
+
+
+def _variant_in(c: Context, role: roles.VariantIn) -> Slots:
+    prepare = [f"variant_in({_choice(c, role)}, &{c.name})", *_tell_size(c, role.count)]
+    return Slots(f"{c.name}.data", [f"cdef Variant {c.name}"], prepare=prepare)
+
+
+def _variant_out(c: Context, role: roles.VariantOut) -> Slots:
+    told = _tell_size(c, role.count)
+    size = c.variable(role.count) if role.count and not told else "0"
+    prepare = [f"variant_out({_choice(c, role)}, {size}, &{c.name})", *told]
+    return Slots(f"{c.name}.data", [f"cdef Variant {c.name}"], prepare=prepare, output=f"load_variant(&{c.name})")
+
+
+def _variant_word(c: Context, role: roles.VariantWord) -> Slots:
+    return Slots(c.name, [c.declaration(c.use.ctype)], prepare=[f"variant_word({_choice(c, role)}, &{c.name})"])
+
+
+def _variants_out(c: Context, role: roles.VariantsOut) -> Slots:
+    sizes, count, made = c.variable(role.sizes) if role.sizes else "NULL", c.variable(role.count), c.extra("made")
+    return Slots(
+        c.name,
+        [c.declaration(c.use.ctype), f"cdef Variant *{made}"],
+        prepare_last=[f"{made} = variants_out({_choice(c, role)}, {sizes}, {count}, &{c.name})"],
+        output=f"load_variants({made}, {count})",
+    )
+
+
+def _options(c: Context, role: roles.Options) -> Slots:
+    take = f"take_options({_choice(c, role)}, {c.variable(role.count)}, &{c.name})"
+    return Slots(c.name, [c.declaration(c.use.ctype)], prepare_last=[take])
+
+
+# Any other role is a plain input.
+_CONVERTERS: dict[type[roles.Role], Callable[[Context, Any], Slots]] = {
+    roles.StreamFlags: _stream_flags,
+    roles.Reference: _reference,
+    roles.List: _list,
+    roles.Source: _buffer,
+    roles.Destination: _buffer,
+    roles.Image: _image,
+    roles.Callback: _callback,
+    roles.UserData: _user_data,
+    roles.Out: _out,
+    roles.Inout: _inout,
+    roles.Capacity: _capacity,
+    roles.OutList: _out_list,
+    roles.OutBytes: _out_bytes,
+    roles.BorrowedList: _borrowed_list,
+    roles.Fill: _fill,
+    roles.VariantIn: _variant_in,
+    roles.VariantOut: _variant_out,
+    roles.VariantSize: _out,
+    roles.VariantWord: _variant_word,
+    roles.VariantsOut: _variants_out,
+    roles.Options: _options,
+}

@@ -1,0 +1,103 @@
+"""The pieces of text that one module's templates are made of."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from cudagen.emit import docs
+from cudagen.emit.declarations import Interface, symbols_of
+from cudagen.emit.questions import answerers
+from cudagen.emit.spelling import Speller
+from cudagen.emit.tables import Tables
+from cudagen.emit.wrappers import Body
+from cudagen.plan import types
+from cudagen.plan.module import Module
+from cudagen.plan.structs import PlannedField
+from cudagen.plan.wrappers import Wrapper
+from cudagen.spec import with_major
+from cudagen.spec.matching import Unmatched, unmatched
+from cudagen.toolkit import Located
+
+
+class ModuleText:
+    def __init__(self, module: Module, located: Located) -> None:
+        self.module, self.located, self.source = module, located, module.library.source
+        self._speller = Speller(module.api)
+        self.tables, self.interface = Tables(module), Interface(module, self._speller)
+        self.answerers = list(answerers(module))
+        self.soname = module.library.soname_for(located.major)
+        self.banner = with_major(self.source.banner, located.major)
+        self.companions = tuple(with_major(glob, located.major) for glob in self.source.companions)
+
+    @property
+    def title(self) -> str:
+        release = self.module.api.release
+        return f"{self.source.title}, from the headers of CUDA {release}." if release else f"{self.source.title}."
+
+    @property
+    def remedy(self) -> str:
+        """For a shared library that is missing."""
+        if self.source.remedy:
+            return self.source.remedy
+        if self.source.wheel:
+            return f"Install its wheel: pip install '{self.located.requirement}'."
+        if self.source.binary_components:
+            wheel = f"cuda-toolkit[{','.join(self.source.binary_components)}]=={self.module.api.release}.*"
+            return f"Install the toolkit of CUDA {self.located.major}, or NVIDIA's wheel: pip install '{wheel}'."
+        return "Install it, or add its folder to LD_LIBRARY_PATH."
+
+    @cached_property
+    def docstrings(self) -> dict[str, str]:
+        """By the wrapper's name."""
+        return {wrapper.name: docs.function_doc(wrapper, self.module.names) for wrapper in self.module.wrappers}
+
+    @property
+    def other_names(self) -> dict[str, str]:
+        """Each export's usual name: {"CUdeviceptr_v2": "CUdeviceptr", "cudaStream_t": "driver.CUstream"}."""
+        own = f"{self.module.name}."
+        return {name: cls.home.removeprefix(own) for name, cls in self.module.exports.items() if cls.home != own + name}
+
+    @property
+    def lenders(self) -> list[str]:
+        """The modules whose classes it uses."""
+        return sorted({home.partition(".")[0] for home in self.module.borrowed})
+
+    @property
+    def defining_lenders(self) -> list[str]:
+        """Those that must be imported with it. A handle's class is the same whichever module makes it."""
+        classes = (cls for cls in self.module.exports.values() if not isinstance(cls, types.Handle))
+        return sorted({cls.home.partition(".")[0] for cls in classes} - {self.module.name})
+
+    @property
+    def unmatched(self) -> list[Unmatched]:
+        return list(unmatched(self.module.library, [self.module.api]))
+
+    @property
+    def struct_sizes(self) -> Iterator[tuple[str, int]]:
+        """Each struct that C can name, and its size in the model."""
+        api = self.module.api
+        for record in (each.record for each in self.module.collected if isinstance(each, types.Struct)):
+            if name := api.public_name(record):
+                yield name if record.name in api.typedef_names else record.name, record.size
+
+    def body(self, wrapper: Wrapper) -> list[str]:
+        return Body(self.module, self.tables, self._speller, wrapper).lines()
+
+    def symbols(self, wrapper: Wrapper) -> str | None:
+        return symbols_of(wrapper.function, self.module.library, self.module.api)
+
+    def keywords(self, wrapper: Wrapper) -> str:
+        """As cg_Function has them: "dev len|length"."""
+        return " ".join("|".join(filter(None, (each.name, each.other_keyword))) for each in wrapper.arguments)
+
+    def members(self, cls: types.Class) -> tuple[types.Member, ...]:
+        return cls.members if isinstance(cls, types.Enumeration) else ()
+
+    def fields(self, cls: types.Class) -> tuple[PlannedField, ...] | None:
+        return self.module.layouts[cls].fields if isinstance(cls, types.Struct) else None
+
+    def within(self, cls: types.Class, annotation: str) -> str:
+        """Within a class that has a field named `bytes`, that is what the name means."""
+        names = {field.name for field in self.fields(cls) or ()}
+        built_in = r"\b(bytes|str|list|bool|object|complex)\b"
+        return re.sub(built_in, lambda word: f"builtins.{word[0]}" if word[0] in names else word[0], annotation)

@@ -1,0 +1,63 @@
+"""The C functions through which the runtime asks the library about a value. cg_Library has a slot for each."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cudagen.model import Function, Pointer, declaration
+from cudagen.plan.module import Module
+from cudagen.plan.status import Log
+
+_HEADS = {
+    "describe": "const char *{}(int64_t status)",
+    "log_size": "size_t {}(void *handle)",
+    "read_log": "void {}(void *handle, char *log)",
+    "discard": "void {}(void *handle)",
+    "device_address": "void *{}(void *host)",
+    "array_element": "size_t {}(void *array, size_t *block_side)",
+    "capturing_graph": "int {}(void *stream, void **graph)",
+    "tie_to_graph": "void {}(void *graph, void *token, void (*done)(void *))",
+}
+
+
+@dataclass(frozen=True)
+class Answerer:
+    slot: str
+    body: str
+
+    @property
+    def head(self) -> str:
+        return _HEADS[self.slot].format(f"cg_answer_{self.slot}")
+
+
+def answerers(module: Module) -> Iterator[Answerer]:
+    status = module.status if module.raises else None
+    if status and status.describe:
+        yield _describe(status.describe)
+    if status and status.log:
+        yield from _log(status.log)
+    for slot, question in module.questions.items():
+        body = textwrap.dedent(question.code).strip()
+        for name in question.calls:
+            body = re.sub(rf"\b{re.escape(name)}\b", _callee(module.api.functions_by_name[name]), body)
+        yield Answerer(slot, body)
+
+
+def _callee(function: Function) -> str:
+    return f"cg_{function.name}" if function.symbol else function.name
+
+
+def _describe(function: Function) -> Answerer:
+    if len(function.signature.parameters) == 1:
+        return Answerer("describe", f"return {_callee(function)}(status);")
+    return Answerer("describe", f"const char *text = NULL;\n{_callee(function)}(status, &text);\nreturn text;")
+
+
+def _log(log: Log) -> Iterator[Answerer]:
+    yield Answerer("log_size", f"size_t size = 0;\n{_callee(log.size)}(handle, &size);\nreturn size;")
+    yield Answerer("read_log", f"{_callee(log.read)}(handle, (void *)log);")
+    if log.destroy:
+        is_by_pointer = log.destroy.signature.parameters[0].type == Pointer(log.handle)
+        call = f"{_callee(log.destroy)}({'&typed' if is_by_pointer else 'typed'});"
+        yield Answerer("discard", f"{declaration(log.handle, 'typed')} = handle;\n{call}")

@@ -1,0 +1,47 @@
+"""What is said of a module: its report, and its line in the command's output."""
+
+from collections import Counter
+
+from cudagen.plan import types
+from cudagen.plan.inference import Use
+from cudagen.plan.module import Module
+from cudagen.spec import roles
+
+
+def summary(module: Module) -> str:
+    classes = Counter(map(type, module.classes))
+    counts = {
+        "function": len(module.wrappers),
+        "enum": classes[types.Enumeration],
+        "struct": classes[types.Struct],
+        "constant": len(module.constants),
+        "raw pointer": len(module.raw),
+    }
+    listed = ", ".join(f"{count} {what}s" if count > 1 else f"1 {what}" for what, count in counts.items() if count)
+    text = listed or "nothing"
+    if module.raw:
+        text += f" (see {module.name}.report.md)"
+    if module.lacking_headers:
+        text += f"; nothing of {', '.join(module.lacking_headers)}, which the toolkit lacks"
+    return text
+
+
+def described(role: roles.Role) -> str:
+    parts = [role.word.replace("_", " ")]
+    if size_from := getattr(role, "size_from", None):
+        parts.append(f"sized by {size_from}")
+    elif count := getattr(role, "count", None):
+        parts.append(f"counted by {count}")
+    if isinstance(role, roles.Variant):
+        parts.append(f"typed by {role.selector}")
+    return ", ".join(parts)
+
+
+def why_raw(use: Use) -> str:
+    return use.role.reason if isinstance(use.role, roles.Raw) and use.role.reason else use.origin
+
+
+def pointer_fields(module: Module) -> list[tuple[str, Use]]:
+    structs = (cls for cls in module.classes if isinstance(cls, types.Struct))
+    uses = ((struct.name, field.use) for struct in structs for field in module.layouts[struct].fields)
+    return [(owner, use) for owner, use in uses if not isinstance(use.role, roles.Value | roles.Dimension)]

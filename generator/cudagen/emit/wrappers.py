@@ -1,0 +1,210 @@
+"""A wrapper's body in Cython: its parameters' slots in order, around the call."""
+
+from collections.abc import Callable, Sequence
+
+from cudagen.emit.converters import Context, Loaded, Slots, assignable, convert
+from cudagen.emit.spelling import Speller, field_path
+from cudagen.emit.tables import Tables
+from cudagen.model import Function
+from cudagen.plan import keeping
+from cudagen.plan.inference import Use
+from cudagen.plan.module import Module
+from cudagen.plan.wrappers import Sizer, Wrapper
+from cudagen.spec import RESULT, roles
+
+
+class Body:
+    def __init__(self, module: Module, tables: Tables, speller: Speller, wrapper: Wrapper) -> None:
+        self._module, self._tables, self._speller, self._wrapper = module, tables, speller, wrapper
+        self._contexts = {use.name: Context(module, tables, speller, wrapper, use) for use in wrapper.parameters}
+        self._slots: dict[str, Slots] = {name: convert(context) for name, context in self._contexts.items()}
+        self._passed = [slots.passed for slots in self._slots.values()]
+
+    def lines(self) -> list[str]:
+        wrapper, every = self._wrapper, self._slots.values()
+        lines = self._declarations() + self._conversions()
+        for sizer in wrapper.sizers:
+            lines += self._ask_size(sizer)
+        if wrapper.asks_count_first:
+            lines += self._call(wrapper.function, self._passed) + self._if_failed(with_outputs=False)
+        lines += [line for slots in every for line in slots.prepare]
+        lines += [line for slots in every for line in slots.prepare_last]
+        lines += [line for each in wrapper.keeping for line in self._keep_before(each)]
+        lines += self._call(wrapper.function, self._passed)
+
+        finish = [line for slots in every for line in slots.finish]
+        finish += [line for each in wrapper.keeping for line in self._keep_after(each)]
+        if wrapper.not_yet is not None:
+            lines += [f"if {self._code} == {wrapper.not_yet}:", f"    return {self._reply(wrapper.outputs, 'False')}"]
+        if wrapper.status and (wrapper.raises or wrapper.outputs or finish):
+            lines += self._if_failed(with_outputs=True)
+        return [*lines, *finish, f"return {self._success()}"]
+
+    def _declarations(self) -> list[str]:
+        wrapper = self._wrapper
+        lines = [line for slots in self._slots.values() for line in slots.declare]
+        for sizer in wrapper.sizers:
+            output = self._contexts[sizer.output]
+            lines.append(output.zeroed(sizer.size_type, output.extra("size")))
+        if any(isinstance(each, keeping.Release) for each in wrapper.keeping):
+            lines.append("cdef uintptr_t released")
+        if wrapper.result:
+            ctype = assignable(self._module, wrapper.result.ctype)
+            lines.append(f"cdef {self._speller.spell(ctype, self._result_variable, 'c.')}")
+        return lines
+
+    def _conversions(self) -> list[str]:
+        """The arguments that outlast the call come last."""
+        kept = [each for each in self._wrapper.keeping if isinstance(each, keeping.UntilReleased)]
+        lasting = {name for each in kept for name in each.parameters}
+        lines = [line for name, slots in self._slots.items() if name not in lasting for line in slots.convert]
+        if kept:
+            lines.append("lasting = outlive(call)")
+            lines += [line for name, slots in self._slots.items() if name in lasting for line in slots.convert]
+        return lines
+
+    def _call(self, function: Function, passed: Sequence[str], result: str | None = None) -> list[str]:
+        call = f"c.{self._speller.function(function.name)}({', '.join(passed)})"
+        if result is None and function is self._wrapper.function and self._wrapper.result:
+            result = self._result_variable
+        statement = f"{result} = {call}" if result else call
+        return ["with nogil:", f"    {statement}"] if self._wrapper.releases_gil else [statement]
+
+    def _ask_size(self, sizer: Sizer) -> list[str]:
+        size = self._contexts[sizer.output].extra("size")
+        passed = [self._slots[name].passed if name else f"&{size}" for name in sizer.arguments]
+        if sizer.has_status:
+            return self._call(sizer.function, passed, "status") + self._if_failed(with_outputs=False)
+        return self._call(sizer.function, passed, None if None in sizer.arguments else size)
+
+    @property
+    def _result_variable(self) -> str:
+        return "status" if self._wrapper.status else "returned"
+
+    @property
+    def _code(self) -> str:
+        """The status as a number."""
+        status = self._wrapper.status
+        if status is None:
+            return str(self._wrapper.successes[0])
+        return f"status.{field_path(status.field)}" if status.field else "status"
+
+    @property
+    def _status_object(self) -> str:
+        status = self._wrapper.status
+        if status and status.struct:
+            return f"load({self._tables.in_cython(status.struct)}, &status)"
+        return f"status_of(call, {self._code})"
+
+    @property
+    def _has_plain_status(self) -> bool:
+        """Whether it gives a tuple that begins with a number, for which the runtime has shortcuts."""
+        return self._wrapper.always_gives_tuple and not (self._wrapper.status and self._wrapper.status.struct)
+
+    def _if_failed(self, *, with_outputs: bool) -> list[str]:
+        """`with_outputs` is false for a call that only asks for a size."""
+        wrapper = self._wrapper
+        if wrapper.status is None:
+            return []
+        if len(wrapper.successes) > 1:
+            condition = f"{self._code} not in {wrapper.successes}"
+        else:
+            condition = f"{self._code} != {wrapper.successes[0]}" if wrapper.successes[0] else self._code
+        described = [use for use in wrapper.outputs if with_outputs and _describes_failure(use)]
+        if not wrapper.raises:
+            reply = self._without_filled(lambda outputs: self._failure(outputs, described))
+            return [f"if {condition}:", f"    return {reply}"]
+        logged = wrapper.logged
+        handle = f"{self._contexts[logged.name].name}, {logged.is_new}" if logged else "NULL, False"
+        outputs = _tuple([str(self._output(use)) for use in described])
+        detail = self._status_object if wrapper.status.struct else "None"
+        return [f"if {condition}:", f"    fail(call, {self._code}, {handle}, {outputs}, {detail})"]
+
+    def _failure(self, outputs: Sequence[Use], described: Sequence[Use]) -> str:
+        if self._has_plain_status and not described:
+            return f"failure(call, {self._code}, {len(outputs)})" if outputs else f"status_alone(call, {self._code})"
+        return _tuple(
+            [self._status_object, *(str(self._output(use)) if use in described else "None" for use in outputs)]
+        )
+
+    def _success(self) -> str:
+        return self._without_filled(lambda outputs: self._reply(outputs, "True"))
+
+    def _without_filled(self, reply: Callable[[Sequence[Use]], str]) -> str:
+        """What goes into a buffer that the caller gave is no output."""
+        outputs, filled = self._wrapper.outputs, self._wrapper.filled
+        if filled is None:
+            return reply(outputs)
+        others = [use for use in outputs if use is not filled]
+        return f"{reply(others)} if is_given(call, {self._contexts[filled.name].at}) else {reply(outputs)}"
+
+    def _reply(self, outputs: Sequence[Use], readiness: str) -> str:
+        wrapper, values = self._wrapper, [self._output(use) for use in outputs]
+        match values:
+            case [] if self._has_plain_status:
+                return f"status_alone(call, {self._code})"
+            case [Loaded(row=row, variable=variable)] if self._has_plain_status:
+                return f"reply(call, {self._code}, {row}, &{variable})"
+        parts = [str(value) for value in values]
+        if wrapper.gives_status:
+            parts.insert(0, self._status_object)
+        if wrapper.not_yet is not None:
+            parts.insert(0, readiness)
+        if len(parts) > 1 or wrapper.always_gives_tuple:
+            return _tuple(parts)
+        return parts[0] if parts else "None"
+
+    def _output(self, use: Use) -> Loaded | str:
+        if use.name != RESULT:
+            output = self._slots[use.name].output
+            assert output
+            return output
+        result: Loaded | str = Loaded(self._tables.in_cython(use.type), "returned")
+        for context in self._contexts.values():
+            if isinstance(context.use.role, roles.Address) and context.use.role.becomes:
+                result = f'with_field({result}, "{context.use.role.becomes}", call, {context.at})'
+        return result
+
+    def _keep_before(self, kept: keeping.Keeping) -> list[str]:
+        match kept:
+            case keeping.UntilReleased(is_added=True):  # the library may keep them though it fails
+                return [f'keep_too_until_released(lasting, "{kept.family}", {self._key(kept.handle)})']
+            case keeping.Release():  # the call may clear the handle
+                return [f"released = {self._key(kept.handle)}"]
+        return []
+
+    def _keep_after(self, kept: keeping.Keeping) -> list[str]:
+        match kept:
+            case keeping.UntilReleased(is_added=False):
+                line = f'keep_until_released(lasting, "{kept.family}", {self._key(kept.handle)})'
+                return [f"if {self._contexts[kept.when].name}: {line}" if kept.when else line]
+            case keeping.Release():
+                return [f'release("{kept.family}", released)']
+            case keeping.UntilCalled():
+                return [f"keep_until_called({self._callbacks(kept)})"]
+            case keeping.UntilStreamHasRun():
+                return [f"keep_for_stream(call, {self._callbacks(kept)}, {self._contexts[kept.stream].name})"]
+            case keeping.UntilGraphIsGone():
+                return [f"keep_for_graph(call, {self._callbacks(kept)}, {self._contexts[kept.graph].name})"]
+            case keeping.ForGood():
+                return [f"keep_for_good({self._callbacks(kept)})"]
+        return []
+
+    def _key(self, handle: str) -> str:
+        context = self._contexts[handle]
+        if isinstance(context.use.role, roles.Reference):
+            return f"<uintptr_t>{context.name}[0] if {context.name} else 0"
+        return f"<uintptr_t>{context.name}"
+
+    def _callbacks(self, kept: keeping.CallbacksKept) -> str:
+        context = self._contexts[kept.parameter]
+        is_struct = isinstance(context.use.role, roles.Reference)
+        return f"callbacks_in(call, {context.at})" if is_struct else context.extra("python")
+
+
+def _describes_failure(use: Use) -> bool:
+    return isinstance(use.role, roles.Out) and use.role.on_failure
+
+
+def _tuple(parts: Sequence[str]) -> str:
+    return f"({parts[0]},)" if len(parts) == 1 else f"({', '.join(parts)})"

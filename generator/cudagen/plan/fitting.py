@@ -1,0 +1,220 @@
+"""Whether a role suits the C declarations that it is about."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from cudagen.errors import did_you_mean
+from cudagen.model import Array, CType, Function, Record, declaration
+from cudagen.plan import types
+from cudagen.plan.shapes import (
+    is_byte,
+    is_char,
+    is_const,
+    is_element,
+    is_enum,
+    is_integer,
+    is_record,
+    is_void,
+    is_void_pointer,
+    signature_of,
+    target_of,
+)
+from cudagen.plan.typer import SPELLINGS, Typer
+from cudagen.spec import roles
+from cudagen.spec.roles import Role
+
+_FIELD_KEYS = ("x", "y", "z", "unit", "array", "when")
+_VOLUME_KEYS = ("count", "height", "depth", "pitch", "rows")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where a role would stand."""
+
+    typer: Typer
+    members: Mapping[str, CType]  # the owner's, by path: "extent.width" too
+    is_struct: bool
+
+    def problem(self, role: Role, ctype: CType) -> str | None:
+        """Why it cannot stand on a member of this type."""
+        if ("field" if self.is_struct else "parameter") not in role.positions:
+            return f"the role {role.word!r} is not for a {self._kind}."
+        if wanted := self._wanted_type(role, ctype):
+            return f"the role {role.word!r} is for {wanted}, and this is {declaration(ctype)}."
+        problems = (self._partners, self._keys, self._names)
+        return next((problem for check in problems for problem in check(role, ctype)), None)
+
+    def problem_among(self, role: Role, settled: Mapping[str, Role]) -> str | None:
+        """Why its partners' roles do not let the wrapper read them."""
+        for key, name in role.partners.items():
+            partner = settled.get(name)
+            if key in ("data", "array", "stream") or not target_of(self.typer.api, self.members[name]):
+                continue
+            if key in ("selector", "sizes") and not isinstance(partner, roles.List):
+                return f"its {key}, {name}, needs the role 'list'."
+            if key not in ("selector", "sizes") and not isinstance(partner, _COUNTING_ROLES):
+                return f"its {key}, {name}, is a pointer, so that needs the role 'capacity', 'inout' or 'out'."
+        return None
+
+    @property
+    def _kind(self) -> str:
+        return "field" if self.is_struct else "parameter"
+
+    def _wanted_type(self, role: Role, ctype: CType) -> str | None:
+        """What the role is for, unless that is what this is."""
+        api, target = self.typer.api, target_of(self.typer.api, ctype)
+        resolved = api.resolve(ctype)
+        match role:
+            case roles.Value(also=others):
+                is_handle = isinstance(self.typer.value(ctype), types.Handle)
+                return "a handle, if it has `also`" if others and not is_handle else None
+            case roles.Dimension() | roles.StreamFlags():
+                return None if is_integer(api, ctype) else "an integer"
+            case roles.Buffer(field=str()):
+                return None if is_record(api, ctype) else "a struct, if it has `field`"
+            case roles.Text() if isinstance(resolved, Array):
+                return None if is_char(api, resolved.of) else "characters"
+            case roles.Callback():
+                pointer = self.typer.value(ctype)
+                if not isinstance(pointer, types.FunctionPointer) or not pointer.trampoline:
+                    return "a pointer to a function of fixed parameters that returns a number or nothing"
+                has_data = pointer.trampoline.user_data is not None
+                return "a function with a `void *` parameter, if it has `data`" if role.data and not has_data else None
+            case _ if target is None:
+                return "a pointer"
+            case roles.Text():
+                return None if is_byte(api, target) else "characters"
+            case roles.Out(type=str()) | roles.VariantIn() | roles.VariantOut() | roles.VariantWord():
+                return None if is_void(api, target) else "a `void *`"
+            case roles.VariantsOut() | roles.Options():
+                return None if is_void_pointer(target) else "a `void **`"
+            case roles.OutBytes() | roles.Fill():
+                return None if is_byte(api, target) or is_void(api, target) else "a pointer to bytes"
+            case roles.Capacity() | roles.VariantSize():
+                return None if is_integer(api, target) and not is_const(target) else "a pointer to an integer"
+            case roles.Inout() if is_record(api, target):
+                return "a pointer to a number, enum or handle (a struct with the role 'reference' is changed in place)"
+            case roles.Out() | roles.Inout() | roles.OutList():
+                return None if is_element(api, target) and not is_const(target) else "a pointer to a writable value"
+            case roles.BorrowedList() if not self.is_struct:
+                element = target_of(api, target)
+                return None if element and is_element(api, element) else "a pointer to a pointer to values"
+            case roles.List(type=None) | roles.Reference() | roles.BorrowedList():
+                return None if is_element(api, target) else "a pointer to values of a known type"
+        return (
+            "a pointer to data"
+            if signature_of(api, ctype) and not isinstance(role, roles.Address | roles.Raw)
+            else None
+        )
+
+    def _partners(self, role: Role, ctype: CType) -> Iterator[str]:
+        api = self.typer.api
+        for key, name in role.partners.items():
+            if name not in self.members:
+                yield f"its {key}, {name!r}, is no {self._kind} there.{did_you_mean(name, self.members)}"
+                continue
+            partner = self.members[name]
+            value = partner if self.is_struct else target_of(api, partner) or partner
+            if key in ("data", "array", "stream"):
+                wanted, fits = "a pointer", target_of(api, partner) is not None
+            elif key in ("selector", "when"):
+                wanted, fits = "an enum", is_enum(api, value)
+                if isinstance(role, roles.VariantsOut | roles.Options):
+                    wanted, fits = "a list of an enum", fits and value is not partner
+            else:
+                wanted, fits = "an integer", is_integer(api, value)
+            if not fits:
+                yield f"its {key} must be {wanted}, and that is {declaration(partner, name)}."
+
+    def _keys(self, role: Role, ctype: CType) -> Iterator[str]:
+        match role:
+            case roles.OutList() | roles.OutBytes() if role.count is None and not role.size_from:
+                yield "give it `count` or `size_from`."
+            case roles.Callback(lifetime="stream", stream=None):
+                yield "the lifetime 'stream' needs `stream`."
+            case roles.Callback(data=None) if self.is_struct or role.lifetime != "call":
+                yield "with no `data` to tell one callable from another, only a parameter's lifetime 'call' can work."
+            case roles.Buffer():
+                yield from self._buffer_keys(role, ctype)
+
+    def _buffer_keys(self, role: roles.Buffer, ctype: CType) -> Iterator[str]:
+        given = set(role.partners) | ({"count"} if role.count is not None else set())
+        if given and "count" not in given:
+            yield "give it `count` too."
+        if given - {"count", "when"} and "height" not in given:
+            yield "a pitched buffer needs `height`."
+        if (role.when is None) != (role.equals is None):
+            yield "`when` and `equals` go together."
+        if self.is_struct:
+            if role.field:
+                yield "`field` is for a parameter. Name a nested field by its path."
+            return
+        for key in given.intersection(_FIELD_KEYS):
+            yield f"`{key}` is for a field."
+        record = self.typer.api.definition(ctype)
+        if role.field and isinstance(record, Record):
+            fields = [member.name for member in self.typer.api.members(record)]
+            if role.field not in fields:
+                yield f"that struct has no field {role.field!r}.{did_you_mean(role.field, fields)}"
+            if given != set(_VOLUME_KEYS):
+                yield f"`field` needs {', '.join(_VOLUME_KEYS)}."
+        elif given - {"count"} and given != {"count", "height", "pitch"}:
+            yield "a parameter takes `count`, and perhaps both `height` and `pitch`."
+
+    def _names(self, role: Role, ctype: CType) -> Iterator[str]:
+        """Of the other things in the headers that it names."""
+        api = self.typer.api
+        match role:
+            case roles.Out(type=str(spelling)) | roles.List(type=str(spelling)):
+                spelled = self.typer.spelled(spelling)
+                if spelled is None:
+                    yield unknown_type(self.typer, spelling)
+                elif isinstance(role, roles.Out) and not isinstance(spelled, _WORDS):
+                    yield f"{spelling} is not a number, an enum, a handle or an address."
+            case roles.Value(also=others):
+                for other in others:
+                    if not isinstance(self.typer.spelled(other), types.Handle):
+                        yield f"{other!r} is not a handle.{did_you_mean(other, api.definitions)}"
+            case roles.StreamFlags():
+                yield from unknown_values(self.typer, role.legacy, role.per_thread)
+            case roles.Buffer(equals=str(value)):
+                yield from unknown_values(self.typer, value)
+            case roles.Fill(size_from=name) | roles.OutList(size_from=str(name)) | roles.OutBytes(size_from=str(name)):
+                if name not in api.functions_by_name:
+                    yield f"the headers have no function {name!r}.{did_you_mean(name, api.functions_by_name)}"
+                elif self.arguments_for(api.functions_by_name[name]) is None:
+                    yield (
+                        f"{name} must take only what this function takes, and give an integer as its result or "
+                        "through one pointer."
+                    )
+
+    def arguments_for(self, sizer: Function) -> list[str | None] | None:
+        """Our parameter for each of its own, and None where it writes the size. None if there is no such call."""
+        api = self.typer.api
+        arguments: list[str | None] = []
+        for parameter in sizer.named_parameters:
+            alike = [name for name, ctype in self.members.items() if ctype == parameter.type and "." not in name]
+            target = target_of(api, parameter.type)
+            if target and is_integer(api, target) and not is_byte(api, target) and not is_const(target):
+                arguments.append(None)
+            elif parameter.name in alike or len(alike) == 1:
+                arguments.append(parameter.name if parameter.name in alike else alike[0])
+            else:
+                return None
+        places = arguments.count(None)
+        return arguments if places == 1 or (places == 0 and is_integer(api, sizer.signature.result)) else None
+
+
+_COUNTING_ROLES = (roles.Capacity, roles.Inout, roles.Out, roles.VariantSize)
+_WORDS = (types.Integer, types.Boolean, types.Enumeration, types.Handle, types.Memory)
+
+
+def unknown_type(typer: Typer, spelling: str) -> str:
+    name = spelling.removeprefix("list of ")
+    return f"the headers have no type {name!r}.{did_you_mean(name, [*SPELLINGS, *typer.api.definitions])}"
+
+
+def unknown_values(typer: Typer, *names: str) -> Iterator[str]:
+    for name in names:
+        if name not in typer.api.values:
+            yield f"the headers have no constant {name!r}.{did_you_mean(name, typer.api.values)}"

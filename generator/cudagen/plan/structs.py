@@ -1,0 +1,186 @@
+"""A struct's fields, and how much must lie behind each of its pointers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from cudagen.model import Api, Field, Parameter, Record
+from cudagen.plan import types
+from cudagen.plan.fitting import Setting
+from cudagen.plan.inference import Use, infer
+from cudagen.plan.names import distinct
+from cudagen.plan.rules import Owner
+from cudagen.plan.typer import Typer
+from cudagen.plan.types import Type
+from cudagen.spec import roles
+from cudagen.spec.roles import Role
+
+_METHODS = ("getPtr", "from_bytes", "self", "_ptr")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an integer stands in a struct."""
+
+    offset: int
+    size: int
+
+    def moved(self, distance: int) -> Place:
+        return Place(self.offset + distance, self.size)
+
+
+Term = Place | int  # an integer field, or a constant
+
+
+@dataclass(frozen=True)
+class Condition:
+    field: Place
+    value: int
+
+
+@dataclass(frozen=True)
+class Bound:
+    """How much must lie behind one pointer, which may be in a nested struct."""
+
+    path: str
+    type: Type
+    offset: int
+    terms: dict[str, Term]  # by the role's key: "count", "pitch"
+    mode: Condition | None = None  # that the struct asks for the pointer to be followed
+    member: Condition | None = None  # in a union: that the pointer's member is the one in use
+    is_certain: bool = True  # false in a union with no selector
+
+    def within(self, path: str, offset: int) -> Bound:
+        def moved(condition: Condition | None) -> Condition | None:
+            return Condition(condition.field.moved(offset), condition.value) if condition else None
+
+        return replace(
+            self,
+            path=f"{path}.{self.path}",
+            offset=self.offset + offset,
+            terms={key: term.moved(offset) if isinstance(term, Place) else term for key, term in self.terms.items()},
+            mode=moved(self.mode),
+            member=moved(self.member),
+        )
+
+
+@dataclass(frozen=True)
+class PlannedField:
+    name: str  # in Python
+    use: Use
+    member: Field
+    count: Term | None  # of a list
+    partner_offset: int | None  # that of a callback's user data, or of the user data's callback
+
+
+@dataclass(frozen=True)
+class Layout:
+    fields: tuple[PlannedField, ...]
+    bounds: tuple[Bound, ...]
+
+
+class Layouts:
+    def __init__(self, typer: Typer) -> None:
+        self._typer, self._api = typer, typer.api
+        self._known: dict[types.Struct, Layout] = {}
+
+    def __getitem__(self, struct: types.Struct) -> Layout:
+        if struct not in self._known:
+            self._known[struct] = self._plan(struct.record)
+        return self._known[struct]
+
+    def held_in(self, whole: Type) -> Iterator[Type]:
+        """The type and all that stands in its own bytes."""
+        yield whole
+        if isinstance(whole, types.FixedArray):
+            yield from self.held_in(whole.element)
+        elif isinstance(whole, types.Struct):
+            for field in self[whole].fields:
+                yield from self.held_in(field.use.type)
+
+    def holds_callbacks(self, whole: Type) -> bool:
+        structs = (each for each in self.held_in(whole) if isinstance(each, types.Struct))
+        return any(isinstance(field.use.role, roles.Callback) for each in structs for field in self[each].fields)
+
+    def _plan(self, record: Record) -> Layout:
+        api, members, paths = self._api, self._api.members(record), self._api.paths_in(record)
+        setting = Setting(self._typer, {path: field.type for path, field in paths.items()}, is_struct=True)
+        entries = self._typer.library.structs.of(*api.names_of(record))
+        owner = Owner(record.name, [Parameter(m.name, m.type, m.doc) for m in members], is_struct=True)
+        uses = infer(setting, owner, entries)
+        pairs = {use.name: use.role.data for use in uses if isinstance(use.role, roles.Callback) and use.role.data}
+        partners: dict[str, str] = {**pairs, **{data: callback for callback, data in pairs.items()}}
+
+        fields, bounds = [], []
+        for name, use, member in zip(distinct((m.name for m in members), _METHODS), uses, members, strict=True):
+            own = self._bound(member.name, use.role, use.type, paths)
+            count = own.terms["count"] if own and isinstance(use.type, types.PointerToMany) else None
+            partner_offset = paths[partners[use.name]].offset if use.name in partners else None
+            fields.append(PlannedField(name, use, member, count, partner_offset))
+            found = [*filter(None, [own]), *self._nested(member.name, use.type, member.offset)]
+            bounds += self._guarded(found, member, record)
+        for path, entry in entries.items():
+            if "." not in path or path not in paths:
+                continue
+            if problem := setting.problem(entry.role, paths[path].type):
+                if not self._typer.library.source.many_versions:
+                    raise entry.place.error(problem)
+            elif bound := self._bound(path, entry.role, self._typer.of_role(entry.role, paths[path].type), paths):
+                bounds.append(bound)
+        return Layout(tuple(fields), tuple(bounds))
+
+    def _bound(self, path: str, role: Role, pointer: Type, paths: Mapping[str, Field]) -> Bound | None:
+        if not isinstance(role, roles.Buffer | roles.Image | roles.List | roles.BorrowedList) or role.count is None:
+            return None
+        terms: dict[str, Term] = {key: self._place(paths[name]) for key, name in role.partners.items() if key != "when"}
+        if isinstance(role.count, int):
+            terms["count"] = role.count
+        mode = None
+        if isinstance(role, roles.Buffer) and role.when and role.equals:
+            mode = Condition(self._place(paths[role.when]), self._api.values[role.equals])
+        return Bound(path, pointer, paths[path].offset, terms, mode)
+
+    def _nested(self, path: str, inner: Type, offset: int) -> Iterator[Bound]:
+        if isinstance(inner, types.Struct):
+            yield from (bound.within(path, offset) for bound in self[inner].bounds)
+        elif isinstance(inner, types.FixedArray) and any(self._nested(path, inner.element, 0)):
+            step = size_of(inner.element, self._api.pointer_size)
+            for index in range(inner.length):
+                yield from self._nested(f"{path}[{index}]", inner.element, offset + index * step)
+
+    def _guarded(self, bounds: list[Bound], member: Field, record: Record) -> list[Bound]:
+        """In a union, a pointer is in use only when the selector says so."""
+        api = self._api
+        if not bounds or not _is_in_union(api, record, member.name):
+            return bounds
+        facts = self._typer.library.facts_about(*api.names_of(record))
+        selector = next((each for each in api.members(record) if each.name == facts.selector), None)
+        value = api.values.get(facts.selects.get(member.name, ""))
+        if selector is None or value is None:
+            return [replace(bound, is_certain=False) for bound in bounds]
+        return [replace(bound, member=Condition(self._place(selector), value)) for bound in bounds]
+
+    def _place(self, field: Field) -> Place:
+        return Place(field.offset, self._api.size_of(field.type))
+
+
+def size_of(whole: Type, pointer_size: int) -> int:
+    match whole:
+        case types.Number() | types.Bytes() | types.Class():
+            return whole.size
+        case types.EitherHandle():
+            return whole.usual.size
+        case types.FixedArray():
+            return whole.length * size_of(whole.element, pointer_size)
+        case types.Alternatives():
+            return 0
+    return pointer_size
+
+
+def _is_in_union(api: Api, record: Record, name: str) -> bool:
+    for field in record.fields or ():
+        inner = api.definition(field.type)
+        if not field.name and isinstance(inner, Record) and any(m.name == name for m in api.members(inner)):
+            return record.kind == "union" or _is_in_union(api, inner, name)
+    return record.kind == "union"

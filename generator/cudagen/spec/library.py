@@ -1,0 +1,114 @@
+"""A library's TOML as data."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from cudagen.spec.decode import Place
+from cudagen.spec.roles import Role
+from cudagen.spec.tables import Choice, Lifetime, MacroEnum, Question, QuestionName, Source, Style, TypeFacts
+
+FOLDER = Path(__file__).parents[1] / "libraries"
+# Our own few typedefs for the GL, EGL and VDPAU headers that NVIDIA's interop headers include.
+STAND_INS = FOLDER / "stand_ins"
+RESULT = "return"  # stands for a function's result among its parameters, none of which can have this name
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of [functions] or [structs]: a role for each of these members of each of these owners."""
+
+    owners: tuple[str, ...]  # each may be a glob
+    members: tuple[str, ...]
+    role: Role
+    place: Place
+
+
+@dataclass(frozen=True)
+class Entries:
+    every: tuple[Entry, ...] = ()
+
+    def of(self, *names: str) -> dict[str, Entry]:
+        """By member, for the owner that goes by these names. An entry that names it wins over a glob's."""
+        globbed = [entry for glob, entry in self._globs if any(fnmatchcase(name, glob) for name in names)]
+        named = [entry for name in names for entry in self._by_owner.get(name, ())]
+        return {member: entry for entry in globbed + named for member in entry.members}
+
+    @cached_property
+    def _by_owner(self) -> dict[str, list[Entry]]:
+        entries: dict[str, list[Entry]] = {}
+        for entry in self.every:
+            for owner in entry.owners:
+                entries.setdefault(owner, []).append(entry)
+        return entries
+
+    @cached_property
+    def _globs(self) -> list[tuple[str, Entry]]:
+        return [(owner, entry) for entry in self.every for owner in entry.owners if "*" in owner]
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    name: str  # the module's: "driver"
+    path: Path
+    digest: str  # of the file's content, and of its lenders'
+    source: Source
+    style: Style
+    lenders: tuple[Library, ...] = ()  # those in `shares_types_with`, and theirs
+    types: dict[str, TypeFacts] = field(default_factory=dict)
+    enums: dict[str, MacroEnum] = field(default_factory=dict)
+    conventions: dict[str, tuple[Role, ...]] = field(default_factory=dict)  # by C declaration: "const void *image"
+    functions: Entries = Entries()
+    structs: Entries = Entries()
+    choices: dict[str, Choice] = field(default_factory=dict)  # by enumerator
+    lifetimes: dict[str, Lifetime] = field(default_factory=dict)
+    questions: dict[QuestionName, tuple[Question, ...]] = field(default_factory=dict)
+
+    @property
+    def reference(self) -> str:
+        """What `load_library` takes to give this library again."""
+        return self.name if self.path.parent == FOLDER else str(self.path)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.path)
+
+    @property
+    def needs_toolkit(self) -> bool:
+        return any(library.source.components for library in (self, *self.lenders))
+
+    @property
+    def error_name(self) -> str:
+        return self.style.error or self.name.title().replace("_", "") + "Error"
+
+    def facts_about(self, *names: str) -> TypeFacts:
+        """For the type that goes by these names. A lender's TOML speaks for the types that it lends."""
+        known = (library.types[name] for library in (self, *self.lenders) for name in names if name in library.types)
+        return next(known, TypeFacts())
+
+    def components_in(self, offered: Container[str]) -> Iterator[str]:
+        """The components to fetch from a toolkit that offers these. It may lack some."""
+        for library in (self, *self.lenders):
+            for choice in library.source.components:
+                yield from [name for name in choice.split("|") if name in offered][:1]
+
+    def soname_for(self, major: int) -> str:
+        return with_major(self.source.soname_by_major.get(str(major), self.source.soname), major)
+
+    def includes(self, headers: Sequence[str]) -> str:
+        """The C that brings the headers in. The parser and the compiler must both see just this."""
+        lines = []
+        for define in self.source.defines:
+            name, equals, value = define.partition("=")
+            lines += [f"#undef {name}", f"#define {name} {value if equals else 1}"]
+        if self.source.prelude:
+            lines.append(self.source.prelude.strip())
+        return "".join(f"{line}\n" for line in (*lines, *(f"#include <{header}>" for header in headers)))
+
+
+def with_major(text: str, major: int) -> str:
+    return text.replace("{major}", str(major))

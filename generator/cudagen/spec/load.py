@@ -1,0 +1,199 @@
+"""Read a library's TOML, by name if it is one of ours and else by path, and refuse what is wrong in it."""
+
+import keyword
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion, Version
+
+from cudagen.errors import CudagenError, did_you_mean
+from cudagen.files import digest, file_digest, read_toml
+from cudagen.spec.decode import Place, decode
+from cudagen.spec.library import FOLDER, RESULT, Entries, Entry, Library, with_major
+from cudagen.spec.roles import Position, Role
+from cudagen.spec.tables import Choice, Lifetime, MacroEnum, Question, QuestionName, Source, Style, TypeFacts
+
+ALL = "all"
+_TAKEN_NAMES = (ALL, "utils")
+_HEADER = re.compile(r'[^<>"\n\r\0]+')
+_DEFINE = re.compile(r"[A-Za-z_]\w*(=[^\n\r]*(?<!\\))?", re.ASCII)
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class _File:
+    """Its tables. Those whose keys may hold several names are taken apart afterwards."""
+
+    library: Source
+    python: Style = field(default_factory=Style)
+    types: dict[str, TypeFacts] = field(default_factory=dict)
+    enums: dict[str, MacroEnum] = field(default_factory=dict)
+    conventions: dict[str, str | dict | list] = field(default_factory=dict)  # type: ignore[type-arg]
+    functions: dict[str, dict[str, Role]] = field(default_factory=dict)
+    structs: dict[str, dict[str, Role]] = field(default_factory=dict)
+    choices: dict[str, str | Choice] = field(default_factory=dict)
+    lifetimes: dict[str, Lifetime] = field(default_factory=dict)
+    questions: dict[str, Question | tuple[Question, ...]] = field(default_factory=dict)
+
+
+def library_names() -> list[str]:
+    """Those that come with cudagen."""
+    return sorted(path.stem for path in FOLDER.glob("*.toml"))
+
+
+def is_path(reference: str) -> bool:
+    return reference.endswith(".toml")
+
+
+def load_library(reference: str | Path) -> Library:
+    return _load(_path_of(str(reference), Path.cwd()), ())
+
+
+def _path_of(reference: str, folder: Path) -> Path:
+    if is_path(reference):
+        path = (folder / reference).parent.resolve() / Path(reference).name
+        if not path.is_file():
+            raise CudagenError(f"There is no file {folder / reference}.")
+        return path
+    if reference not in library_names():
+        raise CudagenError(
+            f"There is no library named {reference!r}.{did_you_mean(reference, library_names())} "
+            f"Choose from {', '.join(library_names())}, or give the path of a .toml file."
+        )
+    return FOLDER / f"{reference}.toml"
+
+
+def _load(path: Path, borrowers: tuple[Path, ...]) -> Library:
+    name, place, file = path.stem, Place(path), _read(path, file_digest(path))
+    if not _is_name(name) or name.startswith("_") or name in _TAKEN_NAMES:
+        raise CudagenError(f"{path}: the module is named after this file, and {name!r} will not do. Rename the file.")
+    lenders = tuple({each.path: each for each in _lenders(file.library, path, borrowers)}.values())
+    return Library(
+        name=name,
+        path=path,
+        digest=digest(file_digest(path), *(lender.digest for lender in lenders)),
+        source=file.library,
+        style=file.python,
+        lenders=lenders,
+        types=_by_name(file.types, place / "types"),
+        enums=file.enums,
+        conventions=_conventions(file.conventions, place / "conventions"),
+        functions=_entries(file.functions, "parameter", place / "functions"),
+        structs=_entries(file.structs, "field", place / "structs"),
+        choices={
+            name: Choice(choice) if isinstance(choice, str) else choice
+            for name, choice in _by_name(file.choices, place / "choices").items()
+        },
+        lifetimes=file.lifetimes,
+        questions={
+            decode(QuestionName, name, place / "questions"): each if isinstance(each, tuple) else (each,)
+            for name, each in file.questions.items()
+        },
+    )
+
+
+@cache
+def _read(path: Path, content_digest: str) -> _File:
+    file: _File = decode(_File, read_toml(path), Place(path))
+    _check_source(file.library, Place(path) / "library")
+    _check_python_names(file, Place(path))
+    return file
+
+
+def _lenders(source: Source, path: Path, borrowers: tuple[Path, ...]) -> Iterator[Library]:
+    place = Place(path) / "library" / "shares_types_with"
+    for reference in source.shares_types_with:
+        try:
+            lender_path = _path_of(reference, path.parent)
+        except CudagenError as error:
+            raise place.error(str(error)) from None
+        if lender_path in (path, *borrowers):
+            raise place.error(f"{reference} leads back to this library.")
+        lender = _load(lender_path, (*borrowers, path))
+        yield from (lender, *lender.lenders)
+
+
+def _check_source(source: Source, place: Place) -> None:
+    if not source.headers:
+        raise (place / "headers").error("name at least one header.")
+    for key in ("headers", "optional_headers", "interop_headers", "interop_needs"):
+        for header in getattr(source, key):
+            if not _HEADER.fullmatch(header):
+                raise (place / key).error(f"{header!r} cannot stand in an #include.")
+    for define in source.defines:
+        if not _DEFINE.fullmatch(define):
+            raise (place / "defines").error(f"write NAME or NAME=value on one line, not {define!r}.")
+    if not source.soname or "/" in source.soname:
+        raise (place / "soname").error("give a file's name, such as libpaint.so.1, and its folder in library_dirs.")
+    try:
+        Version(source.version)
+    except InvalidVersion:
+        raise (place / "version").error(f"{source.version!r} is not a version such as 1.2.") from None
+    try:
+        Requirement(with_major(source.wheel or "none", 0))
+    except InvalidRequirement:
+        raise (place / "wheel").error(f"{source.wheel!r} is not a requirement such as paint==1.2.") from None
+
+
+def _check_python_names(file: _File, place: Place) -> None:
+    style = file.python
+    names = {
+        place / "python" / "error": [style.error or "Error"],
+        place / "python" / "aliases": list(style.aliases),
+        place / "python" / "keywords": list(style.keywords.values()),
+        place / "enums": list(file.enums),
+        place / "lifetimes": list(file.lifetimes),
+    }
+    for where, listed in names.items():
+        for name in listed:
+            if not _is_name(name):
+                raise where.error(f"{name!r} cannot be a name in Python.")
+
+
+def _is_name(text: str) -> bool:
+    return text.isidentifier() and text.isascii() and not keyword.iskeyword(text)
+
+
+def _by_name(table: dict[str, _T], place: Place) -> dict[str, _T]:
+    """A key may hold several names, with spaces between."""
+    entries: dict[str, _T] = {}
+    for names, entry in table.items():
+        for name in names.split():
+            if name in entries:
+                raise place.error(f"{name} has two entries.")
+            entries[name] = entry
+    return entries
+
+
+def _conventions(table: dict[str, Any], place: Place) -> dict[str, tuple[Role, ...]]:
+    conventions: dict[str, tuple[Role, ...]] = {}
+    for declarations, value in table.items():
+        alternatives = value if isinstance(value, list) else [value]
+        roles = tuple(decode(Role, each, place / declarations) for each in alternatives)
+        for declaration in map(str.strip, declarations.split(",")):
+            if declaration in conventions:
+                raise place.error(f"{declaration} has two entries.")
+            conventions[declaration] = roles
+    return conventions
+
+
+def _entries(table: dict[str, dict[str, Role]], position: Position, place: Place) -> Entries:
+    entries, seen = [], set()
+    for owners, roles in table.items():
+        for members, role in roles.items():
+            entry = Entry(tuple(owners.split()), tuple(members.split()), role, place / owners / members)
+            for member in entry.members:
+                stands_on = "result" if member == RESULT else position
+                if stands_on not in role.positions:
+                    raise entry.place.error(f"the role {role.word!r} is not for a {stands_on}.")
+                for owner in entry.owners:
+                    if (owner, member) in seen:
+                        raise entry.place.error(f"{owner}.{member} has two entries.")
+                    seen.add((owner, member))
+            entries.append(entry)
+    return Entries(tuple(entries))

@@ -1,0 +1,117 @@
+"""Which of the names in a library's TOML its headers lack."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import filter as matching
+
+from cudagen.errors import CudagenError, did_you_mean
+from cudagen.model import Api, declaration
+from cudagen.spec.decode import Place
+from cudagen.spec.library import RESULT, Entries, Library
+
+
+@dataclass(frozen=True)
+class Unmatched:
+    place: Place
+    lack: str  # "the headers have no function"
+    name: str
+    valid: Collection[str]
+
+    def __str__(self) -> str:
+        return f"{self.lack} {self.name!r}"
+
+    def error(self) -> CudagenError:
+        return self.place.error(f"{self}.{did_you_mean(self.name, self.valid)}")
+
+
+def unmatched(library: Library, apis: Sequence[Api]) -> Iterator[Unmatched]:
+    """The names that none of these models has."""
+    known, place, style = _Known(apis), library.place, library.style
+    for key in ("describe", "log", "destroy"):
+        yield from known.lacks("function", [getattr(style, key)], place / "python" / key)
+    yield from known.lacks("function", style.keep_gil, place / "python" / "keep_gil")
+    yield from known.lacks("function", style.aliases.values(), place / "python" / "aliases")
+    yield from known.lacks("parameter", style.keywords, place / "python" / "keywords")
+    if style.status not in library.enums:
+        yield from known.lacks("type", [style.status], place / "python" / "status")
+    yield from known.lacks("constant", [style.success], place / "python" / "success")
+    yield from known.lacks("type", library.types, place / "types")
+    for name, facts in library.types.items():
+        fields = known.fields.get(name, ())
+        for field in filter(None, (facts.selector, *facts.selects)):
+            if field not in fields:
+                yield Unmatched(place / "types" / name, f"{name} has no field", field, fields)
+        yield from known.lacks("constant", facts.selects.values(), place / "types" / name / "selects")
+    for name, enum in library.enums.items():
+        yield from known.lacks("type", [enum.type or name], place / "enums" / name)
+        yield from known.lacks("constant", enum.macros, place / "enums" / name / "macros")
+    yield from known.lacks("declaration", library.conventions, place / "conventions")
+    yield from known.lacks("constant", library.choices, place / "choices")
+    yield from known.lacks("constant", [choice.count for choice in library.choices.values()], place / "choices")
+    yield from _entries(library.functions, known.parameters, "function", "parameter")
+    yield from _entries(library.structs, known.fields, "struct", "field")
+    yield from _lifetimes(library, known)
+    for name, alternatives in library.questions.items():
+        for question in alternatives:
+            yield from known.lacks("function", question.calls, place / "questions" / name)
+
+
+class _Known:
+    def __init__(self, apis: Sequence[Api]) -> None:
+        self.parameters: dict[str, set[str]] = {}  # by function
+        self.fields: dict[str, set[str]] = {}  # by each name of a struct
+        declarations = set()
+        for api in apis:
+            for function in api.functions:
+                parameters = function.named_parameters
+                self.parameters.setdefault(function.name, {RESULT}).update(p.name for p in parameters)
+                declarations |= {declaration(p.type, p.name) for p in parameters}
+            for record in api.records:
+                declarations |= {declaration(field.type, field.name) for field in api.members(record)}
+                for name in api.names_of(record):
+                    self.fields.setdefault(name, set()).update(api.paths_in(record))
+        definitions = {name for api in apis for name in api.definitions}
+        self._names: dict[str, Collection[str]] = {
+            "function": self.parameters.keys(),
+            "parameter": set().union(*self.parameters.values()),
+            "declaration": declarations,
+            "type": definitions | {name.rpartition(" ")[2] for name in definitions},
+            "constant": {name for api in apis for name in api.values},
+        }
+
+    def lacks(self, kind: str, names: Collection[str | None], place: Place) -> Iterator[Unmatched]:
+        valid = self._names[kind]
+        for name in filter(None, names):
+            if name not in valid and (kind == "declaration" or not matching(valid, name)):
+                yield Unmatched(place, f"the headers have no {kind}", name, valid)
+
+
+def _entries(entries: Entries, members: dict[str, set[str]], owner_kind: str, kind: str) -> Iterator[Unmatched]:
+    """An entry may pair several owners with several members. Each of them must match, but not each pair."""
+    for entry in entries.every:
+        owners = []
+        for glob in entry.owners:
+            found = [glob] if glob in members else matching(members, glob)
+            if not found:
+                yield Unmatched(entry.place, f"the headers have no {owner_kind}", glob, members.keys())
+            elif not any(members[owner].intersection(entry.members) for owner in found):
+                yield Unmatched(entry.place, f"{glob} has no {kind}", entry.members[0], members[found[0]])
+            else:
+                owners += found
+        present = {member for owner in owners for member in members[owner]}
+        for member in entry.members:
+            if owners and member not in present:
+                yield Unmatched(entry.place, f"{' '.join(entry.owners)} has no {kind}", member, present)
+
+
+def _lifetimes(library: Library, known: _Known) -> Iterator[Unmatched]:
+    for family, lifetime in library.lifetimes.items():
+        place = library.place / "lifetimes" / family
+        yield from known.lacks("function", [*lifetime.keep, *lifetime.release], place)
+        for function, handle in (*lifetime.keep.items(), *lifetime.release.items()):
+            if handle not in known.parameters.get(function, [handle]):
+                yield Unmatched(place, f"{function} has no parameter", handle, known.parameters[function])
+        present = {name for function in lifetime.keep for name in known.parameters.get(function, ())}
+        for name in filter(None, (lifetime.when, *lifetime.only)):
+            if present and name not in present:
+                yield Unmatched(place, f"{' '.join(lifetime.keep)} has no parameter", name, present)

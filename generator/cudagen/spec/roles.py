@@ -1,0 +1,284 @@
+"""One class for each role that a parameter, a field or a result can have. Its attributes are the role's TOML keys."""
+
+from dataclasses import dataclass, fields
+from typing import ClassVar, Literal
+
+Position = Literal["parameter", "field", "result"]
+
+
+class Partner(str):
+    """The name of another parameter of the same function, or of another field of the same struct."""
+
+
+Count = Partner | int
+
+
+@dataclass(frozen=True)
+class Role:
+    word: ClassVar[str]  # what the TOML calls it
+    positions: ClassVar[tuple[Position, ...]] = ("parameter",)
+
+    @property
+    def partners(self) -> dict[str, Partner]:
+        """By key: {"count": "numAttrs"}."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {key: value for key, value in values.items() if isinstance(value, Partner)}
+
+
+@dataclass(frozen=True)
+class Input(Role):
+    """Its Python value is converted by its type alone, whether it is an argument or is assigned to a field."""
+
+    positions: ClassVar[tuple[Position, ...]] = ("parameter", "field")
+
+
+@dataclass(frozen=True)
+class Value(Input):
+    word = "value"
+    positions = ("parameter", "field", "result")
+    also: tuple[str, ...] = ()  # other handle types that will do
+
+
+@dataclass(frozen=True)
+class Dimension(Input):
+    word = "dimension"
+
+
+@dataclass(frozen=True)
+class StreamFlags(Input):
+    """Flags that choose a default stream. If they choose none, it is the one that the process has selected."""
+
+    word = "stream_flags"
+    positions = ("parameter",)
+    legacy: str
+    per_thread: str
+
+
+@dataclass(frozen=True)
+class Text(Input):
+    word = "text"
+    positions = ("parameter", "field", "result")
+    optional: bool = False
+    decoded: bool = False  # it comes back as str, whatever the module's other text does
+
+
+@dataclass(frozen=True)
+class Reference(Input):
+    word = "reference"
+    positions = ("parameter",)
+
+
+@dataclass(frozen=True)
+class List(Input):
+    word = "list"
+    count: Count
+    minus: int = 0  # it has so many elements fewer than `count`
+    optional: bool = False  # it may be None whatever the count
+    updated: bool = False  # the library writes to its structs
+    type: str | None = None  # of the elements, spelled as in [choices]
+
+
+@dataclass(frozen=True)
+class Buffer(Input):
+    count: Count | None = None  # its bytes; in a pitched buffer, those of one row
+    optional: bool = False
+    height: Partner | None = None
+    depth: Partner | None = None
+    pitch: Partner | None = None
+    rows: Partner | None = None  # in one slice
+    x: Partner | None = None
+    y: Partner | None = None
+    z: Partner | None = None
+    unit: Partner | None = None  # `count` is in units of so many bytes
+    array: Partner | None = None  # `count` is in the elements of this array, unless that is null
+    when: Partner | None = None  # the pointer is followed only if this field has the value `equals`
+    equals: str | None = None
+    field: str | None = None  # the pointer is this field of a struct that is passed by value
+
+
+@dataclass(frozen=True)
+class Source(Buffer):
+    word = "source"
+
+
+@dataclass(frozen=True)
+class Destination(Buffer):
+    word = "destination"
+
+
+@dataclass(frozen=True)
+class Image(Input):
+    """Memory that may be text, and so must end in a NUL."""
+
+    word = "image"
+    count: Count | None = None
+
+
+@dataclass(frozen=True)
+class Address(Input):
+    word = "address"
+    positions = ("parameter", "field", "result")
+    becomes: str | None = None  # the field of the result that takes this value, and must keep it alive
+
+
+@dataclass(frozen=True)
+class BareAddress(Input):
+    word = "bare_address"
+
+
+@dataclass(frozen=True)
+class AnyHandle(Input):
+    word = "any_handle"
+
+
+@dataclass(frozen=True)
+class KernelArguments(Input):
+    word = "kernel_arguments"
+
+
+@dataclass(frozen=True)
+class Raw(Input):
+    word = "raw"
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Callback(Role):
+    word = "callback"
+    positions = ("parameter", "field")
+    data: Partner | None = None  # its user data
+    lifetime: Literal["call", "once", "stream", "kept", "process"] = "process"
+    stream: Partner | None = None  # where a callback of the lifetime "stream" is queued
+
+
+@dataclass(frozen=True)
+class UserData(Role):
+    """Never written in a TOML: a callback's `data` gives it."""
+
+    word = "user_data"
+
+
+@dataclass(frozen=True)
+class Out(Role):
+    word = "out"
+    on_failure: bool = False  # it describes a failure, so it is given with one
+    type: str | None = None  # what a `void *` points to, spelled as in [choices]
+
+
+@dataclass(frozen=True)
+class Inout(Role):
+    word = "inout"
+    optional: bool = False
+    margin: int = 0  # the library may write so many bytes more than this size, so it is told so many fewer
+
+
+@dataclass(frozen=True)
+class Capacity(Role):
+    """How many elements there is room for on the way in, and how many there are on the way out."""
+
+    word = "capacity"
+    query: bool = False  # a capacity of 0 asks how many there are
+
+
+@dataclass(frozen=True)
+class OutList(Role):
+    word = "out_list"
+    count: Count | None = None
+    size_from: str | None = None  # the function that tells the count
+    per: Partner | None = None  # it has one element for every so many of `count`
+    skipped_by: str | None = None  # a keyword of the wrapper's own, with which the list is not asked for
+
+
+@dataclass(frozen=True)
+class OutBytes(Role):
+    word = "out_bytes"
+    count: Count | None = None
+    size_from: str | None = None
+    text: bool = False
+
+
+@dataclass(frozen=True)
+class BorrowedList(Role):
+    """The library points to an array of its own, which is copied at once."""
+
+    word = "borrowed_list"
+    positions = ("parameter", "field")
+    count: Count
+
+
+@dataclass(frozen=True)
+class Fill(Role):
+    """The caller's buffer is filled; with none, the data is returned."""
+
+    word = "fill"
+    size_from: str
+    text: bool = False
+
+
+@dataclass(frozen=True)
+class Variant(Role):
+    """A `void *` whose type [choices] gives, by the value of an enum."""
+
+    selector: Partner
+
+
+@dataclass(frozen=True)
+class VariantIn(Variant):
+    word = "variant_in"
+    count: Partner | None = None
+
+
+@dataclass(frozen=True)
+class VariantOut(Variant):
+    word = "variant_out"
+    count: Partner | None = None
+
+
+@dataclass(frozen=True)
+class VariantWord(Variant):
+    """The value stands in the pointer itself if it fits."""
+
+    word = "variant_word"
+
+
+@dataclass(frozen=True)
+class VariantsOut(Variant):
+    word = "variants_out"
+    count: Partner
+    sizes: Partner | None = None  # the list that has the size of each
+
+
+@dataclass(frozen=True)
+class Options(Variant):
+    word = "options"
+    count: Partner
+
+
+@dataclass(frozen=True)
+class VariantSize(Role):
+    """The size of a variant, which the wrapper knows."""
+
+    word = "variant_size"
+
+
+@dataclass(frozen=True)
+class Status(Role):
+    word = "status"
+    positions = ("result",)
+    also: tuple[str, ...] = ()  # other statuses that are no failure
+
+
+@dataclass(frozen=True)
+class Ready(Role):
+    """A status that is an answer, True or False, where failures raise."""
+
+    word = "ready"
+    positions = ("result",)
+    not_yet: str
+
+
+def _subclasses(cls: type[Role]) -> list[type[Role]]:
+    return [each for child in cls.__subclasses__() for each in (child, *_subclasses(child))]
+
+
+BY_WORD = {cls.word: cls for cls in _subclasses(Role) if hasattr(cls, "word") and cls is not UserData}

@@ -1,0 +1,115 @@
+"""The tables of a library's TOML, but for the roles. docs/libraries.md explains each key."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+RuleName = Literal[
+    "documented_list", "counted_list", "callback", "named_text", "text", "sized_result", "evident_output",
+    "single_output", "const_struct", "single_struct", "memory_field",
+]  # fmt: skip
+# These hold for headers in any style. The others read NVIDIA's comments and names.
+SAFE_RULES: tuple[RuleName, ...] = ("callback", "named_text", "evident_output", "const_struct")
+
+
+@dataclass(frozen=True)
+class Source:
+    """`[library]`: where the headers and the shared library come from. "{major}" is the toolkit's major version."""
+
+    title: str
+    headers: tuple[str, ...]
+    soname: str
+    version: str = "0"  # of a package that has no toolkit to take its version from
+    include_dirs: tuple[str, ...] = ()
+    library_dirs: tuple[str, ...] | None = None
+    defines: tuple[str, ...] = ()  # "NAME" or "NAME=value"
+    prelude: str = ""  # C that goes before the headers
+    own_headers: tuple[str, ...] | None = None  # globs over the included headers that are the library's too
+    optional_headers: tuple[str, ...] = ()
+    shares_types_with: tuple[str, ...] = ()
+    wheel: str | None = None  # a requirement
+    many_versions: bool = False  # so an entry that these headers lack is no mistake
+    system: bool = False  # only the system's loader finds it
+    remedy: str | None = None  # how to get it
+    components: tuple[str, ...] = ()  # extras of cuda-toolkit; "crt|nvcc" is the first that a toolkit has
+    binary_components: tuple[str, ...] = ()  # the first that a toolkit has holds `soname`
+    included_headers: tuple[str, ...] = ()  # needed by `headers`, but packaged apart
+    interop_headers: tuple[str, ...] = ()  # optional too, and in need of our stand-ins for GL, EGL and VDPAU
+    interop_needs: tuple[str, ...] = ()  # stand-ins that they use but do not include
+    per_thread_define: str | None = None  # the macro that selects the per-thread-stream symbols
+    soname_by_major: dict[str, str] = field(default_factory=dict)  # exceptions: {"11": "libcudart.so.11.0"}
+    banner: str = ""  # text in the library that tells its major version, if the soname does not
+    companions: tuple[str, ...] = ()  # globs for the files beside it that it opens by name
+    older_symbols: tuple[str, ...] = ()  # to try where a function's own is missing: "{name}"
+
+
+@dataclass(frozen=True)
+class Style:
+    """`[python]`: what the module is like."""
+
+    status: str | None = None  # a C type, or a key of [enums]
+    status_field: str | None = None  # of a status that is a struct; the first, if not given
+    success: str | None = None  # the status with the value 0, if not given
+    error: str | None = None  # the exception's name
+    raises: bool = False  # whatever --errors says
+    decodes: bool = False  # text comes back as str, whatever --errors says
+    always_status: bool = False  # a function with no status gives success before its result
+    describe: str | None = None  # the function that gives a status's text
+    log: str | None = None  # the function that gives the log of the handle that a call failed on
+    destroy: str | None = None  # the function that frees a handle that a failed call has made
+    prefix: str = ""  # is dropped from names
+    snake_case: bool = False
+    words: tuple[str, ...] = ()  # that snake_case does not split: "NvLink"
+    handles: Literal["classes", "ints"] = "classes"
+    typedef_handles: bool = False  # each typedef of an integer or of `void *` is a handle
+    rules: tuple[RuleName, ...] = SAFE_RULES
+    keep_gil: tuple[str, ...] = ()  # functions that never block or call back
+    keywords: dict[str, str] = field(default_factory=dict)  # a second keyword for parameters of this name
+    aliases: dict[str, str] = field(default_factory=dict)  # a second name for a function
+
+
+@dataclass(frozen=True)
+class TypeFacts:
+    """An entry of `[types]`."""
+
+    handle: Literal["plain", "device", "stream", "graph"] | None = None
+    same_as: str | None = None  # a handle or enum of a library in `shares_types_with`
+    follow: bool = False  # a callback whose pointers each lead to one struct, or to text
+    selector: str | None = None  # the field that says which member of the union is in use
+    selects: dict[str, str] = field(default_factory=dict)  # member -> enumerator
+
+
+@dataclass(frozen=True)
+class MacroEnum:
+    """An entry of `[enums]`."""
+
+    macros: tuple[str, ...]  # globs
+    type: str | None = None  # an integer type; if not given, the typedef of the enum's name
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An entry of `[choices]`."""
+
+    type: str
+    count: str | None = None  # the option that says how much lies behind this one
+
+
+@dataclass(frozen=True)
+class Lifetime:
+    """A call's arguments stay in use until another call. Each dict maps a function to its handle parameter."""
+
+    keep: dict[str, str]
+    release: dict[str, str]
+    when: str | None = None  # only if this parameter is not 0
+    only: tuple[str, ...] = ()  # just these parameters, beside those of earlier calls
+
+
+QuestionName = Literal["device_address", "array_element", "capturing_graph", "tie_to_graph"]
+
+
+@dataclass(frozen=True)
+class Question:
+    """The body of a C function, for what only the library can tell or do."""
+
+    calls: tuple[str, ...]
+    code: str

@@ -1,0 +1,95 @@
+"""A library's files on this machine: in a toolkit, in a wheel of its own, or where its TOML says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudagen.spec import STAND_INS, Library, with_major
+from cudagen.toolkit.contents import VERSION_HEADER, Toolkit, find_in
+from cudagen.toolkit.own_wheel import OwnWheel, fetch_wheel
+
+
+@dataclass(frozen=True)
+class Located:
+    library: Library
+    include_dirs: tuple[Path, ...]
+    own_dirs: tuple[Path, ...]  # those of `include_dirs` that hold this library alone
+    library_dirs: tuple[Path, ...]
+    cuda_version: int  # 0 if it needs no toolkit
+    requirement: str | None  # what pip must install for the shared library to load
+    wheel_folders: tuple[str, ...]  # where its own wheel puts the shared library, within site-packages
+
+    @property
+    def major(self) -> int:
+        return self.cuda_version // 1000
+
+    @property
+    def headers(self) -> list[str]:
+        """What to include, in order."""
+        source = self.library.source
+        headers = [*source.headers, *filter(self.find_header, source.optional_headers)]
+        if interop := list(filter(self.find_header, source.interop_headers)):
+            headers += [*source.interop_needs, *interop]
+        return headers
+
+    @property
+    def include_flags(self) -> list[str]:
+        flags = [f"-I{folder}" for folder in self.include_dirs]
+        if self.library.source.interop_headers:  # so that the model is the same on a machine that has GL's headers
+            return [f"-I{STAND_INS}", *flags]
+        return [*flags, f"-idirafter{STAND_INS}"] if self.cuda_version else flags
+
+    def find_header(self, name: str) -> Path | None:
+        """None for one that only the compiler can find."""
+        return find_in(self.include_dirs, name)
+
+
+def locate(library: Library, toolkit: Toolkit | None, cache_dir: Path) -> Located:
+    toolkit = toolkit if library.needs_toolkit else None
+    source, wheel = library.source, _wheel_of(library, toolkit, cache_dir)
+    own_dirs = _include_dirs(library, wheel)
+    include_dirs = list(own_dirs)
+    for lender in library.lenders:
+        include_dirs += _include_dirs(lender, _wheel_of(lender, toolkit, cache_dir))
+    if toolkit:
+        include_dirs += toolkit.include_dirs
+
+    library_dirs = _folders(library, source.library_dirs or ())
+    requirement = None
+    if wheel:
+        library_dirs += [wheel.root / folder for folder in wheel.library_folders]
+        requirement = wheel.requirement
+    elif toolkit and source.binary_components:
+        library_dirs += toolkit.library_dirs
+        requirement = toolkit.requirement(source.binary_components)
+    elif source.library_dirs is None and not source.system:
+        library_dirs.append(library.path.parent)
+    return Located(
+        library=library,
+        include_dirs=tuple(dict.fromkeys(include_dirs)),
+        own_dirs=tuple(folder for folder in own_dirs if not (folder / VERSION_HEADER).exists()),
+        library_dirs=tuple(library_dirs),
+        cuda_version=toolkit.cuda_version if toolkit else 0,
+        requirement=requirement,
+        wheel_folders=wheel.library_folders if wheel else (),
+    )
+
+
+def _wheel_of(library: Library, toolkit: Toolkit | None, cache_dir: Path) -> OwnWheel | None:
+    if library.source.wheel is None:
+        return None
+    if "{major}" in library.source.wheel and toolkit is None:
+        raise (library.place / "library" / "wheel").error("{major} needs a toolkit. Name one in `components`.")
+    return fetch_wheel(with_major(library.source.wheel, toolkit.major if toolkit else 0), cache_dir)
+
+
+def _include_dirs(library: Library, wheel: OwnWheel | None) -> list[Path]:
+    folders = _folders(library, library.source.include_dirs)
+    for folder in folders:
+        if not folder.is_dir():
+            raise (library.place / "library" / "include_dirs").error(f"{folder} is not a folder.")
+    return folders + wheel.include_dirs(library.source.headers) if wheel else folders
+
+
+def _folders(library: Library, names: Sequence[str]) -> list[Path]:
+    return [(library.path.parent / Path(name).expanduser()).resolve() for name in names]

@@ -1,0 +1,151 @@
+/* The tables that describe a library to _core, and the state of one call. */
+#pragma once
+#include <Python.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "_cpython.h"
+#include "_kinds.h"
+
+#define CG_UNKNOWN SIZE_MAX /* the room behind a raw address */
+#define CG_FIRST_PAGE 4096  /* Linux maps no memory below this address */
+#define CG_MAX_OUTPUT_BYTES ((size_t)256 << 20)
+#define CG_MAYBE_UNUSED __attribute__((unused))
+
+typedef struct cg_Type cg_Type;
+typedef struct cg_Library cg_Library;
+typedef struct cg_Call cg_Call;
+
+typedef struct { const char *name; uint64_t value; const char *doc; } cg_Member;
+
+/* An integer somewhere in a record. If its size is 0, it is the constant; and if that is 0 too, there is none. */
+typedef struct { int offset; unsigned char size; size_t constant; } cg_Term;
+
+/* That a field of the record has this value. With no field, it always holds. */
+typedef struct { cg_Term field; uint64_t value; } cg_Condition;
+
+/* A record's field, or a callback's parameter. */
+typedef struct {
+    const char *name, *doc;
+    cg_Type *type;
+    unsigned offset;
+    unsigned char bit_offset, bit_width;
+    cg_Term count;  /* a list's count, from the start of the record */
+    int to_partner; /* the bytes from a callback to its user data, or back; 0 for any other field */
+    unsigned char is_user_data;
+} cg_Field;
+
+/* How much must lie behind one pointer of a record. */
+typedef struct {
+    const char *name;
+    cg_Type *type;
+    unsigned offset;
+    cg_Condition member;      /* in a union: that the pointer's member is the one in use */
+    cg_Condition mode;        /* that the struct asks for the pointer to be followed */
+    unsigned char is_certain; /* false in a union with no selector */
+    cg_Term count, height, depth, pitch, rows, x, y, z;
+    cg_Term unit, array;      /* `count` is in units of so many bytes, or in the elements of that array */
+} cg_Bound;
+
+typedef struct {
+    uint64_t key;
+    cg_Type *type;
+    unsigned char is_counted; /* whether the option `count_key` says how much lies behind this one */
+    uint64_t count_key;
+} cg_Choice;
+
+typedef struct { uint64_t value; PyObject *member, *alone; } cg_Recent;
+
+struct cg_Type {
+    const char *name, *doc; /* a class is named with its module: "driver.CUstream" */
+    const char *c_names;    /* all that a handle or enum goes by in any library, with spaces between */
+    unsigned char kind;
+    unsigned flags;
+    unsigned size, alignment, count, bound_count;
+    uint64_t int_limit; /* an int from 0 to below this is written as it is; 0 if the type takes no int */
+    cg_Type *element; /* of an array or pointer; a callback's result; a choice's enum; another handle that will do */
+    const void *rows; /* `count` members, fields or choices */
+    const cg_Bound *bounds;
+    void *trampoline;
+    cg_Library *library;
+    PyObject *cls; /* made on first use */
+    cg_Recent *recent; /* an enum's members that were last returned */
+    void *accessors;   /* a record's */
+};
+
+typedef struct {
+    PyMethodDef method;
+    PyObject *(*wrapper)(cg_Call *);
+    const char *parameters; /* "dev len|length" */
+    const char *symbol, *per_thread_symbol; /* each may list older symbols too, with spaces between */
+    unsigned char count, required;
+    PyObject *positions; /* by keyword; made on first use */
+} cg_Function;
+
+typedef struct { const char *name; cg_Type *type; } cg_Export;
+
+struct cg_Library {
+    const char *name, *soname, *remedy, *error_name;
+    unsigned char is_searched_for; /* by _find.py; else only the system's loader is asked */
+    cg_Type *status;
+    cg_Function *functions; /* these two end with a row of zeros */
+    const cg_Export *exports;
+    PyObject *(*dispatch)(cg_Library *, cg_Function *, PyObject *const *, Py_ssize_t, PyObject *);
+    /* What the runtime can ask the library, or null. None needs the GIL, and each may set a LoadError. */
+    const char *(*describe)(int64_t status);
+    size_t (*log_size)(void *handle);
+    void (*read_log)(void *handle, char *log);
+    void (*discard)(void *handle);
+    void *(*device_address)(void *host);
+    size_t (*array_element)(void *array, size_t *block_side);
+    int (*capturing_graph)(void *stream, void **graph);
+    void (*tie_to_graph)(void *graph, void *token, void (*done)(void *));
+    PyObject *module;
+    void *handle;
+    int is_per_thread;
+};
+
+typedef struct cg_Cleanup { struct cg_Cleanup *next; int kind; void *subject, *source; } cg_Cleanup;
+
+/* Memory and references that last as long as a call, or as long as a pointer field's value. */
+typedef struct {
+    char *next, *end;
+    cg_Cleanup *cleanups;
+    PyObject *held; /* a list that the collector can see; null in a call */
+} cg_Scope;
+
+struct cg_Call {
+    cg_Library *library;
+    cg_Function *function;
+    PyObject *const *arguments; /* null where an optional one is left out */
+    cg_Scope *scope;
+    int converting; /* the argument to blame for an exception, or -1 */
+    size_t room[CG_MAX_ARGUMENTS]; /* the bytes or elements behind each pointer argument */
+};
+
+/* A value whose type was picked at the call. */
+typedef struct { cg_Type *type; void *data; size_t size; PyObject *buffer; } cg_Variant;
+
+/* The commonest argument by far is a small int for 32 bits, so a wrapper takes that without a call. */
+static inline __attribute__((always_inline)) int cg_took_int32(cg_Call *call, int index, void *value) {
+    PyObject *argument = call->arguments[index];
+    uint64_t bits;
+    if (__builtin_expect(!PyLong_CheckExact(argument) || !cg_int_of_30_bits(argument, &bits), 0)) return 0;
+    return *(uint32_t *)value = bits, 1;
+}
+
+/* The start of _core's Handle. */
+typedef struct { PyObject_HEAD cg_Type *type; void *storage; } cg_Handle;
+
+/* Likewise a handle of 64 bits, of just the expected class. */
+static inline __attribute__((always_inline)) int cg_took_handle(cg_Call *call, int index, cg_Type *type, void *value) {
+    PyObject *argument = call->arguments[index];
+    if (__builtin_expect((PyObject *)Py_TYPE(argument) != type->cls, 0)) return 0;
+    return memcpy(value, ((cg_Handle *)argument)->storage, 8), 1;
+}
+
+#define CG_ENTRY(enter, wrapper, index)                                                         \
+    static PyObject *wrapper(cg_Call *);                                                        \
+    static PyObject *enter(PyObject *module, PyObject *const *args, Py_ssize_t n, PyObject *kw) \
+    { return cg_library.dispatch(&cg_library, &cg_functions[index], args, n, kw); }
+#define CG_METHOD(name, enter, doc) {name, (PyCFunction)(void (*)(void))enter, METH_FASTCALL | METH_KEYWORDS, doc}

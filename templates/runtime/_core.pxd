@@ -1,0 +1,207 @@
+# What the generated modules call. _core.h describes the tables.
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
+
+
+cdef extern from "_core.h":
+    enum:
+        CG_MAX_ARGUMENTS, CG_FIRST_PAGE
+    const size_t CG_UNKNOWN, CG_MAX_OUTPUT_BYTES
+
+    ctypedef struct PyMethodDef:
+        const char *ml_name
+
+    ctypedef struct Member "cg_Member":
+        const char *name
+        uint64_t value
+        const char *doc
+
+    ctypedef struct Term "cg_Term":
+        int offset
+        unsigned char size
+        size_t constant
+
+    ctypedef struct Condition "cg_Condition":
+        Term field
+        uint64_t value
+
+    ctypedef struct Field "cg_Field":
+        const char *name
+        const char *doc
+        Type *type
+        unsigned offset
+        unsigned char bit_offset, bit_width
+        Term count
+        int to_partner
+        bint is_user_data
+
+    ctypedef struct Bound "cg_Bound":
+        const char *name
+        Type *type
+        unsigned offset
+        Condition member, mode
+        bint is_certain
+        Term count, height, depth, pitch, rows, x, y, z, unit, array
+
+    ctypedef struct Choice "cg_Choice":
+        uint64_t key
+        Type *type
+        bint is_counted
+        uint64_t count_key
+
+    ctypedef struct Recent "cg_Recent":
+        uint64_t value
+        PyObject *member
+        PyObject *alone
+
+    ctypedef struct Type "cg_Type":
+        const char *name
+        const char *doc
+        const char *c_names
+        unsigned char kind
+        unsigned flags
+        unsigned size, alignment, count, bound_count
+        uint64_t int_limit
+        Type *element
+        const void *rows
+        const Bound *bounds
+        void *trampoline
+        Library *library
+        PyObject *cls
+        Recent *recent
+        void *accessors
+
+    ctypedef struct Function "cg_Function":
+        PyMethodDef method
+        PyObject *(*wrapper)(Call *)
+        const char *parameters
+        const char *symbol
+        const char *per_thread_symbol
+        unsigned char count, required
+        PyObject *positions
+
+    ctypedef struct Export "cg_Export":
+        const char *name
+        Type *type
+
+    ctypedef struct Library "cg_Library":
+        const char *name
+        const char *soname
+        const char *remedy
+        const char *error_name
+        bint is_searched_for
+        Type *status
+        Function *functions
+        const Export *exports
+        void *dispatch
+        const char *(*describe)(int64_t) except? NULL nogil
+        size_t (*log_size)(void *) except? 0 nogil
+        void (*read_log)(void *, char *) except * nogil
+        void (*discard)(void *) except * nogil
+        void *(*device_address)(void *) except? NULL nogil
+        size_t (*array_element)(void *, size_t *) except? 0 nogil
+        int (*capturing_graph)(void *, void **) except? -1 nogil
+        void (*tie_to_graph)(void *, void *, void (*)(void *) noexcept nogil) except * nogil
+        PyObject *module
+        void *handle
+        bint is_per_thread
+
+    ctypedef struct Cleanup "cg_Cleanup":
+        Cleanup *next
+        int kind
+        void *subject
+        void *source
+
+    ctypedef struct Scope "cg_Scope":
+        char *next
+        char *end
+        Cleanup *cleanups
+        PyObject *held
+
+    ctypedef struct Call "cg_Call":
+        Library *library
+        Function *function
+        PyObject **arguments
+        Scope *scope
+        int converting
+        size_t room[CG_MAX_ARGUMENTS]
+
+    ctypedef struct Variant "cg_Variant":
+        Type *type
+        void *data
+        size_t size
+        PyObject *buffer
+
+    bint took_int32 "cg_took_int32"(Call *call, int index, void *value)
+    bint took_handle "cg_took_handle"(Call *call, int index, Type *type, void *value)
+
+
+# modules.pxi
+cdef int install(Library *library, module_name, list lenders) except -1
+cdef object export(Library *library, name)
+cdef list exported_names(Library *library)
+cdef object size_of(cls)
+
+# loading.pxi
+cdef bint selects_per_thread_stream(Call *call) except -1
+cdef bint has_function(Library *library, name) except -1
+cdef void *find_symbol(Library *library, const char *symbol, const char *per_thread_symbol) except NULL
+
+# calls.pxi
+cdef int take(Call *call, int index, Type *type, void *value) except -1
+cdef bint is_given(Call *call, int index) noexcept
+cdef bint is_true(Call *call, int index) except -1
+cdef int require(Call *call, int index, size_t count, const char *counted_by) except -1
+cdef int require_bytes(Call *call, int index, const void *memory, size_t count, const char *counted_by) except -1
+cdef int require_address(Call *call, int index, const void *memory) except -1
+cdef int require_rows(Call *call, int index, const void *memory, size_t width, size_t height, size_t pitch) except -1
+cdef int require_volume(
+    Call *call, int index, size_t offset, size_t width, size_t height, size_t depth, size_t pitch, size_t rows
+) except -1
+
+# statuses.pxi
+cdef object reply(Call *call, uint64_t status, Type *type, const void *output)
+cdef object status_of(Call *call, uint64_t status)
+cdef object status_alone(Call *call, uint64_t status)
+cdef object failure(Call *call, uint64_t status, int outputs)
+cdef int fail(Call *call, uint64_t status, void *handle, bint is_new, tuple outputs, detail) except -1
+
+# keeping.pxi
+cdef object outlive(Call *call)
+cdef int keep_until_released(lasting, const char *family, uint64_t handle) except -1
+cdef int keep_too_until_released(lasting, const char *family, uint64_t handle) except -1
+cdef int release(const char *family, uint64_t handle) except -1
+
+# values.pxi, outputs.pxi
+cdef object load(Type *type, const void *source)
+cdef object new_struct(Type *type)
+cdef void *data_of(owner) noexcept
+cdef object adopt(filled)
+cdef int adopt_argument(Call *call, int index) except -1
+cdef object with_field(made, str name, Call *call, int index)
+cdef int make_room(Call *call, Type *element, size_t count, void *pointer) except -1
+cdef list load_list(Type *element, const void *source, size_t count)
+cdef object load_text(Type *type, const void *source, size_t size)
+cdef object take_filled(Call *call, int index, size_t size, void *pointer)
+
+# variants.pxi
+cdef int variant_in(Call *call, int index, Type *choices, uint64_t key, Variant *variant) except -1
+cdef int variant_out(Call *call, int index, Type *choices, uint64_t key, size_t size, Variant *variant) except -1
+cdef int variant_word(Call *call, int index, Type *choices, uint64_t key, void *word) except -1
+cdef object load_variant(Variant *variant)
+cdef Variant *variants_out(
+    Call *call, int index, Type *choices, const void *keys, const size_t *sizes, size_t count, void *pointers
+) except NULL
+cdef list load_variants(Variant *variants, size_t count)
+cdef int take_options(Call *call, int index, Type *choices, const void *keys, size_t count, void *words) except -1
+
+# callbacks.pxi
+cdef list take_callback(Call *call, int index, int data_index, Type *type, void *function, void *data)
+cdef list callbacks_in(Call *call, int index)
+cdef int keep_until_called(list callbacks) except -1
+cdef int keep_for_good(list callbacks) except -1
+cdef void invoke(Type *type, void *token, void **arguments, void *result) noexcept nogil
+
+# graphs.pxi
+cdef int keep_for_graph(Call *call, list callbacks, void *graph) except -1
+cdef int keep_for_stream(Call *call, list callbacks, void *stream) except -1

@@ -1,0 +1,165 @@
+/* Every use of the private parts of CPython, ctypes and numpy, each beside its twin that uses only the public API.
+ *
+ * A Python that is newer than these paths gets the twins, and so does a build with CFLAGS=-DCUDAGEN_PUBLIC_API.
+ * docs/performance.md has what each path gains.
+ */
+#pragma once
+#include <Python.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(CUDAGEN_PUBLIC_API) || defined(Py_LIMITED_API) || PY_VERSION_HEX >= 0x030F0000
+#define CG_USES_PRIVATE_PATHS 0
+#else
+#define CG_USES_PRIVATE_PATHS 1
+#endif
+
+/* 1. Reading an exact int that is not negative. Each returns 0 for one that is too large for it. */
+
+#if CG_USES_PRIVATE_PATHS /* most ints have one or two digits, and the API's functions are out of line */
+
+#if PY_VERSION_HEX < 0x030C0000
+#define CG_DIGITS(value) (((PyLongObject *)(value))->ob_digit)
+#define CG_IS_ZERO(value) (Py_SIZE(value) == 0)
+#define CG_IS_POSITIVE_WITH(value, count) (Py_SIZE(value) == (count))
+#else
+#define CG_DIGITS(value) (((PyLongObject *)(value))->long_value.ob_digit)
+#define CG_TAG(value) (((PyLongObject *)(value))->long_value.lv_tag & ~(uintptr_t)4) /* that bit marks immortals */
+#define CG_IS_ZERO(value) (CG_TAG(value) == 1)
+#define CG_IS_POSITIVE_WITH(value, count) (CG_TAG(value) == (count) << _PyLong_NON_SIZE_BITS)
+#endif
+
+static inline int cg_int_of_30_bits(PyObject *value, uint64_t *out) {
+    if (__builtin_expect(CG_IS_POSITIVE_WITH(value, 1), 1)) return *out = CG_DIGITS(value)[0], 1;
+    return *out = 0, CG_IS_ZERO(value);
+}
+
+static inline int cg_int_of_60_bits(PyObject *value, uint64_t *out) {
+    if (!CG_IS_POSITIVE_WITH(value, 2)) return cg_int_of_30_bits(value, out);
+    return *out = CG_DIGITS(value)[0] | (uint64_t)CG_DIGITS(value)[1] << PyLong_SHIFT, 1;
+}
+
+#else
+
+static inline int cg_int_of_60_bits(PyObject *value, uint64_t *out) {
+    int overflow; /* the answer is then -1 */
+    *out = (uint64_t)PyLong_AsLongLongAndOverflow(value, &overflow);
+    return !(*out >> 60);
+}
+
+static inline int cg_int_of_30_bits(PyObject *value, uint64_t *out) {
+    return cg_int_of_60_bits(value, out) && !(*out >> 30);
+}
+
+#endif
+
+/* 2. Making (status, value). */
+
+#if CG_USES_PRIVATE_PATHS && !defined(Py_GIL_DISABLED) && PY_VERSION_HEX < 0x030E0000 /* later ones cache their hash */
+
+/* Callers unpack it at once, so the last one is used again if no one else has it. */
+static inline PyObject *cg_pair(PyObject *status, PyObject *value) {
+    static PyObject *last;
+    int may_be_large = PyType_IS_GC(Py_TYPE(value)) || PyBytes_CheckExact(value) || PyUnicode_CheckExact(value);
+    if (may_be_large) return PyTuple_Pack(2, status, value);
+    if (last && Py_REFCNT(last) == 1 && PyTuple_GET_ITEM(last, 0) == status) {
+        PyObject *former = PyTuple_GET_ITEM(last, 1);
+        PyTuple_SET_ITEM(last, 1, Py_NewRef(value));
+        Py_DECREF(former);
+    } else {
+        Py_XSETREF(last, PyTuple_Pack(2, status, value));
+    }
+    return Py_XNewRef(last);
+}
+
+#else
+
+static inline PyObject *cg_pair(PyObject *status, PyObject *value) { return PyTuple_Pack(2, status, value); }
+
+#endif
+
+/* 3. Making a handle's or a struct's class, which is never freed, and finding its row of the tables again.
+ *    cg_row_of takes a subclass of a made class too, and gives null for any other. */
+
+typedef struct { void *create, *call, *get, *set; PyGetSetDef *fields; PyMethodDef *methods; } cg_Slots;
+
+#if CG_USES_PRIVATE_PATHS /* a static type can be called without a tuple and a dict, and can have the row behind it */
+
+typedef struct { PyTypeObject base; void *row; } cg_Class;
+
+static inline PyObject *cg_base_of(PyObject *cls) { return (PyObject *)((PyTypeObject *)cls)->tp_base; }
+
+static inline PyObject *cg_make_class(const char *name, const char *doc, void *row, PyObject *base, cg_Slots slots) {
+    cg_Class *made = calloc(1, sizeof *made);
+    char *kept_name = strdup(name);
+    if (!made || !kept_name) return PyErr_NoMemory();
+    made->base = (PyTypeObject){
+        PyVarObject_HEAD_INIT(&PyType_Type, 0)
+        .tp_name = kept_name, .tp_doc = doc, .tp_base = (PyTypeObject *)base, .tp_getset = slots.fields,
+        .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, .tp_methods = slots.methods,
+        .tp_new = (newfunc)slots.create, .tp_vectorcall = (vectorcallfunc)slots.call,
+        .tp_getattro = (getattrofunc)slots.get, .tp_setattro = (setattrofunc)slots.set,
+    };
+    made->row = row;
+    return PyType_Ready(&made->base) < 0 ? NULL : Py_NewRef(made);
+}
+
+static inline void *cg_row_of(PyObject *cls, PyObject *base) {
+    while (cls && cg_base_of(cls) != base) cls = cg_base_of(cls);
+    return cls && !PyType_HasFeature((PyTypeObject *)cls, Py_TPFLAGS_HEAPTYPE) ? ((cg_Class *)cls)->row : NULL;
+}
+
+#else
+
+static PyObject *cg_rows_by_class __attribute__((unused));
+
+static inline PyObject *cg_base_of(PyObject *cls) { return PyType_GetSlot((PyTypeObject *)cls, Py_tp_base); }
+
+static inline PyObject *cg_make_class(const char *name, const char *doc, void *row, PyObject *base, cg_Slots slots) {
+    PyType_Slot every[] = {
+        {Py_tp_doc, (void *)doc}, {Py_tp_new, slots.create}, {Py_tp_getattro, slots.get}, {Py_tp_setattro, slots.set},
+        {Py_tp_getset, slots.fields}, {Py_tp_methods, slots.methods},
+    };
+    PyType_Slot given[sizeof every / sizeof *every + 1] = {{0}}, *next = given;
+    for (size_t index = 0; index < sizeof every / sizeof *every; index++)
+        if (every[index].pfunc) *next++ = every[index];
+    PyType_Spec spec = {strdup(name), 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, given};
+    if (!spec.name) return PyErr_NoMemory();
+    if (!cg_rows_by_class && !(cg_rows_by_class = PyDict_New())) return NULL;
+    PyObject *made = PyType_FromSpecWithBases(&spec, base), *address = PyLong_FromVoidPtr(row);
+    if (made && (!address || PyDict_SetItem(cg_rows_by_class, made, address) < 0)) Py_CLEAR(made);
+    Py_XDECREF(address);
+    return made;
+}
+
+static inline void *cg_row_of(PyObject *cls, PyObject *base) {
+    while (cls && cg_base_of(cls) != base) cls = cg_base_of(cls);
+    PyObject *address = cls && cg_rows_by_class ? PyDict_GetItem(cg_rows_by_class, cls) : NULL;
+    return address ? PyLong_AsVoidPtr(address) : NULL;
+}
+
+#endif
+
+/* 4. Reading a ctypes or numpy number. Asking for its buffer costs more than the rest of a kernel argument, so the
+ *    first one of a class shows where they all keep their bytes. The twin learns nothing, and each is asked. */
+
+enum { CG_PLACE_UNKNOWN, CG_AFTER_HEADER /* as in numpy */, CG_BEHIND_POINTER /* as in ctypes */ };
+
+#if CG_USES_PRIVATE_PATHS
+
+static inline const void *cg_number_in(PyObject *number, int place) {
+    return place == CG_BEHIND_POINTER ? *(void **)(number + 1) : (void *)(number + 1);
+}
+
+static inline int cg_place_of_number(PyObject *number, const void *bytes, int is_ctypes) {
+    int place = is_ctypes ? CG_BEHIND_POINTER : CG_AFTER_HEADER;
+    return cg_number_in(number, place) == bytes ? place : CG_PLACE_UNKNOWN;
+}
+
+#else
+
+static inline const void *cg_number_in(PyObject *number, int place) { return number; /* never asked */ }
+
+static inline int cg_place_of_number(PyObject *number, const void *bytes, int is_ctypes) { return CG_PLACE_UNKNOWN; }
+
+#endif

@@ -1,0 +1,183 @@
+# Python callables as C callbacks. The library is given a trampoline, and a token as its user data.
+
+cdef dict callbacks_by_token = {}  # weakly
+
+
+@cython.final
+@cython.internal
+cdef class Callback:
+    cdef object function, data
+    cdef object owner_of_data
+    cdef uintptr_t token
+    cdef bint has_run, runs_once, is_kept_for_good
+    cdef object __weakref__
+
+    def __dealloc__(self):
+        callbacks_by_token.pop(self.token, None)
+
+
+cdef object identity_of(function, data):
+    # A bound method is a new object each time it is named, and so is a large int.
+    parts = (id(function.__self__), id(function.__func__)) if hasattr(function, "__func__") else id(function)
+    return parts, data if type(data) is int else (id(data),)
+
+
+cdef int make_current(Callback callback) except -1:
+    """A callback with no user data runs within the call, so its thread tells which it is."""
+    (<dict>PyThreadState_GetDict())[lock] = callback.token
+    return 0
+
+
+cdef Callback find_callback(uintptr_t token):
+    reference = callbacks_by_token.get(token or (<dict>PyThreadState_GetDict()).get(lock))
+    callback = None if reference is None else reference()
+    if callback is None:
+        raise RuntimeError("The library called a Python callback after the graph or struct that kept it was gone")
+    return callback
+
+
+cdef bint is_python_callable(value) except -1:
+    return callable(value) and not flags_of(value) & HOLDS_ADDRESS and not isinstance(value, type)
+
+
+cdef Callback new_callback(function, data):
+    drain_retired(NULL)  # pending calls run only on the main thread, which may be blocked
+    for earlier in kept.get(identity_of(function, data), ()):  # so that one that is kept for good is kept once
+        return earlier
+    cdef Callback callback = Callback.__new__(Callback)
+    callback.function, callback.data, callback.token = function, data, new_token()
+    callbacks_by_token[callback.token] = PyWeakref_NewRef(callback, None)
+    return callback
+
+
+cdef void *function_address(Type *type, value) except? NULL:
+    if value is not None and callable(value) and flags_of(value) & HOLDS_ADDRESS:
+        if (id(value),) not in kept:  # it is called directly, so no one learns when the library is done with it
+            keep((id(value),), value)
+        return address_held_by(value)
+    return <void *><uintptr_t>handle_bits(type, value)
+
+
+cdef list take_callback(Call *call, int index, int data_index, Type *type, void *function, void *data):
+    """The Python callbacks that the library is about to learn of: one or none."""
+    value = <object>call.arguments[index]
+    if not is_python_callable(value):
+        call.converting = index
+        write_pointer(function, function_address(type, value))
+        call.converting = -1
+        if data_index >= 0:
+            take(call, data_index, &USER_DATA, data)
+        return None
+    callback = new_callback(value, <object>call.arguments[data_index] if data_index >= 0 else None)
+    hold(call.scope, callback)
+    write_pointer(function, type.trampoline)
+    if data_index >= 0:
+        write_pointer(data, <void *>callback.token)
+    else:
+        make_current(callback)
+    return [callback]
+
+
+cdef Type USER_DATA
+USER_DATA.kind, USER_DATA.flags, USER_DATA.size = CG_MEMORY, CG_OPAQUE, sizeof(void *)
+
+
+cdef Callback callback_at(Struct owner, char *slot):
+    cdef Target target = target_at(owner, slot)
+    return None if target is None else target.callback
+
+
+cdef object get_callback_field(Struct owner, const Field *field, char *slot):
+    """Either field of the pair: the function, or its user data."""
+    cdef bint is_function = not field.is_user_data
+    callback = callback_at(owner, slot if is_function else slot + field.to_partner)
+    if callback is None:
+        return load(field.type, slot)
+    return callback.function if is_function else callback.data
+
+
+cdef int set_callback_field(Struct owner, const Field *field, char *slot, value) except -1:
+    cdef bint is_function = not field.is_user_data
+    cdef char *function_slot = slot if is_function else slot + field.to_partner
+    cdef char *data_slot = slot + field.to_partner if is_function else slot
+    cdef Target target, data_target = target_at(owner, data_slot)
+    former = callback_at(owner, function_slot)
+    if is_function and not is_python_callable(value):
+        address = <uintptr_t>function_address(field.type, value)
+        if former is not None:
+            assign(owner, &USER_DATA, data_slot, former.data)
+        return point(owner, function_slot, <void *><uintptr_t>address, None)
+    if not is_function and former is None:
+        return assign(owner, &USER_DATA, data_slot, value)
+    # A new callback each time, so that copies of the struct, and nodes made from it, keep theirs.
+    target = new_target()
+    if not is_function:
+        target.callback = new_callback(former.function, value)
+    elif former is not None:
+        target.callback = new_callback(value, former.data)
+    else:
+        target.callback = new_callback(value, <uintptr_t>read_pointer(data_slot))
+        target.callback.owner_of_data = data_target
+    cdef void *token = <void *>target.callback.token
+    point(owner, function_slot, field.type.trampoline if is_function else read_pointer(function_slot), target)
+    return point(owner, data_slot, token, None)
+
+
+cdef list callbacks_in(Call *call, int index):
+    """Those that a struct argument's fields hold."""
+    if not is_given(call, index) or not (<Struct>call.arguments[index]).targets:
+        return None
+    cdef Struct owner = <Struct>call.arguments[index]
+    cdef uintptr_t slot, start = <uintptr_t>owner.data
+    found = [callback_at(owner, <char *>slot) for slot in owner.targets if lies_within(slot, start, owner.type.size)]
+    return [callback for callback in found if callback is not None]
+
+
+cdef int keep_until_called(list callbacks) except -1:
+    cdef Callback callback
+    for callback in callbacks or ():
+        if not callback.has_run and not callback.is_kept_for_good:
+            callback.runs_once = True
+            keep(callback.token, callback)
+    return 0
+
+
+cdef int keep_for_good(list callbacks) except -1:
+    cdef Callback callback
+    for callback in callbacks or ():
+        if not callback.is_kept_for_good:
+            callback.is_kept_for_good = True
+            keep(identity_of(callback.function, callback.data), callback)
+    return 0
+
+
+cdef void invoke(Type *type, void *token, void **arguments, void *result) noexcept nogil:
+    # Work may still be queued when the interpreter ends.
+    if Py_IsInitialized():
+        with gil:
+            run_callback(type, token, arguments, result)
+
+
+cdef void run_callback(Type *type, void *token, void **arguments, void *result) noexcept:
+    cdef const Field *parameters = <const Field *>type.rows
+    cdef size_t room
+    if result and type.element.kind == CG_ENUM:
+        write_bits(result, type.element.size, 1)  # a status that is not success, in case it raises
+    callback = find_callback(<uintptr_t>token)
+    data = callback.data
+    try:
+        with cython.critical_section(lock):
+            values = [
+                data if parameters[i].is_user_data else load(parameters[i].type, arguments[i])
+                for i in range(type.count)
+            ]
+        answer = callback.function(*values)
+        if result:
+            with cython.critical_section(lock):
+                put(type.element, 0 if answer is None else answer, result, NULL, &room)
+    finally:
+        make_current(callback)  # the function may have made another one current
+        with cython.critical_section(lock):
+            callback.has_run = True
+            if callback.runs_once:
+                retire(token)

@@ -1,0 +1,148 @@
+# One call: its arguments on the way in.
+
+cdef enum:
+    STACK_BYTES = 2048
+
+cdef extern from "_core.h":
+    """
+    /* Out of line, so that the quick path that calls it needs no stack frame. */
+    __attribute__((noinline)) static int cg_take_slowly(cg_Call *, int, cg_Type *, void *);
+    """
+
+
+cdef PyObject *dispatch(
+    Library *library, Function *function, PyObject **arguments, Py_ssize_t count, PyObject *names
+) except NULL:
+    cdef char[STACK_BYTES] stack
+    cdef PyObject *ordered[CG_MAX_ARGUMENTS]
+    cdef Scope scope
+    cdef Call call
+    cdef PyObject *result
+    scope.next, scope.end, scope.cleanups, scope.held = &stack[0], &stack[0] + sizeof(stack), NULL, NULL
+    call.library, call.function, call.arguments, call.scope, call.converting = library, function, arguments, &scope, -1
+    with cython.critical_section(lock):
+        if names or count != function.count:
+            order_arguments(function, arguments, count, <tuple>names if names else (), ordered)
+            call.arguments = ordered
+        result = function.wrapper(&call)
+        if scope.cleanups:
+            close_scope(&scope)
+        if result == NULL:
+            blame(&call)
+    return result
+
+
+cdef int blame(Call *call) except -1:
+    try:
+        reraise()
+    except BaseException as problem:
+        if call.converting >= 0:
+            explain(problem, f"{label(call.function)} argument {parameter_names(call.function)[call.converting][0]!r}")
+        raise
+
+
+cdef int explain(problem, str subject) except -1:
+    """Say what the problem is about, unless it is an exception of the user's own."""
+    if type(problem) in (TypeError, ValueError, OverflowError, BufferError) and len(problem.args) == 1:
+        problem.args = (f"{subject}: {problem.args[0]}",)
+    return 0
+
+
+cdef str label(Function *function):
+    return f"{text(function.method.ml_name)}()"
+
+
+cdef list parameter_names(Function *function):
+    return [names.split("|") for names in text(function.parameters).split()]
+
+
+cdef int order_arguments(
+    Function *function, PyObject **arguments, Py_ssize_t count, tuple names, PyObject **ordered
+) except -1:
+    cdef Py_ssize_t index, position
+    if count > function.count:
+        raise TypeError(f"{label(function)} takes at most {function.count} arguments ({count} given)")
+    for index in range(function.count):
+        ordered[index] = arguments[index] if index < count else NULL
+    if names and function.positions == NULL:
+        positions = {name: i for i, aliases in enumerate(parameter_names(function)) for name in aliases}
+        Py_INCREF(positions)
+        function.positions = <PyObject *>positions
+    for index in range(len(names)):
+        position = (<dict>function.positions).get(names[index], -1)
+        if position < 0:
+            raise TypeError(f"{label(function)} got an unexpected keyword argument {names[index]!r}")
+        if ordered[position]:
+            raise TypeError(f"{label(function)} got multiple values for argument {names[index]!r}")
+        ordered[position] = arguments[count + index]
+    for index in range(count, function.required):
+        if ordered[index] == NULL:
+            raise TypeError(f"{label(function)} missing required argument {parameter_names(function)[index][0]!r}")
+    return 0
+
+
+cdef bint is_given(Call *call, int index) noexcept:
+    return index >= 0 and call.arguments[index] != NULL and call.arguments[index] != <PyObject *>None
+
+
+cdef bint is_true(Call *call, int index) except -1:
+    return is_given(call, index) and bool(<object>call.arguments[index])
+
+
+cdef int take(Call *call, int index, Type *type, void *value) except -1:
+    """Convert one argument. An optional one that is left out leaves `value` as it is."""
+    cdef PyObject *argument = call.arguments[index]
+    call.room[index] = CG_UNKNOWN
+    if argument == NULL or put_quickly(type, argument, value):
+        return 0
+    return take_slowly(call, index, type, value)
+
+
+cdef int take_slowly "cg_take_slowly"(Call *call, int index, Type *type, void *value) except -1:
+    cdef void *plain
+    if type.kind == CG_KERNEL_ARGUMENTS:
+        plain = plain_arguments_in(call.arguments[index], call.scope)
+        if plain:
+            write_pointer(value, plain)
+            return 0
+    call.converting = index
+    put(type, <object>call.arguments[index], value, call.scope, &call.room[index])
+    call.converting = -1
+    return 0
+
+
+cdef int require(Call *call, int index, size_t count, const char *counted_by) except -1:
+    if count > call.room[index]:
+        call.converting = index
+        raise ValueError(f"its length is {call.room[index]}, but {text(counted_by)} calls for {<Py_ssize_t>count}")
+    return 0
+
+
+cdef int require_bytes(Call *call, int index, const void *memory, size_t count, const char *counted_by) except -1:
+    require(call, index, count, counted_by)
+    return require_address(call, index, memory) if count else 0
+
+
+cdef int require_address(Call *call, int index, const void *memory) except -1:
+    if <uintptr_t>memory < CG_FIRST_PAGE:
+        call.converting = index
+        refuse_address(memory)
+    return 0
+
+
+cdef int require_rows(Call *call, int index, const void *memory, size_t width, size_t height, size_t pitch) except -1:
+    return require_bytes(call, index, memory, extent(width, height, pitch, 0, 0), b"the width, height and pitch")
+
+
+cdef int require_volume(
+    Call *call, int index, size_t offset, size_t width, size_t height, size_t depth, size_t pitch, size_t rows
+) except -1:
+    """For the pointer at `offset` in a struct argument, when other arguments say how much of it is used."""
+    cdef Struct owner = <Struct>call.arguments[index]
+    cdef Target target = target_at(owner, owner.data + offset)
+    if target is not None and is_read_only(target):
+        call.converting = index
+        raise TypeError("it is written to, and its buffer is read-only")
+    call.room[index] = CG_UNKNOWN if target is None else target.room
+    cdef size_t needed = volume(width, height, depth, pitch, rows, 0, 0, 0)
+    return require_bytes(call, index, read_pointer(owner.data + offset), needed, b"the extent")

@@ -1,0 +1,315 @@
+# Reading and writing a struct's fields.
+
+ctypedef struct Accessor:
+    const Field *field
+    Type *record
+    Py_ssize_t index
+    PyObject *name
+
+
+cdef enum:
+    NAME_SLOTS = 64
+
+ctypedef struct Accessors:
+    Accessor *by_name[NAME_SLOTS]  # by the address of the interned name; of two in one slot, the first
+    Accessor *every
+
+
+cdef inline Accessor **name_slot(Type *record, PyObject *name) noexcept:
+    return &(<Accessors *>record.accessors).by_name[(<uintptr_t>name * SCATTER >> 16) % NAME_SLOTS]
+
+
+cdef object make_struct_class(bytes name, Type *type):
+    cdef const Field *fields = <const Field *>type.rows
+    cdef size_t size = sizeof(Accessors) + type.count * sizeof(Accessor) + (type.count + 1) * sizeof(PyGetSetDef)
+    cdef Accessors *accessors = <Accessors *>calloc(1, size)
+    if accessors == NULL:
+        raise MemoryError
+    accessors.every, type.accessors = <Accessor *>(accessors + 1), accessors
+    cdef PyGetSetDef *getsets = <PyGetSetDef *>(accessors.every + type.count)
+    cdef Accessor *accessor
+    for index in reversed(range(type.count)):
+        field_name = PyUnicode_InternFromString(fields[index].name)
+        Py_INCREF(field_name)
+        accessor = &accessors.every[index]
+        accessor[0] = Accessor(&fields[index], type, index, <PyObject *>field_name)
+        name_slot(type, accessor.name)[0] = accessor
+        getsets[index] = PyGetSetDef(
+            fields[index].name, <void *>get_field, <void *>set_field, fields[index].doc, accessor
+        )
+    cdef Slots slots = Slots(
+        <void *>create_struct, <void *>call_struct_class, <void *>get_attribute, <void *>set_attribute, getsets, NULL
+    )
+    return make_class(name, type.doc, type, Struct, slots)
+
+
+cdef Accessor *accessor_named(Type *record, name) except? NULL:
+    cdef Accessor *accessor = name_slot(record, <PyObject *>name)[0]
+    if accessor and accessor.name == <PyObject *>name:
+        return accessor
+    for index in range(record.count):
+        accessor = &(<Accessors *>record.accessors).every[index]
+        if <object>accessor.name == name:
+            return accessor
+    return NULL
+
+
+cdef inline Accessor *shortcut(PyObject *owner, PyObject *name) noexcept:
+    """The way past the interpreter's look-up of the descriptor, which a subclass may have replaced."""
+    cdef Accessor *accessor = name_slot((<Struct>owner).type, name)[0]
+    return accessor if accessor and accessor.name == name and class_at(owner) == accessor.record.cls else NULL
+
+
+cdef PyObject *get_attribute(PyObject *owner, PyObject *name) except? NULL:
+    cdef Accessor *accessor = shortcut(owner, name)
+    if accessor == NULL:
+        return PyObject_GenericGetAttr(owner, name)
+    if HAS_GIL and <PyObject *>(<Struct>owner).views != <PyObject *>None:
+        view = items_of((<Struct>owner).views)[accessor.index]
+        if view != <PyObject *>None:
+            return Py_NewRef(view)
+    value = get_field(<Struct>owner, accessor)
+    return Py_NewRef(<PyObject *>value)
+
+
+cdef int set_attribute(PyObject *owner, PyObject *name, PyObject *value) noexcept:
+    cdef Accessor *accessor = shortcut(owner, name)
+    if HAS_GIL and accessor and value and set_quickly(owner, value, accessor.field):
+        return 0
+    return PyObject_GenericSetAttr(owner, name, value)
+
+
+cdef inline bint set_quickly(PyObject *owner, PyObject *value, const Field *field) noexcept:
+    if not is_integer_like(field.type) or field.bit_width or (<Struct>owner).header.pins:
+        return False
+    return put_quickly(field.type, value, (<Struct>owner).data + field.offset)
+
+
+cdef object get_field(Struct owner, Accessor *accessor):
+    cdef const Field *field = accessor.field
+    cdef char *slot = owner.data + field.offset
+    if owner.type != accessor.record:
+        reject(owner, name_of(accessor.record))
+    with cython.critical_section(lock):
+        if field.type.kind == CG_RECORD:
+            if owner.views is None:
+                owner.views = [None] * accessor.record.count
+            view = owner.views[accessor.index]
+            if view is None:
+                view = owner.views[accessor.index] = view_of(owner, field.type, slot)
+            return view
+        if field.bit_width:
+            return get_bit_field(field, slot)
+        if field.type.kind == CG_LIST:
+            return get_list(owner, field, slot)
+        if field.to_partner:
+            return get_callback_field(owner, field, slot)
+        return load_quickly(field.type, slot) if is_integer_like(field.type) else fetch(owner, field.type, slot)
+
+
+cdef int set_field(Struct owner, PyObject *value, Accessor *accessor) except -1:
+    with cython.critical_section(lock):
+        if value and owner.type == accessor.record and set_quickly(<PyObject *>owner, value, accessor.field):
+            return 0
+        return set_any_field(struct_of(accessor.record, owner), value, accessor.field)
+
+
+cdef int set_any_field(Struct owner, PyObject *value, const Field *field) except -1:
+    cdef char *slot = owner.data + field.offset
+    try:
+        if value == NULL:
+            raise TypeError("a field cannot be deleted")
+        if field.bit_width:
+            set_bit_field(owner, field, slot, <object>value)
+        elif field.type.kind == CG_LIST:
+            set_list(owner, field, slot, <object>value)
+        elif field.to_partner:
+            set_callback_field(owner, field, slot, <object>value)
+        else:
+            assign(owner, field.type, slot, <object>value)
+    except BaseException as problem:
+        explain(problem, f"{name_of(owner.type)}.{text(field.name)}")
+        raise
+    return 0
+
+
+cdef object fetch(Struct owner, Type *type, char *slot):
+    if type.kind == CG_RECORD:
+        return view_of(owner, type, slot)
+    if type.kind == CG_ARRAY:
+        return elements_of(owner, type.element, slot, type.count)
+    if type.kind == CG_TEXT and target_at(owner, slot) is None and not owner.header.is_borrowed:
+        return <uintptr_t>read_pointer(slot)
+    return load(type, slot)
+
+
+cdef int assign(Struct owner, Type *type, char *slot, value) except -1:
+    """All or nothing: the value is converted apart, since that may fail, or run code that uses the struct."""
+    cdef Target target = None
+    cdef Struct source
+    cdef long double[2] converted
+    cdef size_t room
+    if type.kind == CG_RECORD:
+        source = struct_of(type, value)
+        copy_into(owner, slot, source, source.data, type.size)
+    elif type.kind == CG_ARRAY:
+        target = filled_list(type.element, value)
+        if target.room != type.count:
+            raise ValueError(f"expected {type.count} elements, not {target.room}")
+        copy_into(owner, slot, target.elements, target.elements.data, type.size)
+    elif type.kind == CG_BYTES:
+        put_bytes(type, value, slot)
+    elif is_number(type):
+        put(type, value, converted, NULL, &room)
+        check_unpinned(owner)
+        memcpy(slot, converted, type.size)
+    else:
+        target = new_target()
+        put(type, value, converted, &target.scope, &target.room)
+        point(owner, slot, read_pointer(converted), target if is_needed(target) else None)
+    return 0
+
+
+cdef Target filled_list(Type *element, value):
+    cdef tuple items = snapshot(element, value)
+    cdef Target target = new_list(element, len(items))
+    cdef Struct source, elements = target.elements
+    cdef char *slot = elements.data
+    for item in items:
+        if element.kind == CG_RECORD and not struct_of(element, item).targets:
+            memcpy(slot, (<Struct>item).data, element.size)
+        else:
+            assign(elements, element, slot, item)
+        slot += element.size
+    return target
+
+
+cdef object get_list(Struct owner, const Field *field, char *slot):
+    cdef Type *element = field.type.element
+    cdef Target target = target_at(owner, slot)
+    cdef char *address = <char *>read_pointer(slot)
+    if target is not None and target.elements is not None and target.elements.type == element:
+        return elements_of(target.elements, element, address, target.room)
+    if address == NULL and field.type.flags & CG_BORROWED:
+        return blank_list(element, term(owner.data, field.count, 1))
+    if address == NULL:
+        return elements_of(owner, element, NULL, 0)
+    if not owner.header.is_borrowed:
+        return <uintptr_t>address  # no one vouches for it, so it is not followed
+    return elements_of(owner, element, address, term(owner.data, field.count, 1))
+
+
+cdef Elements blank_list(Type *element, size_t count):
+    """What a list reads as before the library has filled it in."""
+    if count > CG_MAX_OUTPUT_BYTES // element.size:
+        raise ValueError(f"a count of {count} is beyond the limit for an output, {CG_MAX_OUTPUT_BYTES >> 20} MiB")
+    cdef Struct elements = new_list(element, count).elements
+    return elements_of(elements, element, elements.data, count)
+
+
+cdef int set_list(Struct owner, const Field *field, char *slot, value) except -1:
+    cdef Target target = filled_list(field.type.element, value)
+    if field.count.size and target.room >> (8 * field.count.size - 1):
+        raise OverflowError(f"{target.room} elements are more than its count can hold")
+    check_unpinned(owner)
+    if field.count.size:
+        write_bits(owner.data + field.count.offset, field.count.size, target.room)
+    return point(owner, slot, target.elements.data, target) if target.room else point(owner, slot, NULL, None)
+
+
+cdef object get_bit_field(const Field *field, const char *slot):
+    cdef uint64_t bits = 0, whole
+    cdef unsigned bit, position
+    for bit in range(field.bit_width):
+        position = field.bit_offset + bit
+        bits |= <uint64_t>(slot[position // 8] >> position % 8 & 1) << bit
+    if field.type.flags & CG_SIGNED and bits >> (field.bit_width - 1):
+        bits |= ~<uint64_t>0 << (field.bit_width - 1)
+    write_bits(&whole, field.type.size, bits)
+    return load(field.type, &whole)
+
+
+cdef int set_bit_field(Struct owner, const Field *field, char *slot, value) except -1:
+    cdef uint64_t bits = bits_within(field.type, field.bit_width, whole_number(field.type, value))
+    cdef unsigned bit, position
+    check_unpinned(owner)
+    for bit in range(field.bit_width):
+        position = field.bit_offset + bit
+        slot[position // 8] = slot[position // 8] & ~(1 << position % 8) | (bits >> bit & 1) << position % 8
+    return 0
+
+
+@cython.final
+@cython.internal
+@cython.no_gc_clear
+cdef class Elements(list):
+    """An array field. Setting an element writes to the struct; its length cannot be changed from here."""
+
+    cdef Struct owner
+    cdef Type *element
+    cdef char *data
+    cdef Py_ssize_t length
+
+    def __setitem__(self, key, value):
+        cdef char *slot
+        if isinstance(key, slice):
+            indices, values = range(self.length)[key], tuple(value)
+            if len(indices) != len(values):
+                refuse_change()
+            if values:
+                filled_list(self.element, values)  # so that a bad one fails before the first write
+        else:
+            indices, values = (range(self.length)[key],), (value,)
+        with cython.critical_section(lock):
+            for index, item in zip(indices, values):
+                slot = self.data + <size_t>index * self.element.size
+                assign(self.owner, self.element, slot, item)
+                PyObject_GetAttr(list, "__setitem__")(self, index, fetch(self.owner, self.element, slot))
+
+    def __delitem__(self, key):
+        refuse_change()
+
+    def __iadd__(self, other):
+        return [*self, *other]  # `s.field += more` then assigns it
+
+    def __imul__(self, times):
+        return [*self] * times
+
+    def __reduce__(self):
+        return list, ([*self],)
+
+    def append(self, *arguments, **keywords):
+        refuse_change()
+
+    def clear(self, *arguments, **keywords):
+        refuse_change()
+
+    def extend(self, *arguments, **keywords):
+        refuse_change()
+
+    def insert(self, *arguments, **keywords):
+        refuse_change()
+
+    def pop(self, *arguments, **keywords):
+        refuse_change()
+
+    def remove(self, *arguments, **keywords):
+        refuse_change()
+
+    def reverse(self, *arguments, **keywords):
+        refuse_change()
+
+    def sort(self, *arguments, **keywords):
+        refuse_change()
+
+
+cdef int refuse_change() except -1:
+    raise TypeError("this list shows a struct's field; assign a new list to the field instead")
+
+
+cdef Elements elements_of(Struct owner, Type *element, char *data, size_t count):
+    cdef Elements made = Elements.__new__(Elements)
+    made.owner, made.element, made.data, made.length = owner, element, data, count
+    for index in range(count):
+        PyList_Append(made, fetch(owner, element, data + index * element.size))
+    return made

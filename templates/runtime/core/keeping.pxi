@@ -1,0 +1,88 @@
+# What the library goes on using after a call. Whatever must end its keeping has a key, and lets go by that key:
+#
+#     (family, handle)   until a function releases the handle
+#     a token            until the library retires the token: a callback has run, or a graph is gone
+#     an identity        for good
+
+cdef extern from *:
+    """
+    /* Any thread may push a token, with no lock and no GIL. */
+    typedef struct cg_Retired { struct cg_Retired *next; void *token; } cg_Retired;
+    static cg_Retired *cg_retired;
+
+    static inline void cg_push_retired(cg_Retired *node) {
+        node->next = __atomic_load_n(&cg_retired, __ATOMIC_RELAXED);
+        while (!__atomic_compare_exchange_n(&cg_retired, &node->next, node, 1, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {}
+    }
+
+    static inline cg_Retired *cg_take_retired(void) { return __atomic_exchange_n(&cg_retired, NULL, __ATOMIC_ACQUIRE); }
+    """
+    ctypedef struct Retired "cg_Retired":
+        Retired *next
+        void *token
+
+    void push_retired "cg_push_retired"(Retired *) nogil
+    Retired *take_retired "cg_take_retired"()
+
+cdef dict kept = {}  # a list for each key
+cdef uintptr_t last_token = 0
+
+
+cdef int keep(key, subject) except -1:
+    (<list>kept.setdefault(key, [])).append(subject)
+    return 0
+
+
+cdef int let_go(key) except -1:
+    kept.pop(key, None)
+    return 0
+
+
+cdef uintptr_t new_token() noexcept:
+    global last_token
+    last_token += 1
+    return last_token
+
+
+cdef void retire(void *token) noexcept nogil:
+    """Let go of what the token keeps, but later: finalizers may call the library, which its own threads must not."""
+    cdef Retired *node = <Retired *>malloc(sizeof(Retired))
+    if node:
+        node.token = token
+        push_retired(node)
+        if Py_IsInitialized():
+            Py_AddPendingCall(drain_retired, NULL)
+
+
+cdef int drain_retired(void *unused) noexcept:
+    cdef Retired *node = take_retired()
+    cdef Retired done
+    while node:
+        done = node[0]
+        free(node)
+        node = done.next
+        let_go(<uintptr_t>done.token)
+    return 0
+
+
+cdef object outlive(Call *call):
+    """From here on, the call converts its arguments into a scope that can be kept. This is that scope's owner."""
+    cdef Target lasting = new_target()
+    hold(call.scope, lasting)
+    call.scope = &lasting.scope
+    return lasting
+
+
+cdef int keep_until_released(lasting, const char *family, uint64_t handle) except -1:
+    """In place of what an earlier call gave to the same handle."""
+    if is_needed(lasting):
+        let_go((family, handle))
+    return keep_too_until_released(lasting, family, handle)
+
+
+cdef int keep_too_until_released(lasting, const char *family, uint64_t handle) except -1:
+    return keep((family, handle), lasting) if is_needed(lasting) else 0
+
+
+cdef int release(const char *family, uint64_t handle) except -1:
+    return let_go((family, handle)) if kept else 0

@@ -1,0 +1,76 @@
+# A generated module's names.
+
+cdef int install(Library *library, module_name, list lenders) except -1:
+    """Add the functions to the module. Classes cost more, and are made by `export` on first use."""
+    cdef Function *function = library.functions
+    module = PyImport_Import("sys").modules[module_name]
+    modules[text(library.name)] = module
+    Py_INCREF(module)
+    for lender in lenders:
+        PyImport_Import(f"{package}.{lender}")
+    library.module, library.dispatch = <PyObject *>module, <void *>dispatch
+    cdef dict namespace = module.__dict__
+    while function.wrapper:
+        name = PyUnicode_InternFromString(function.method.ml_name)
+        namespace[name] = PyCFunction_NewEx(&function.method, module, module_name)
+        function += 1
+    return prepare_to_load(library)
+
+
+cdef object export(Library *library, name):
+    cdef const Export *row = library.exports
+    cdef bytes wanted = name.encode(errors="replace")
+    module = <object>library.module
+    while row.name and (strcmp(row.name, wanted) or strlen(row.name) != <size_t>len(wanted)):
+        row += 1
+    if row.name:
+        with cython.critical_section(lock):
+            value = class_of(row.type)
+    elif name == "__all__":
+        value = [name for name in exported_names(library) if not name.startswith("_")]
+    elif name == "_enum_members":
+        value = enum_members(library)
+    elif name == "LoadError":
+        value = errors.LoadError
+    elif library.error_name and name == text(library.error_name):
+        value = errors.error_class(module, name, class_of(library.status) if library.status.kind == CG_ENUM else None)
+    elif name.startswith("__"):
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+    else:
+        raise AttributeError(hints.unknown_name(module, name), name=name)
+    return module.__dict__.setdefault(name, value)
+
+
+cdef list exported_names(Library *library):
+    cdef const Export *row = library.exports
+    names = {*(<object>library.module).__dict__, "LoadError"}
+    if library.error_name:
+        names.add(text(library.error_name))
+    while row.name:
+        names.add(text(row.name))
+        row += 1
+    return sorted(names)
+
+
+cdef dict enum_members(Library *library):
+    """The enums that have a member of each name."""
+    cdef const Export *row = library.exports
+    cdef dict homes = {}
+    while row.name:
+        if row.type.kind == CG_ENUM and text(row.name) == name_of(row.type):
+            for name, _ in members_of(row.type):
+                homes.setdefault(name, []).append(text(row.name))
+        row += 1
+    return homes
+
+
+cdef object size_of(cls):
+    cdef Type *row = NULL
+    if isinstance(cls, type):
+        if isinstance(cls, enum_metaclass):
+            return cls._size_
+        row = type_of_class(cls, Struct)
+        row = row if row else type_of_class(cls, Handle)
+    if row == NULL:
+        raise TypeError(f"sizeof() takes one of this package's struct, handle or enum classes, not {cls!r}")
+    return row.size

@@ -1,0 +1,218 @@
+# Integers, reals and enums.
+
+cdef enum:
+    RECENT_SLOTS = 32
+
+cdef object enum_metaclass = enums.CudaEnumType
+
+cdef Type ADDRESS
+ADDRESS.name, ADDRESS.kind, ADDRESS.flags, ADDRESS.size = b"an address", CG_INTEGER, CG_OPAQUE, sizeof(void *)
+
+
+cdef inline bint is_integer_like(Type *type) noexcept:
+    return type.kind in (CG_INTEGER, CG_ENUM, CG_HANDLE)
+
+
+cdef inline bint is_number(Type *type) noexcept:
+    return is_integer_like(type) or type.kind in (CG_REAL, CG_COMPLEX, CG_BOOLEAN)
+
+
+cdef inline bint is_pointer(Type *type) noexcept:
+    return type.kind in (CG_MEMORY, CG_TEXT, CG_REFERENCE, CG_LIST, CG_KERNEL_ARGUMENTS, CG_CALLBACK)
+
+
+cdef bint is_whole(value) noexcept:
+    """Whether int(value) loses nothing: a float has __int__ too, but also __float__."""
+    cdef PyTypeObject *cls = <PyTypeObject *>class_pointer(value)
+    return slot_of(cls, Py_nb_index) != NULL or (slot_of(cls, Py_nb_int) != NULL and slot_of(cls, Py_nb_float) == NULL)
+
+
+cdef inline uint64_t read_bits(const void *source, unsigned size, bint is_signed) noexcept:
+    """Through memcpy, since a packed struct's fields are not aligned."""
+    cdef uint64_t eight
+    cdef uint32_t four
+    cdef uint16_t two
+    if size == 4:
+        memcpy(&four, source, 4)
+        return <uint64_t><int32_t>four if is_signed else four
+    if size == 8:
+        memcpy(&eight, source, 8)
+        return eight
+    if size == 2:
+        memcpy(&two, source, 2)
+        return <uint64_t><int16_t>two if is_signed else two
+    return <uint64_t>(<const int8_t *>source)[0] if is_signed else (<const uint8_t *>source)[0]
+
+
+cdef inline void write_bits(void *destination, unsigned size, uint64_t bits) noexcept:
+    cdef uint32_t four = <uint32_t>bits
+    cdef uint16_t two = <uint16_t>bits
+    if size == 4:
+        memcpy(destination, &four, 4)
+    elif size == 8:
+        memcpy(destination, &bits, 8)
+    elif size == 2:
+        memcpy(destination, &two, 2)
+    else:
+        (<uint8_t *>destination)[0] = <uint8_t>bits
+
+
+cdef inline void *read_pointer(const void *source) noexcept:
+    return <void *><uintptr_t>read_bits(source, sizeof(void *), False)
+
+
+cdef inline void write_pointer(void *destination, const void *pointer) noexcept:
+    memcpy(destination, &pointer, sizeof(void *))
+
+
+cdef inline object as_int(Type *type, uint64_t bits):
+    if type.flags & CG_SIGNED:
+        return <int64_t>bits
+    return bits
+
+
+cdef uint64_t bits_within(Type *type, unsigned width, number) except? 1:
+    cdef int overflow
+    cdef long long signed_bits = PyLong_AsLongLongAndOverflow(number, &overflow)
+    cdef bint is_signed = type.flags & CG_SIGNED
+    if not overflow:
+        if is_signed and signed_bits >> (width - 1) in (0, -1):
+            return <uint64_t>signed_bits
+        if not is_signed and signed_bits >= 0 and (width == 64 or not signed_bits >> width):
+            return <uint64_t>signed_bits
+    span = <object>1 << width
+    low, high = (-span // 2, span // 2 - 1) if is_signed else (0, span - 1)
+    if low <= number <= high:
+        return number
+    shown = int(number) if int.bit_length(number) < 256 else "the number"
+    raise OverflowError(f"{shown} is out of range for {name_of(type)} ({low} to {high})")
+
+
+cdef inline bint is_quantity(Type *type) noexcept:
+    """Such as a size, which programs compute as `bits / 8`; and not an address, a handle or an enum."""
+    return type.kind in (CG_INTEGER, CG_HANDLE) and not type.flags & (CG_OPAQUE | CG_DEVICE)
+
+
+cdef object whole_number(Type *type, value):
+    """The int that an argument of an integer or enum type stands for."""
+    if type.kind == CG_ENUM:
+        check_enum(type, value)
+    if isinstance(value, int):
+        return value
+    value = adopted(value)
+    if isinstance(value, Handle) and (<Handle>value).type.flags & (CG_OPAQUE | CG_DEVICE):
+        reject(value, "an int")
+    if is_whole(value):
+        return PyNumber_Index(value) if hasattr(value, "__index__") else int(value)
+    if type.flags & CG_TRUNCATES and hasattr(value, "__float__"):
+        return int(PyFloat_AsDouble(value))
+    if is_quantity(type) and hasattr(value, "is_integer"):
+        if not value.is_integer():
+            raise TypeError(f"expected an int, and {value} is not a whole number")
+        return int(value)
+    reject(value, f"{name_of(type)} or an int" if type.kind == CG_ENUM else "an int")
+
+
+cdef int check_enum(Type *type, value) except -1:
+    if class_pointer(value) == type.cls or not flags_of(value) & IS_ENUM:
+        return 0
+    given = value.__class__.__name__
+    if given == name_of(type):  # the same enum, from another build or from cuda.bindings
+        return 0
+    if set(text(type.c_names).split()).isdisjoint(getattr(value, "_c_names_", (given,))):
+        raise TypeError(f"expected a member of {name_of(type)}, but {value.name} is a member of {given}")
+    if int(value) not in class_of(type)._by_value_:
+        raise TypeError(f"{name_of(type)} has no counterpart of {given}.{value.name}")
+    return 0
+
+
+cdef int put_integer(Type *type, value, void *destination) except -1:
+    write_bits(destination, type.size, bits_within(type, 8 * type.size, whole_number(type, value)))
+    return 0
+
+
+cdef int put_boolean(Type *type, value, void *destination) except -1:
+    write_bits(destination, type.size, bits_within(type, 1, whole_number(type, value)))
+    return 0
+
+
+cdef int put_real(Type *type, value, void *destination) except -1:
+    if not isinstance(value, float) and isinstance(adopted(value), Handle):
+        reject(value, "a number")
+    return write_real(destination, type.size, PyFloat_AsDouble(value))
+
+
+cdef int put_complex(Type *type, value, void *destination) except -1:
+    if isinstance(value, str) or isinstance(adopted(value), Handle):
+        reject(value, "a number")
+    number = complex(value)
+    write_real(destination, type.size // 2, number.real)
+    return write_real(<char *>destination + type.size // 2, type.size // 2, number.imag)
+
+
+cdef int write_real(void *destination, size_t size, double wide) except -1:
+    cdef float narrow = <float>wide
+    cdef long double widest = wide
+    if size == sizeof(float):
+        if isinf(narrow) and not isinf(wide):
+            raise OverflowError(f"{wide} is out of range for float")
+        memcpy(destination, &narrow, sizeof(float))
+    elif size == sizeof(double):
+        memcpy(destination, &wide, sizeof(double))
+    else:
+        memcpy(destination, &widest, sizeof(widest))
+    return 0
+
+
+cdef double read_real(const void *source, size_t size) noexcept:
+    cdef float narrow
+    cdef double wide
+    cdef long double widest
+    if size == sizeof(float):
+        memcpy(&narrow, source, sizeof(float))
+        return narrow
+    if size == sizeof(double):
+        memcpy(&wide, source, sizeof(double))
+        return wide
+    memcpy(&widest, source, sizeof(widest))
+    return <double>widest
+
+
+cdef object load_complex(Type *type, const void *source):
+    cdef size_t half = type.size // 2
+    return PyComplex_FromDoubles(read_real(source, half), read_real(<const char *>source + half, half))
+
+
+cdef list members_of(Type *type):
+    cdef const Member *rows = <const Member *>type.rows
+    return [(text(rows[i].name), as_int(type, rows[i].value)) for i in range(type.count)]
+
+
+cdef object make_enum(Type *type):
+    cdef const Member *rows = <const Member *>type.rows
+    docs = [text(rows[i].doc) for i in range(type.count)]
+    module = <object>type.library.module
+    return enums.make(module, name_of(type), text(type.doc), members_of(type), docs, type.size, text(type.c_names))
+
+
+cdef inline Recent *recent_member(Type *type, uint64_t bits) except NULL:
+    """Valid until the next call into Python."""
+    cdef Recent *slot = &type.recent[bits % RECENT_SLOTS] if type.recent else NULL
+    return slot if slot and slot.member and slot.value == bits else look_up_member(type, bits)
+
+
+cdef Recent *look_up_member(Type *type, uint64_t bits) except NULL:
+    cls, number = class_of(type), as_int(type, bits)
+    member = cls._by_value_.get(number)
+    if member is None:
+        member = enums.unknown_member(cls, number)
+    alone = (member,)
+    if type.recent == NULL:
+        type.recent = <Recent *>calloc(RECENT_SLOTS, sizeof(Recent))
+        if type.recent == NULL:
+            raise MemoryError
+    cdef Recent *slot = &type.recent[bits % RECENT_SLOTS]
+    Py_XDECREF(slot.alone)
+    Py_INCREF(alone)
+    slot[0] = Recent(bits, <PyObject *>member, <PyObject *>alone)
+    return slot

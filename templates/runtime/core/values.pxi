@@ -1,0 +1,146 @@
+# The two directions for any type: `put` writes a Python value as C, and `load` reads it back.
+
+cdef dict classes = {}  # by qualified name, so that the modules of a package share their handles
+cdef dict modules = {}  # those of the package that are imported, by their own name
+
+
+cdef inline object class_of(Type *type):
+    return <object>type.cls if type.cls else find_class(type)
+
+
+cdef object find_class(Type *type):
+    cdef Slots slots = Slots(<void *>create_handle, <void *>call_handle_class, NULL, NULL, NULL, NULL)
+    if type.flags & CG_STREAM:
+        slots.methods = STREAM_METHODS
+    name = f"{package}.{text(type.name)}"
+    cls = classes.get(name)
+    if cls is None:
+        home, _, own_name = text(type.name).partition(".")
+        if home != text(type.library.name) and type.kind != CG_HANDLE:
+            cls = getattr(modules[home], own_name)
+        elif type.kind == CG_ENUM:
+            cls = make_enum(type)
+        elif type.kind == CG_RECORD:
+            cls = make_struct_class(name.encode(), type)
+        else:
+            cls = make_class(name.encode(), type.doc, type, Handle, slots)
+        cls = classes.setdefault(name, cls)  # another thread may have been faster
+    type.cls = <PyObject *>cls
+    return cls
+
+
+cdef inline bint put_quickly(Type *type, PyObject *value, void *destination) noexcept:
+    """The common cases: a small int that is sure to fit, or just the expected enum or handle."""
+    cdef PyObject *cls = class_at(value)
+    cdef uint64_t bits
+    if cls == type.cls and type.kind == CG_HANDLE:
+        bits = read_bits((<Handle>value).storage, type.size, False)
+    elif cls != INT and not (cls == type.cls and type.kind == CG_ENUM):
+        return False
+    elif not small_int(value, &bits) or bits >= type.int_limit:
+        return False
+    write_bits(destination, type.size, bits)
+    return True
+
+
+cdef int put(Type *type, value, void *destination, Scope *scope, size_t *room) except -1:
+    """`scope` keeps what a pointer leads to, and `room` is told how much that is."""
+    cdef int kind = type.kind
+    if kind == CG_INTEGER or kind == CG_ENUM:
+        put_integer(type, value, destination)
+    elif kind == CG_HANDLE:
+        write_bits(destination, type.size, handle_bits(type, value))
+    elif kind == CG_REAL:
+        put_real(type, value, destination)
+    elif kind == CG_COMPLEX:
+        put_complex(type, value, destination)
+    elif kind == CG_BOOLEAN:
+        put_boolean(type, value, destination)
+    elif kind == CG_BYTES:
+        put_bytes(type, value, destination)
+    elif kind == CG_RECORD:
+        memcpy(destination, lend(scope, type, value), type.size)
+    elif kind == CG_MEMORY:
+        write_pointer(destination, memory_in(type, value, scope, room))
+    elif kind == CG_KERNEL_ARGUMENTS:
+        write_pointer(destination, kernel_arguments_in(type, value, scope))
+    elif kind == CG_REFERENCE:
+        write_pointer(destination, reference_to(type, value, scope))
+    elif kind == CG_LIST:
+        write_pointer(destination, list_in(type, value, scope, room))
+    elif kind == CG_TEXT:
+        write_pointer(destination, text_in(type, value, scope, room))
+    else:
+        write_pointer(destination, <void *><uintptr_t>handle_bits(type, value))
+    return 0
+
+
+cdef int put_bytes(Type *type, value, void *destination) except -1:
+    cdef bytes data
+    if isinstance(value, str):
+        data = value.encode()
+    elif isinstance(value, (list, tuple)):
+        data = bytes([number + 256 if -128 <= number < 0 else number for number in value])
+    elif PyObject_CheckBuffer(value):
+        data = PyMemoryView_FromObject(value).tobytes()
+    else:
+        reject(value, "bytes")
+    if len(data) > type.size:
+        raise ValueError(f"there is room for {type.size} bytes, not for {len(data)}")
+    if len(data) < type.size and not type.flags & CG_TERMINATED:
+        raise ValueError(f"expected exactly {type.size} bytes, not {len(data)}")
+    memcpy(memset(destination, 0, type.size), PyBytes_AS_STRING(data), len(data))
+    return 0
+
+
+cdef inline object load_quickly(Type *type, const void *source):
+    if type.kind == CG_INTEGER:
+        return as_int(type, read_bits(source, type.size, type.flags & CG_SIGNED))
+    if type.kind == CG_HANDLE and type.cls and not type.flags & CG_PLAIN:
+        return new_handle(<object>type.cls, type, read_bits(source, type.size, False))
+    return load(type, source)
+
+
+cdef object load(Type *type, const void *source):
+    cdef int kind = type.kind
+    cdef uint64_t bits
+    cdef Struct copy
+    if is_integer_like(type) or kind == CG_BOOLEAN or kind == CG_CALLBACK:
+        bits = read_bits(source, type.size, type.flags & CG_SIGNED)
+        if kind == CG_INTEGER or type.flags & CG_PLAIN:
+            return as_int(type, bits)
+        if kind == CG_ENUM:
+            return <object>recent_member(type, bits).member
+        if kind == CG_BOOLEAN:
+            return bits != 0
+        return new_handle(class_of(type), type, bits)
+    if kind == CG_REAL:
+        return read_real(source, type.size)
+    if kind == CG_COMPLEX:
+        return load_complex(type, source)
+    if kind == CG_BYTES:
+        return load_text(type, source, type.size)
+    if kind == CG_RECORD:
+        copy = new_struct(type)
+        memcpy(copy.data, source, type.size)
+        return adopt(copy)
+    source = read_pointer(source)
+    if kind == CG_TEXT:
+        if source == NULL:
+            return None if type.flags & CG_OPTIONAL else load_text(type, <const char *>b"", 0)
+        return load_text(type, source, strlen(<const char *>source))
+    if kind == CG_REFERENCE:
+        return load(type.element, source) if source else None
+    return <uintptr_t>source
+
+
+cdef object load_text(Type *type, const void *source, size_t size):
+    if size and type.flags & (CG_DECODED | CG_TERMINATED):
+        size = strnlen(<const char *>source, size)
+    if type.flags & CG_DECODED:
+        return decoded(<const char *>source, size)
+    return PyBytes_FromStringAndSize(<const char *>source, size)
+
+
+cdef str decoded(const char *characters, size_t size):
+    return PyUnicode_DecodeUTF8(characters, size, b"backslashreplace")

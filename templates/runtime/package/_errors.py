@@ -1,0 +1,42 @@
+"""The exceptions."""
+
+from ._enums import unknown_member
+
+TYPE_CHECKING = False  # importing typing would double the time to the first call
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any, ClassVar
+
+
+class LoadError(RuntimeError):
+    """A shared library, or a function in one, was not found."""
+
+
+class CudaError(Exception):
+    """A function returned a status other than success."""
+
+    _status_enum: "ClassVar[Any]"
+
+    def __init__(
+        self,
+        status: int,
+        function: str = "",
+        description: str | None = None,
+        log: str | None = None,
+        outputs: "tuple[Any, ...]" = (),
+        detail: "Any" = None,
+    ) -> None:
+        self.status: Any = int(status) if self._status_enum is None else unknown_member(self._status_enum, int(status))
+        self.detail = detail  # the whole status, where that is a struct
+        self.function, self.description, self.log = function, description or "", (log or "").strip()
+        self.outputs = outputs  # those that describe the failure
+        named = f"status {status}" if self._status_enum is None else f"{self.status.name} ({int(status)})"
+        parts = (function, named, self.description, "" if detail is None else repr(detail))
+        super().__init__("\n".join(filter(None, (": ".join(filter(None, parts)), self.log))))
+
+    def __reduce__(self) -> "Any":
+        return type(self), (int(self.status), self.function, self.description, self.log, (), self.detail)
+
+
+def error_class(module: "ModuleType", name: str, status_enum: "Any") -> type:
+    return type(name, (CudaError,), {"__module__": module.__name__, "_status_enum": status_enum})

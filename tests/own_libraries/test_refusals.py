@@ -1,0 +1,95 @@
+"""A mistake in a TOML gives status 2, with the file, the place and the nearest valid word."""
+
+import re
+from dataclasses import fields
+
+import pytest
+from cudagen.errors import CudagenError
+from cudagen.options import Options
+from cudagen.parse import load_api
+from cudagen.plan import plan_package
+from cudagen.selection import select
+from cudagen.spec import roles, tables
+from support.builds import cudagen
+from support.own import write_library
+from support.toolkits import CACHE, ROOT
+
+HEADER = """
+    typedef enum { PAINT_OK, PAINT_BAD } paint_status;
+    typedef enum { FIRST = 1 } numbered;
+    typedef struct { int *weights; int count; } paint_brush;
+    paint_status paint_mix(const int *colours, int count, int *result, double ratio, int *room);
+    paint_status paint_on(void (*notify)(void *), void *data);
+    int paint_sum(void);
+"""
+MISTAKES = {
+    'heders = ["a.h"]': "[library]: there is no key 'heders'. Did you mean 'headers'?",
+    "[function]": "its top level: there is no key 'function'. Did you mean 'functions'?",
+    'defines = "A"': "[library] defines: write a list, not 'A'",
+    'defines = ["A\\nB"]': "[library] defines: write NAME or NAME=value",
+    'wheel = "--index-url x"': "[library] wheel: '--index-url x' is not a requirement",
+    'prelude = "#include <absent.h>"': "[library]: the C compiler rejects the headers, defines or prelude: absent.h",
+    'shares_types_with = ["drivr"]': "[library] shares_types_with: There is no library named 'drivr'. Did you mean 'driver'?",
+    'shares_types_with = ["paint.toml"]': "paint.toml leads back to this library",
+    '[python]\nstatus = "paint_staus"': "[python] status: the headers have no type 'paint_staus'. Did you mean 'paint_status'?",
+    '[python]\nstatus = "double"': "[python] status: double is not an enum, an integer, or a struct",
+    '[python]\nstatus = "numbered"': "[python] success: no numbered has the value 0",
+    '[python]\nstatus = "paint_status"\ndescribe = "paint_sum"': "[python] describe: paint_sum must take a status",
+    '[python]\nrules = ["txt"]': "[python] rules: there is no choice 'txt'. Did you mean 'text'?",
+    '[python]\nerror = "a b"': "[python] error: 'a b' cannot be a name",
+    '[functions]\npaint_mix.result = "output"': "[functions] paint_mix.result: there is no role 'output'. Did you mean 'out",
+    '[functions]\npaint_mix.colors = "raw"': "[functions] paint_mix.colors: paint_mix has no parameter 'colors'. Did you mean 'colours'?",
+    '[functions]\npaint_max.result = "out"': "the headers have no function 'paint_max'. Did you mean 'paint_mix'?",
+    '[functions]\npaint_mix.colours = { role = "list", cuont = "count" }': "there is no key 'cuont'. Did you mean 'count'?",
+    '[functions]\npaint_mix.colours = { role = "list", count = "cnt" }': "its count, 'cnt', is no parameter there. Did you mean 'count'?",
+    '[functions]\npaint_mix.colours = { role = "list", count = "ratio" }': "its count must be an integer, and that is double ratio",
+    '[functions]\npaint_mix.colours = { role = "list", count = "room" }': "its count, room, is a pointer",
+    '[functions]\npaint_mix.colours = "list"': "[functions] paint_mix.colours: the key 'count' is missing",
+    '[functions]\npaint_mix.result = { role = "out", count = 2 }': "there is no key 'count'",
+    '[functions]\npaint_mix.colours = "out"': "is for a pointer to a writable value, and this is const int *",
+    '[functions]\npaint_mix.count = "out"': "is for a pointer, and this is int",
+    '[functions]\npaint_mix.result = "out_list"': "give it `count` or `size_from`",
+    '[functions]\npaint_mix.result = { role = "out_list", size_from = "paint_on" }': "paint_on must take only what",
+    '[functions]\npaint_mix.result = "out"\n"paint_mix paint_on".result = "raw"': "paint_mix.result has two entries",
+    '[functions]\npaint_sum.return = "status"': "which is not the `status` of [python]",
+    '[functions]\npaint_sum.return = "out"': "the role 'out' is not for a result",
+    '[functions]\npaint_on.notify = { role = "callback", data = "data", lifetime = "kept" }': "needs an entry in [lifetimes]",
+    '[structs]\npaint_brush.weights = "out"': "[structs] paint_brush.weights: the role 'out' is not for a field",
+    '[structs]\npaint_brush.weight = "raw"': "paint_brush has no field 'weight'. Did you mean 'weights'?",
+    '[conventions]\n"int* result" = "out"': "no declaration 'int* result'. Did you mean 'int *result'?",
+    '[choices]\nFIRST = "doubel"': "[choices] FIRST: the headers have no type 'doubel'. Did you mean 'double'?",
+    '[lifetimes.a]\nkeep = { paint_on = "date" }\nrelease = {}': "paint_on has no parameter 'date'. Did you mean 'data'?",
+    "[python": "is not valid TOML",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("toml", "message"), MISTAKES.items(), ids=range(len(MISTAKES)))
+def test_each_mistake_is_named(toml, message, tmp_path):
+    path = write_library(tmp_path, HEADER, toml=toml)
+    with pytest.raises(CudagenError, match=f"^{path}.*{re.escape(message)}"):
+        (located,) = select(None, [str(path)], CACHE).libraries
+        plan_package([(located.library, load_api(located, CACHE))], Options())
+
+
+@pytest.mark.parametrize("command", ["build", "parse", "lookup mix"])
+def test_every_command_ends_with_status_2(command, tmp_path):
+    path = write_library(tmp_path, HEADER, toml='[functions]\npaint_mix.colors = "raw"')
+    result = cudagen(*command.split(), "--library", path, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (2, "") and "Did you mean 'colours'?" in result.stderr
+    assert not list(tmp_path.glob("generated/*/cudabind"))
+
+
+@pytest.mark.parametrize(("name", "message"), [("my-lib", "Rename the file"), ("driver", "would both be the module")])
+def test_a_file_whose_name_will_not_do(name, message, tmp_path):
+    result = cudagen(
+        "generate", "--library", write_library(tmp_path, "", name=name), "--library", "driver", cwd=tmp_path
+    )
+    assert result.returncode == 2 and message in result.stderr
+
+
+def test_the_manual_has_every_key_role_and_rule():
+    manual = (ROOT / "docs/libraries.md").read_text()
+    classes = [each for each in vars(tables).values() if hasattr(each, "__dataclass_fields__")]
+    words = {field.name for cls in (*classes, *roles.BY_WORD.values()) for field in fields(cls)}
+    words |= {*roles.BY_WORD, *tables.RuleName.__args__, *tables.QuestionName.__args__}
+    assert {word for word in words if f"`{word}`" not in manual} == set()

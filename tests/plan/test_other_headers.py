@@ -1,0 +1,60 @@
+"""The rules that need no opting into, on six libraries with a TOML of a few lines each.
+
+judged.toml has every role that they give there. Each was model-labelled as right, from its header's text.
+"""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+from cudagen.plan.shapes import target_of
+from cudagen.spec.roles import Raw, UserData, Value
+from support.oracle import clang_functions
+from support.toolkits import ROOT, located, planned
+
+FOLDER = Path(__file__).with_name("minimal")
+JUDGED = tomllib.loads(FOLDER.with_name("judged.toml").read_text())
+# These two are the system's, so another machine may have more functions than were judged.
+VERSIONS = {"zlib": ("ZLIB_VERSION", "1.2.13"), "sqlite": ("SQLITE_VERSION", "3.40.1")}
+
+
+def module_of(name):
+    return planned(None if name in VERSIONS else "13.1", FOLDER / f"{name}.toml")
+
+
+def is_as_judged(name):
+    macro, version = VERSIONS.get(name, (None, None))
+    return module_of(name).constants.get(macro) == version
+
+
+@pytest.mark.parametrize("name", JUDGED)
+def test_each_role_from_a_rule_is_one_that_was_judged(name):
+    ruled = {
+        (use.role.word, f"{owner}.{use.name}")
+        for owner, use in module_of(name).uses
+        if not isinstance(use.role, Raw | UserData | Value)
+    }
+    judged = {(word, subject) for word, subjects in JUDGED[name].items() for subject in subjects.split()}
+    if not is_as_judged(name):
+        subjects = {subject for _, subject in judged}
+        ruled, judged = {pair for pair in ruled if pair[1] in subjects}, judged & ruled
+    assert ruled == judged and ruled
+
+
+@pytest.mark.parametrize("name", JUDGED)
+def test_the_manual_has_how_many_pointers_are_raw(name):
+    module = module_of(name)
+    pointers = [use for wrapper in module.wrappers for use in wrapper.parameters if target_of(module.api, use.ctype)]
+    raw, handles = (sum(isinstance(use.role, cls) for use in pointers) for cls in (Raw, Value))
+    row = f"| {len(module.wrappers)} | {len(pointers)} | {handles} | {len(pointers) - raw - handles} | {raw} |"
+    assert (row if is_as_judged(name) else module.library.source.title) in (ROOT / "docs/libraries.md").read_text()
+
+
+@pytest.mark.parametrize("name", JUDGED)
+def test_a_module_has_every_function_of_its_own_headers_and_no_other(name):
+    module = module_of(name)
+    accounted = {wrapper.function.symbol or wrapper.function.name for wrapper in module.wrappers}
+    omitted = {omission.name for omission in module.omissions}
+    declared = clang_functions(located(None if name in VERSIONS else "13.1", FOLDER / f"{name}.toml"))
+    own = {function for function, file in declared.items() if file.startswith(name[:4])}
+    assert accounted <= own <= accounted | omitted

@@ -1,0 +1,40 @@
+"""Small C libraries, such as a user would bind."""
+
+import subprocess
+import textwrap
+from importlib import import_module
+from pathlib import Path
+
+from support.builds import cudagen, imported
+
+MINIMAL = '[library]\ntitle = "{title}"\nheaders = ["{name}.h"]\ninclude_dirs = ["."]\nsoname = "{soname}"\n'
+
+
+def write_library(folder, header, code="", toml="", name="paint", flags=()):
+    """The path of its TOML, to which `toml` is added. A process loads one library of a soname, so each has its own."""
+    folder.mkdir(parents=True, exist_ok=True)
+    soname = f"lib{name}_{abs(hash(folder)):x}.so"
+    (folder / f"{name}.h").write_text(textwrap.dedent(header))
+    (folder / f"{name}.toml").write_text(
+        MINIMAL.format(title=name.title(), name=name, soname=soname) + textwrap.dedent(toml)
+    )
+    if code:
+        command = ["cc", "-shared", "-fPIC", "-w", f"-I{folder}", *flags, "-xc", "-", "-o", folder / soname]
+        subprocess.run(command, input=f'#include "{name}.h"\n{code}', text=True, check=True)
+    return folder / f"{name}.toml"
+
+
+def bound(toml, *arguments):
+    """The library's module, built in a package of its own."""
+    package, out = f"p{abs(hash((toml, arguments))):x}", toml.parent / "out"
+    result = cudagen("build", "--library", toml, "--package", package, "--out", out, *arguments)
+    assert result.returncode == 0, result.stderr
+    return imported(toml.stem, out, package)
+
+
+def sibling(module, name):
+    return import_module(f"{module.__name__.rpartition('.')[0]}.{name}")
+
+
+def report_of(module):
+    return Path(module.__file__).with_name(f"{module.__name__.rpartition('.')[2]}.report.md").read_text()
