@@ -47,7 +47,7 @@ def library_names() -> list[str]:
 
 
 def is_path(reference: str) -> bool:
-    return reference.endswith(".toml")
+    return reference.lower().endswith(".toml")
 
 
 def load_library(reference: str | Path) -> Library:

@@ -48,7 +48,7 @@ cdef inline Traits *traits_of(PyObject *cls) except NULL:
 
 
 cdef set lineage(cls):
-    return {f"{base.__module__}.{base.__name__}" for base in cls.__mro__}
+    return {f"{getattr(base, '__module__', '')}.{base.__name__}" for base in cls.__mro__}
 
 
 cdef int flags_for(cls, set bases) except -1:

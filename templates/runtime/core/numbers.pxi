@@ -202,10 +202,9 @@ cdef inline Recent *recent_member(Type *type, uint64_t bits) except NULL:
 
 
 cdef Recent *look_up_member(Type *type, uint64_t bits) except NULL:
-    cls, number = class_of(type), as_int(type, bits)
-    member = cls._by_value_.get(number)
-    if member is None:
-        member = enums.unknown_member(cls, number)
+    member = as_int(type, bits)
+    if type.kind == CG_ENUM:  # a status may be a plain integer
+        member = enums.unknown_member(class_of(type), member)
     alone = (member,)
     if type.recent == NULL:
         type.recent = <Recent *>calloc(RECENT_SLOTS, sizeof(Recent))

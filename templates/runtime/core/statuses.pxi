@@ -1,21 +1,15 @@
 # One call: its status on the way out.
 
 cdef object status_of(Call *call, uint64_t status):
-    if call.library.status.kind == CG_INTEGER:
-        return as_int(call.library.status, status)
     return <object>recent_member(call.library.status, status).member
 
 
 cdef object status_alone(Call *call, uint64_t status):
-    if call.library.status.kind == CG_INTEGER:
-        return (status_of(call, status),)
     return <object>recent_member(call.library.status, status).alone
 
 
 cdef object reply(Call *call, uint64_t status, Type *type, const void *output):
     value = load_quickly(type, output)
-    if call.library.status.kind == CG_INTEGER:
-        return status_of(call, status), value
     return pair(recent_member(call.library.status, status).member, value)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import ctypes
 import os
 import pickle
 import subprocess
@@ -144,3 +145,11 @@ def fail_on_two_threads():
 def test_a_call_fails_while_another_threads_failure_is_being_logged():
     messages = run_isolated(fail_on_two_threads, path=package(), timeout=60)
     assert messages == [b"Returning 1 from cuMemFree", b"Returning 101 from cuDeviceGet"]
+
+
+def test_a_class_that_has_no_module(driver, fake):
+    """As one has that is made by code which `exec` runs."""
+    namespace = {"ctypes": ctypes}
+    exec("buffer = (ctypes.c_char * 12347)()", namespace)
+    assert not hasattr(type(namespace["buffer"]), "__module__")
+    assert driver.cuMemcpyDtoH(namespace["buffer"], ADDRESS, 12347) == (0,)
