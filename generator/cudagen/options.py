@@ -14,6 +14,11 @@ class Options:
     only: tuple[str, ...] = ()  # globs over public names; empty means everything
     errors: Literal["return", "raise"] = "return"
 
+    @property
+    def replaces_nvidias(self) -> bool:
+        """Whether the package stands in for `cuda-bindings`, to the packages that were compiled against that too."""
+        return self.package == "cuda.bindings"
+
     def __post_init__(self) -> None:
         parts = self.package.split(".")
         if not all(part.isidentifier() and part.isascii() and not keyword.iskeyword(part) for part in parts):

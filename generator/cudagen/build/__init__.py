@@ -56,7 +56,7 @@ def build(request: Request) -> Result:
         if request.wheel:
             from cudagen.build.wheel import write_wheel
 
-            wheel = write_wheel(output, options.package, selection)
+            wheel = write_wheel(output, options, selection)
         now = output.manifest()
         removed = [name for name in earlier.files if name.endswith(".so") and name not in now.files]
         return Result(selection, output, now.counts, was_current, wheel, removed)
@@ -107,14 +107,13 @@ def _write(
         made = emit_package(plan, located, selection.version, selection.toolkit.release if selection.toolkit else "")
     output.check_free(list(made.files))
     extensions = []
-    for module, inputs in made.extensions.items():
-        sources = {name: made.files[name] for name in inputs}
-        if module == CORE:
+    for module, compiled in made.extensions.items():
+        sources, library = {name: made.files[name] for name in compiled.files}, compiled.library
+        if library is None:
             extensions.append(Extension(module, "", sources))
         else:
-            extensions.append(
-                Extension(module, package, sources, located[module].include_flags, read[module].headers_digest)
-            )
+            flags, headers = located[library].include_flags, read[library].headers_digest
+            extensions.append(Extension(module, package, sources, flags, headers))
     keys = {extension.module: extension.key for extension in extensions}
     files = {name: text.encode() for name, text in made.files.items()} | output.still_valid_binaries(keys, CORE)
     if toolchain:
@@ -123,7 +122,7 @@ def _write(
     def check(root: Path) -> None:
         if toolchain:
             with progress.stage("Importing"):
-                _import(root, [f"{package}.{name}" for name in located])
+                _import(root, [f"{package}.{name}" for name in made.extensions])
 
     counts = {module.name: summary(module) for module in plan.modules}
     output.replace(

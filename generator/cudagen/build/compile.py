@@ -65,13 +65,17 @@ class Extension:
 
     module: str
     package: str  # empty for _core, which is the same in any package and for any toolkit
-    sources: Mapping[str, str]  # by file name
+    sources: Mapping[str, str]  # by file name; the first, Cython or C, includes the others
     include_flags: Sequence[str] = ()
     headers_digest: str = ""
 
     @property
     def key(self) -> str:
         return digest(self.package, self.module, self.headers_digest, *self.sources, *self.sources.values())
+
+    @property
+    def main(self) -> str:
+        return next(iter(self.sources))
 
     @property
     def is_core(self) -> bool:
@@ -90,7 +94,7 @@ def compile_modules(toolchain: Toolchain, extensions: Sequence[Extension], cache
                 write_sealed(entry, binary)
         return extension.module + SUFFIX, binary
 
-    longest_first = sorted(extensions, key=lambda each: (not each.is_core, -len(each.sources[f"{each.module}.pyx"])))
+    longest_first = sorted(extensions, key=lambda each: (not each.is_core, -len(each.sources[each.main])))
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
         return dict(pool.map(compiled, longest_first))
@@ -107,12 +111,13 @@ def _compile(toolchain: Toolchain, extension: Extension) -> bytes:
             Path(scratch, package, "__init__.py").touch()
         for file, text in extension.sources.items():
             Path(scratch, folder, file).write_text(text, "utf-8")
-        step("Cython")
-        cython = [sys.executable, "-P", "-m", "cython", "-X", "emit_code_comments=False", "-I", "."]
-        result = subprocess.run(
-            [*cython, f"{folder}/{module}.pyx"], cwd=scratch, capture_output=True, text=True, errors="replace"
-        )
-        _check("Cython", module, result)
+        if extension.main.endswith(".pyx"):
+            step("Cython")
+            cython = [sys.executable, "-P", "-m", "cython", "-X", "emit_code_comments=False", "-I", "."]
+            result = subprocess.run(
+                [*cython, folder / extension.main], cwd=scratch, capture_output=True, text=True, errors="replace"
+            )
+            _check("Cython", module, result)
         step("C")
         flags = [*_FLAGS, _OPTIMISE_CORE if extension.is_core else _OPTIMISE_LIBRARY, *extension.include_flags]
         # After the library's folders, since it may have an object.h of its own. Python.h finds its others beside it.

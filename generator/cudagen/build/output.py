@@ -106,6 +106,7 @@ class Output:
         new = self._work.joinpath("new", *self._parts)
         new.mkdir(parents=True)
         for name, content in files.items():
+            (new / name).parent.mkdir(exist_ok=True)
             (new / name).write_bytes(content)
         digests = {name: file_digest(new / name) for name in sorted(files)}
         (new / MANIFEST).write_text(json.dumps(asdict(manifest) | {"files": digests}, indent=1) + "\n")
@@ -121,7 +122,16 @@ class Output:
             new.rename(self.folder)
 
     def _ours_among(self, folder: str, names: list[str]) -> list[str]:
-        return [*self.manifest().files, MANIFEST, "__pycache__"] if Path(folder) == self.folder else []
+        """Of the names in one folder of the package: our files, and our folders if they hold nothing else."""
+        ours = {self.folder / name for name in (*self.manifest().files, MANIFEST)}
+        our_folders = {path.parent for path in ours}
+
+        def is_ours(path: Path) -> bool:
+            if path in our_folders:
+                return all(map(is_ours, path.iterdir()))
+            return path in ours or (path.name == "__pycache__" and path.parent in our_folders)
+
+        return [name for name in names if is_ours(Path(folder, name))]
 
     def _clean(self) -> None:
         for name in ("new", "old"):

@@ -10,20 +10,26 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from packaging import tags
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from cudagen.build.compile import SUFFIX
 from cudagen.build.output import Output
 from cudagen.errors import CudagenError
 from cudagen.files import write_atomic
+from cudagen.options import Options
 from cudagen.selection import Selection
+from cudagen.toolkit import Located
+from cudagen.toolkit.contents import METAPACKAGE
 
 _SHIPPED = re.compile(rf"\w+{re.escape(SUFFIX)}|(?!_built_from\.).*\.(py|pyi)|cy\w+\.pxd|py\.typed")
 _GENERATOR = "Generator: cudagen"
 
 
-def write_wheel(output: Output, package: str, selection: Selection) -> Path:
-    version, libraries = selection.version, [each.library.name for each in selection.libraries]
-    requirements = filter(None, (each.requirement for each in selection.libraries))
+def write_wheel(output: Output, options: Options, selection: Selection) -> Path:
+    package, libraries = options.package, [each.library.name for each in selection.libraries]
+    # With a local part, pip installs it over NVIDIA's of the same version, and it still meets others' requirements.
+    version = f"{selection.version}+cudagen" if options.replaces_nvidias else selection.version
     name = re.sub(r"[._]+", "_", package).strip("_").lower()
     # Plain linux_*: a manylinux tag is a promise about glibc that only the machine that builds can keep.
     interpreter = next(iter(tags.sys_tags()))
@@ -34,7 +40,7 @@ def write_wheel(output: Output, package: str, selection: Selection) -> Path:
         f"Name: {name.replace('_', '-')}",
         f"Version: {version}",
         f"Summary: Python bindings for {', '.join(libraries)}",
-        *(f"Requires-Dist: {requirement}" for requirement in sorted(set(requirements))),
+        *(_needs_like_nvidias(selection) if options.replaces_nvidias else _needs(selection.libraries)),
     ]
     files = {
         f"{package.replace('.', '/')}/{file}": (output.folder / file).read_bytes()
@@ -57,6 +63,31 @@ def write_wheel(output: Output, package: str, selection: Selection) -> Path:
         raise CudagenError(f"{wheel} was not written by cudagen, and will not be replaced. Move it away.")
     write_atomic(wheel, buffer.getvalue())
     return wheel
+
+
+def _needs(libraries: Iterable[Located]) -> list[str]:
+    return sorted({f"Requires-Dist: {each.requirement}" for each in libraries if each.requirement})
+
+
+def _needs_like_nvidias(selection: Selection) -> list[str]:
+    """Any minor version will do, so that it can be installed beside packages that pin the libraries."""
+    lines, components = ["Provides-Extra: all"], set()
+    for each in selection.libraries:
+        capsules, offered = each.library.capsules, selection.toolkit.pins if selection.toolkit else {}
+        if not capsules or not each.requirement:
+            lines += _needs([each])
+        elif capsules.linked_in:
+            required = Requirement(each.requirement)
+            required.specifier = SpecifierSet(f"=={each.major}.*")
+            lines.append(f"Requires-Dist: {required}")
+        else:
+            names = each.library.source.binary_components
+            components.add(next((name for name in names if name in offered), names[0]))
+    if components:
+        assert selection.toolkit
+        wheels = f"{METAPACKAGE}[{','.join(sorted(components))}]=={selection.toolkit.major}.*"
+        lines.append(f'Requires-Dist: {wheels}; extra == "all"')
+    return lines
 
 
 def _is_ours(wheel: Path, info: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.resources.abc import Traversable
 
 from cudagen.emit.kinds import Flag, Kind
 from cudagen.emit.module import ModuleText
@@ -17,9 +18,17 @@ _CORE_INTERFACE = ("_core.pxd", "_core.h", "_cpython.h")
 
 
 @dataclass(frozen=True)
+class Compiled:
+    """One extension module."""
+
+    library: str | None  # whose headers it includes
+    files: tuple[str, ...]  # its source, and then what that includes
+
+
+@dataclass(frozen=True)
 class Package:
-    files: dict[str, str]  # by name
-    extensions: dict[str, tuple[str, ...]]  # for each compiled module, the files that it is compiled from
+    files: dict[str, str]  # by their path in the package
+    extensions: dict[str, Compiled]  # by the module's name
 
 
 def emit_package(plan: Plan, located: Mapping[str, Located], version: str, release: str) -> Package:
@@ -28,7 +37,7 @@ def emit_package(plan: Plan, located: Mapping[str, Located], version: str, relea
     texts = [ModuleText(module, located[module.name]) for module in plan.modules]
     files = _runtime(render)
     shared = (*_CORE_INTERFACE, "_kinds.h")
-    extensions: dict[str, tuple[str, ...]] = {CORE: ("_core.pyx", *shared)}
+    extensions = {CORE: Compiled(None, ("_core.pyx", *shared))}
     files["__init__.py"] = render("init.py", modules=plan.modules, version=version)
     searched = [text for text in texts if not text.source.system]
     files["_libraries.py"] = render("libraries.py", texts=searched)
@@ -39,17 +48,26 @@ def emit_package(plan: Plan, located: Mapping[str, Located], version: str, relea
         compiled = {f"{name}.pyx": render("module.pyx", **context), f"{name}_tables.h": render("tables.h", **context)}
         for file in text.interface.files:
             compiled[f"{file.module}.pxd"] = render("declarations.pxd", file=file, **context)
-        extensions[name] = (*compiled, *shared)
+        extensions[name] = Compiled(name, (*compiled, *shared))
         files |= compiled
         files[f"{name}.pyi"] = render("module.pyi", **context)
         files[f"{name}.report.md"] = render("report.md", **context)
+        if plan.options.replaces_nvidias and text.module.library.capsules:
+            extensions[f"cy{name}"] = Compiled(name, (f"cy{name}.c",))
+            files[f"cy{name}.c"] = render("capsules.c", **context)
+            files[f"_internal/{name}.py"] = render("symbols.py", **context)
+    if plan.options.replaces_nvidias:
+        files |= {f"_internal/{name}": text for name, text in _files_in(_RUNTIME / "package/_internal").items()}
     return Package(files, extensions)
+
+
+def _files_in(folder: Traversable) -> dict[str, str]:
+    return {path.name: path.read_text("utf-8") for path in sorted(folder.iterdir(), key=str) if path.is_file()}
 
 
 def _runtime(render: Renderer) -> dict[str, str]:
     """The files that are the same in every package."""
-    python_files = sorted((path for path in (_RUNTIME / "package").iterdir() if path.is_file()), key=str)
-    files = {path.name: path.read_text("utf-8") for path in python_files}
+    files = _files_in(_RUNTIME / "package")
     files |= {name: (_RUNTIME / name).read_text("utf-8") for name in _CORE_INTERFACE}
     files["_kinds.h"] = render("kinds.h", kinds=Kind, flags=Flag, max_arguments=MAX_ARGUMENTS)
     kinds = render("kinds.pxi", kinds=Kind, flags=Flag)

@@ -95,7 +95,7 @@ class Interface:
         for function in module.functions:
             self._declare_function(function)
         for name, function in module.called_inline.items():
-            signature = _with_numbered_parameters(function.signature)
+            signature = with_numbered_parameters(function.signature)
             call = f"cg_{function.name}({', '.join(parameter.name for parameter in signature.parameters)})"
             self.files[-1].substitutes.append(Substitute(declaration(signature, f"({name})"), call))
 
@@ -161,7 +161,7 @@ class Interface:
             file.functions.append(self._prototype(signature, with_c_name(function.name), exception))
             return
         if_missing, exception = self._sign_of_exception(function)
-        numbered, c_name = _with_numbered_parameters(signature), f"cg_{function.name}"
+        numbered, c_name = with_numbered_parameters(signature), f"cg_{function.name}"
         file.forwarders.append(
             Forwarder(
                 name=function.name,
@@ -191,7 +191,7 @@ class Interface:
         return self._speller.spell(signature.result, call + exception)
 
 
-def _with_numbered_parameters(signature: Signature) -> Signature:
+def with_numbered_parameters(signature: Signature) -> Signature:
     numbered = (Parameter(f"a{index}", each.type) for index, each in enumerate(signature.parameters))
     return Signature(signature.result, tuple(numbered))
 

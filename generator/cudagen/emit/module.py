@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from cudagen.emit import docs
+from cudagen.emit.capsules import Capsule, capsules_of
 from cudagen.emit.declarations import Interface, symbols_of
 from cudagen.emit.questions import answerers
 from cudagen.emit.spelling import Speller
@@ -50,6 +51,10 @@ class ModuleText:
     def docstrings(self) -> dict[str, str]:
         """By the wrapper's name."""
         return {wrapper.name: docs.function_doc(wrapper, self.module.names) for wrapper in self.module.wrappers}
+
+    @cached_property
+    def capsules(self) -> list[Capsule]:
+        return list(capsules_of(self.module))
 
     @property
     def other_names(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cudagen.spec.decode import Place
 from cudagen.spec.roles import Role
-from cudagen.spec.tables import Choice, Lifetime, MacroEnum, Question, QuestionName, Source, Style, TypeFacts
+from cudagen.spec.tables import Capsules, Choice, Lifetime, MacroEnum, Question, QuestionName, Source, Style, TypeFacts
 
 FOLDER = Path(__file__).parents[1] / "libraries"
 # Our own few typedefs for the GL, EGL and VDPAU headers that NVIDIA's interop headers include.
@@ -67,6 +67,7 @@ class Library:
     choices: dict[str, Choice] = field(default_factory=dict)  # by enumerator
     lifetimes: dict[str, Lifetime] = field(default_factory=dict)
     questions: dict[QuestionName, tuple[Question, ...]] = field(default_factory=dict)
+    capsules: Capsules | None = None
 
     @property
     def reference(self) -> str:

@@ -16,7 +16,7 @@ from cudagen.files import digest, file_digest, read_toml
 from cudagen.spec.decode import Place, decode
 from cudagen.spec.library import FOLDER, RESULT, Entries, Entry, Library, with_major
 from cudagen.spec.roles import Position, Role
-from cudagen.spec.tables import Choice, Lifetime, MacroEnum, Question, QuestionName, Source, Style, TypeFacts
+from cudagen.spec.tables import Capsules, Choice, Lifetime, MacroEnum, Question, QuestionName, Source, Style, TypeFacts
 
 ALL = "all"
 _TAKEN_NAMES = (ALL, "utils")
@@ -39,6 +39,7 @@ class _File:
     choices: dict[str, str | Choice] = field(default_factory=dict)
     lifetimes: dict[str, Lifetime] = field(default_factory=dict)
     questions: dict[str, Question | tuple[Question, ...]] = field(default_factory=dict)
+    capsules: Capsules | None = None
 
 
 def library_names() -> list[str]:
@@ -94,6 +95,7 @@ def _load(path: Path, borrowers: tuple[Path, ...]) -> Library:
             decode(QuestionName, name, place / "questions"): each if isinstance(each, tuple) else (each,)
             for name, each in file.questions.items()
         },
+        capsules=file.capsules,
     )
 
 

@@ -113,3 +113,22 @@ class Question:
 
     calls: tuple[str, ...]
     code: str
+
+
+@dataclass(frozen=True)
+class Undeclared:
+    """A function that returns the status, and that some versions of the headers do not declare."""
+
+    parameters: tuple[str, ...]  # their types
+    per_thread_symbol: str | None = None
+
+
+@dataclass(frozen=True)
+class Capsules:
+    """`[capsules]`: the C interface that extension modules expect, if they were compiled against `cuda.bindings`."""
+
+    if_missing: str  # in C: the status by which they know to look for an exception
+    mangled: tuple[str, ...] = ()  # globs over the types that have Cython's own names there
+    spellings: dict[str, str] = field(default_factory=dict)  # exceptions, by C type or by "function.parameter"
+    undeclared: dict[str, Undeclared] = field(default_factory=dict)
+    linked_in: bool = False  # NVIDIA's package holds the library itself, so ours must require it

@@ -30,7 +30,9 @@ cdef int open_library(Library *library) except -1:
     library.handle = dlopen(library.soname, RTLD_NOW)
     if library.handle == NULL:
         cause = PyUnicode_DecodeFSDefault(dlerror())
-        raise errors.LoadError(f"{text(library.soname)} could not be loaded. {text(library.remedy)} Tried:\n  {cause}")
+        raise errors.missing_library(
+            f"{text(library.soname)} could not be loaded. {text(library.remedy)} Tried:\n  {cause}"
+        )
     return 0
 
 
@@ -49,7 +51,7 @@ cdef void *find_symbol(Library *library, const char *symbol, const char *per_thr
         address = dlsym(library.handle, candidate)
         if address:
             return address
-    raise errors.LoadError(
+    raise errors.FunctionNotFoundError(
         f"{text(library.soname)} has no symbol {candidates[0].decode()}. "
         "It is older than the headers that these bindings were made from; upgrade it to use this function."
     )

@@ -1,5 +1,7 @@
 """The exceptions."""
 
+import sys
+
 from ._enums import unknown_member
 
 TYPE_CHECKING = False  # importing typing would double the time to the first call
@@ -10,6 +12,19 @@ if TYPE_CHECKING:
 
 class LoadError(RuntimeError):
     """A shared library, or a function in one, was not found."""
+
+
+class FunctionNotFoundError(LoadError):
+    """The library was found, and lacks the function."""
+
+
+def missing_library(message: str) -> LoadError:
+    """Code that was written for `cuda.bindings` catches the exception of `cuda.pathfinder`, which it has imported."""
+    theirs = getattr(sys.modules.get("cuda.pathfinder"), "DynamicLibNotFoundError", None)
+    if theirs is None:
+        return LoadError(message)
+    both = type("LoadError", (LoadError, theirs), {"__reduce__": lambda error: (LoadError, error.args)})
+    return both(message)  # type: ignore[no-any-return]
 
 
 class CudaError(Exception):

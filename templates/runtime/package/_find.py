@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ._errors import LoadError
+from ._errors import missing_library
 
 try:
     from ._built_from import FOLDERS
@@ -49,7 +49,7 @@ class Search:
             except OSError as error:
                 if not mode & os.RTLD_NOLOAD:
                     tried.append(str(error))
-        raise LoadError("\n  ".join([f"{self.soname} could not be loaded. {self.remedy} Tried:", *tried]))
+        raise missing_library("\n  ".join([f"{self.soname} could not be loaded. {self.remedy} Tried:", *tried]))
 
     def _missing_folders(self) -> list[str]:
         return [folder for folder in self.built_from if not Path(folder).is_dir()]

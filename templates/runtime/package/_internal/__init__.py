@@ -1,0 +1,1 @@
+"""The private parts of `cuda-bindings` that cuda.core and numba-cuda import."""
