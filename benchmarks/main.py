@@ -8,12 +8,14 @@ from pathlib import Path
 import building
 import calls
 import click
+import ecosystem
 import launch
 from chart import bar_chart
 from support.gpu import has_gpu
 from support.peer import VERSIONS, peer
 
-PARTS = ("calls", "import", "build", "launch")
+PARTS = ("calls", "import", "build", "launch", "ecosystem", "nvml")
+NEED_A_GPU = ("launch", "nvml")
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -85,6 +87,22 @@ def show_launch() -> None:
         )
 
 
+def show_ecosystem() -> None:
+    table(
+        ("import, ms", "cudagen", "13.5.1", "share"),
+        (
+            (f"`{module}`", f"{row['cudagen']:.1f}", f"{row['13.5.1']:.1f}", f"{row['cudagen'] / row['13.5.1']:.2f}")
+            for module, row in ecosystem.time_imports(rounds=21).items()
+        ),
+    )
+
+
+def show_nvml() -> None:
+    columns = ("cudagen", "13.5.1", "pynvml")
+    times = ecosystem.time_queries(rounds=200)
+    table(("ns per query", *columns), ((query, *(f"{row[c]:.0f}" for c in columns)) for query, row in times.items()))
+
+
 @click.command
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--chart", type=click.Path(dir_okay=False, path_type=Path), help="Also draw the calls as an SVG.")
@@ -93,9 +111,10 @@ def main(parts: Sequence[str], chart: Path | None) -> None:
     processor = next((line for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line), "")
     print(f"{processor.partition(': ')[2]}, Python {platform.python_version()}\n")
     shows = {"calls": lambda: show_calls(chart), "import": show_import, "build": show_build, "launch": show_launch}
+    shows |= {"ecosystem": show_ecosystem, "nvml": show_nvml}
     for part in parts or PARTS:
-        if part == "launch" and not has_gpu():
-            print("The launch is left out, since there is no GPU.")
+        if part in NEED_A_GPU and not has_gpu():
+            print(f"The part {part!r} is left out, since there is no GPU.")
         else:
             shows[part]()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from cudagen.errors import CudagenError
+from cudagen.options import Options
 from cudagen.spec import ALL, Library, is_path, library_names, load_library
 from cudagen.toolkit import Located, Toolkit, fetch_toolkit, local_toolkit, locate
 
@@ -19,10 +20,12 @@ class Selection:
     libraries: tuple[Located, ...]  # in alphabetical order
     lacking: tuple[str, ...]  # what `all` left out
 
-    @property
-    def version(self) -> str:
-        """The package's."""
-        return self.toolkit.version if self.toolkit else str(Version(self.libraries[0].library.source.version))
+    def version_of(self, options: Options) -> str:
+        """The package's. Others take that of `cuda.bindings` apart as three numbers."""
+        if self.toolkit is None:
+            return str(Version(self.libraries[0].library.source.version))
+        lacks_patch = self.toolkit.version == self.toolkit.release
+        return self.toolkit.version + (".0" if lacks_patch and options.replaces_nvidias else "")
 
 
 def libraries_named(references: Iterable[str]) -> list[Library]:

@@ -30,7 +30,7 @@ typedef struct {
     cg_Type *type;
     unsigned offset;
     unsigned char bit_offset, bit_width;
-    cg_Term count;  /* a list's count, from the start of the record */
+    cg_Term count;  /* a list's or an array's count, from the start of the record */
     int to_partner; /* the bytes from a callback to its user data, or back; 0 for any other field */
     unsigned char is_user_data;
 } cg_Field;
@@ -82,14 +82,21 @@ typedef struct {
     PyObject *positions; /* by keyword; made on first use */
 } cg_Function;
 
-typedef struct { const char *name; cg_Type *type; } cg_Export;
+/* A name that is made on first use: a type's class or its dtype, or the exception for one status. */
+enum { CG_CLASS, CG_DTYPE, CG_ERROR };
+typedef struct { const char *name; cg_Type *type; int what; int64_t status; } cg_Export;
+
+typedef struct { const char *name; int64_t value; } cg_Constant;
 
 struct cg_Library {
     const char *name, *soname, *remedy, *error_name;
     unsigned char is_searched_for; /* by _find.py; else only the system's loader is asked */
     cg_Type *status;
-    cg_Function *functions; /* these two end with a row of zeros */
+    const char *status_fields; /* of a status that is a struct, with spaces between */
+    cg_Function *functions; /* these three end with a row of zeros */
     const cg_Export *exports;
+    const cg_Constant *constants;
+    unsigned char uses_numpy;
     PyObject *(*dispatch)(cg_Library *, cg_Function *, PyObject *const *, Py_ssize_t, PyObject *);
     /* What the runtime can ask the library, or null. None needs the GIL, and each may set a LoadError. */
     const char *(*describe)(int64_t status);

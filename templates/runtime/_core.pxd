@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 cdef extern from "_core.h":
     enum:
-        CG_MAX_ARGUMENTS, CG_FIRST_PAGE
+        CG_MAX_ARGUMENTS, CG_FIRST_PAGE, CG_CLASS, CG_DTYPE, CG_ERROR
     const size_t CG_UNKNOWN, CG_MAX_OUTPUT_BYTES
 
     ctypedef struct PyMethodDef:
@@ -83,6 +83,12 @@ cdef extern from "_core.h":
     ctypedef struct Export "cg_Export":
         const char *name
         Type *type
+        int what
+        int64_t status
+
+    ctypedef struct Constant "cg_Constant":
+        const char *name
+        int64_t value
 
     ctypedef struct Library "cg_Library":
         const char *name
@@ -91,8 +97,11 @@ cdef extern from "_core.h":
         const char *error_name
         bint is_searched_for
         Type *status
+        const char *status_fields
         Function *functions
         const Export *exports
+        const Constant *constants
+        bint uses_numpy
         void *dispatch
         const char *(*describe)(int64_t) except? NULL nogil
         size_t (*log_size)(void *) except? 0 nogil
@@ -153,6 +162,8 @@ cdef bint is_given(Call *call, int index) noexcept
 cdef bint is_true(Call *call, int index) except -1
 cdef int require(Call *call, int index, size_t count, const char *counted_by) except -1
 cdef int require_bytes(Call *call, int index, const void *memory, size_t count, const char *counted_by) except -1
+cdef size_t length_of(Call *call, int index) except? 0
+cdef size_t span(int64_t start, size_t count, size_t unit) noexcept
 cdef int require_address(Call *call, int index, const void *memory) except -1
 cdef int require_rows(Call *call, int index, const void *memory, size_t width, size_t height, size_t pitch) except -1
 cdef int require_volume(
@@ -165,6 +176,8 @@ cdef object status_of(Call *call, uint64_t status)
 cdef object status_alone(Call *call, uint64_t status)
 cdef object failure(Call *call, uint64_t status, int outputs)
 cdef int fail(Call *call, uint64_t status, void *handle, bint is_new, tuple outputs, detail) except -1
+cdef int fail_with_amount(Call *call, int64_t amount) except -1
+cdef object error_for(Library *library, uint64_t status, str function, str log, tuple outputs, detail)
 
 # keeping.pxi
 cdef object outlive(Call *call)
@@ -180,9 +193,19 @@ cdef object adopt(filled)
 cdef int adopt_argument(Call *call, int index) except -1
 cdef object with_field(made, str name, Call *call, int index)
 cdef int make_room(Call *call, Type *element, size_t count, void *pointer) except -1
-cdef list load_list(Type *element, const void *source, size_t count)
+cdef object load_list(Type *element, const void *source, size_t count)
 cdef object load_text(Type *type, const void *source, size_t size)
 cdef object take_filled(Call *call, int index, size_t size, void *pointer)
+
+# requests.pxi, records.pxi
+cdef void give_version(const void *struct_pointer, size_t offset, unsigned size, uint64_t version) noexcept
+cdef object new_long_struct(Call *call, Type *type, size_t size)
+cdef int take_field(Call *call, int index, request, str path) except -1
+cdef int start_request(Call *call, request) except -1
+cdef bint grow_lists(Call *call, request) except -1
+cdef int trim_lists(request) except -1
+cdef object field_of(request, str path)
+cdef object take_array(Call *call, int index, Type *type, void *pointer)
 
 # variants.pxi
 cdef int variant_in(Call *call, int index, Type *choices, uint64_t key, Variant *variant) except -1

@@ -21,7 +21,7 @@ from libc.errno cimport ENOMEM, errno
 from libc.math cimport isinf
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.stdlib cimport calloc, free, getenv, malloc
-from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp, strlen
+from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp, strerror, strlen
 from posix.dlfcn cimport RTLD_NOW, dlerror, dlopen, dlsym
 from posix.mman cimport MS_ASYNC, msync
 
@@ -67,6 +67,7 @@ cdef extern from "_core.h":
     PyObject *class_at "(PyObject *)Py_TYPE"(PyObject *)
     const bint HAS_GIL "(!CYTHON_COMPILING_IN_CPYTHON_FREETHREADING)"
     const bint PY_LITTLE_ENDIAN
+    const Py_ssize_t PY_SSIZE_T_MAX
     PyObject *Py_NewRef(PyObject *)
     PyObject *INT "((PyObject *)&PyLong_Type)"
     PyObject *FLOAT "((PyObject *)&PyFloat_Type)"
@@ -136,10 +137,12 @@ include "core/values.pxi"
 include "core/pointers.pxi"
 include "core/structs.pxi"
 include "core/fields.pxi"
+include "core/records.pxi"
 include "core/bounds.pxi"
 include "core/calls.pxi"
 include "core/statuses.pxi"
 include "core/outputs.pxi"
+include "core/requests.pxi"
 include "core/variants.pxi"
 include "core/keeping.pxi"
 include "core/callbacks.pxi"

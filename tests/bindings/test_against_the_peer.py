@@ -1,32 +1,16 @@
 """Every function, name and field, beside cuda-bindings."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cache
 
 import pytest
 from support import differential, surfaces
 from support.builds import built
 from support.fake import load_fake
+from support.intended import Intended, unexcused, unreal_or_undocumented
 from support.isolation import run_isolated
 from support.peer import peer
-from support.toolkits import ROOT
 from support.values import ADDRESS
-
-
-@dataclass(frozen=True)
-class Intended:
-    """One difference, which excuses only these parts of these subjects, and only while `holds(ours, theirs)`."""
-
-    subjects: str  # globs over "function", "function/member" or a class's name
-    parts: str  # globs over what is observed of each, with commas between
-    holds: Callable
-
-    def excuses(self, subject, part, ours, theirs):
-        matches = any(fnmatchcase(subject, glob) for glob in self.subjects.split())
-        return matches and any(fnmatchcase(part, glob) for glob in self.parts.split(", ")) and self.holds(ours, theirs)
 
 
 def as_list(value):
@@ -122,14 +106,10 @@ def differing_names(release, library):
     return differences
 
 
-def unexcused(differences):
-    return [each for each in differences if not any(intended.excuses(*each) for intended in INTENDED.values())]
-
-
 @pytest.mark.parametrize("status", [0, 1], ids=["success", "failure"])
 @pytest.mark.parametrize(("release", "library"), CALLED)
 def test_c_receives_the_same_and_python_gets_the_same(release, library, status):
-    assert unexcused(differing_calls(release, library, status)) == []
+    assert unexcused(differing_calls(release, library, status), INTENDED) == []
 
 
 @pytest.mark.parametrize(("release", "library"), CALLED)
@@ -142,17 +122,13 @@ def test_the_peer_refuses_few_of_the_calls(release, library):
 
 @pytest.mark.parametrize(("release", "library"), NAMED)
 def test_constants_members_fields_methods_and_protocols_are_the_same(release, library):
-    assert unexcused(differing_names(release, library)) == []
+    assert unexcused(differing_names(release, library), INTENDED) == []
 
 
 def test_each_intended_difference_is_real_and_documented():
     differences = [each for pair in CALLED for status in (0, 1) for each in differing_calls(*pair, status)]
     differences += [each for pair in NAMED for each in differing_names(*pair)]
-    assert [
-        name for name, intended in INTENDED.items() if not any(intended.excuses(*each) for each in differences)
-    ] == []
-    guide = (ROOT / "docs/migrating.md").read_text()
-    assert [name for name in INTENDED if f"`{name}`" not in guide] == []
+    assert unreal_or_undocumented(differences, INTENDED) == []
 
 
 def test_the_peers_handles_and_structs_are_kernel_arguments():

@@ -12,6 +12,7 @@ EXPECTED = {
     "compile_and_launch": ["squares: [0, 1, 4, 9, 16, 25, 36, 49]"],
     "device_limits": ["A block of 1024 threads has 32 warps of 32."],
     "cluster_launch": ["Clusters of 2: [2, 2, 2, 2, 2, 2, 2, 2]", "Preferring 4: CUDA_"],
+    "list_gpus": ["total, MiB", "  0  NVIDIA"],
     "runtime_stream": ["wrote [7, 7, 7, 7]"],
 }
 

@@ -9,9 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cudagen.selection import select
 from support.builds import built
-from support.peer import installed
-from support.toolkits import toolkit
+from support.gpu import TOOLKIT
+from support.peer import installed, peer, provided
+from support.toolkits import CACHE, toolkit
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class Suite:
     arguments: list[str]  # for pytest
     peer: Callable[[Path], Side]  # each is given a scratch folder
     ours: Callable[[Path], Side]
-    excused: dict[str, str]  # why a test that the peer passes may fail here
+    excused: dict[str, str] = field(default_factory=dict)  # why a test that the peer passes may fail here
+    needs_gpu: bool = True
+    is_ours: bool = False  # so every test must pass
 
 
 # cuda.bindings has had its present names since 12.6.1.
@@ -73,8 +77,74 @@ def _compile_again(source, root):
     subprocess.run(command, check=True)
 
 
+ECOSYSTEM = ("cuda-core==1.3.1", "cuda-pathfinder>=1.4.2", "numba-cuda==0.30.4", "numba", "llvmlite", "numpy<2.4")
+# numba-cuda finds these by itself. The machine's own toolkit may have them too.
+NUMBAS_TOOLKIT = ("nvidia-cuda-runtime==13.*", "nvidia-cuda-cccl==13.*", "nvidia-nvvm==13.*")
+NUMBAS_CONFTEST = """
+import pytest
+
+@pytest.fixture(scope="class")
+def initialize_from_pytest_config(request):
+    request.cls._dump_failed_filechecks = False
+"""
+
+
+def _our_wheel(scratch):
+    toolkit_source = TOOLKIT if isinstance(TOOLKIT, Path) else "13.5"
+    (wheel,) = built(toolkit_source, ("all",), "cuda.bindings", wheel=True).glob("*.whl")
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "--target", scratch / "site", wheel]
+    subprocess.run(pip, check=True, capture_output=True)
+    return scratch / "site"
+
+
+def _beside(bindings, prepare, *more):
+    """The packages that are built on `cuda.bindings`, with one side's."""
+
+    def side(scratch):
+        own_toolkit = isinstance(TOOLKIT, Path)
+        folders = [bindings(scratch), *provided(*ECOSYSTEM, *more, *(() if own_toolkit else NUMBAS_TOOLKIT))]
+        # numba-cuda takes the place of numba.cuda through a .pth file, which PYTHONPATH alone does not run.
+        (scratch / "sitecustomize.py").write_text("import _numba_cuda_redirector")
+        libraries = [] if own_toolkit else select("13.5", ["all"], CACHE).toolkit.library_dirs
+        search = os.pathsep.join([*map(str, libraries), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])])
+        return Side(prepare(scratch, folders), [scratch, *folders], {"LD_LIBRARY_PATH": search})
+
+    return side
+
+
+def _both(prepare, *more):
+    return _beside(lambda _: peer("13.5"), prepare, *more), _beside(_our_wheel, prepare, *more)
+
+
+def _our_checks(scratch, folders):
+    return Path(__file__).with_name("ecosystem")
+
+
+def _numbas_tests(scratch, folders):
+    (scratch / "numbas_fixture.py").write_text(NUMBAS_CONFTEST)
+    return scratch
+
+
 # Whatever these tests set, such as a device's current pool or the core dump's file, ends with their process.
 SUITES = [
+    Suite(
+        "imports",
+        ["without_gpu.py"],
+        *_both(_our_checks, "cupy-cuda13x==14.3.*", "nvmath-python==1.1.*"),
+        needs_gpu=False,
+        is_ours=True,
+    ),
+    Suite("cuda.core and numba-cuda", ["with_gpu.py"], *_both(_our_checks), is_ours=True),
+    Suite(
+        "numba-cuda 0.30.4",
+        [
+            *("--pyargs", "numba.cuda.tests", "-p", "numbas_fixture", "-o", "consider_namespace_packages=true"),
+            # These reset the device's context, or ask for more managed memory than there is.
+            *("--ignore-glob=*/test_reset_device.py", "--ignore-glob=*/test_managed_alloc.py"),
+            "--ignore-glob=*/benchmarks",
+        ],
+        *_both(_numbas_tests, "filecheck"),
+    ),
     Suite(
         "cuda-python 12.6.0",
         [

@@ -18,11 +18,11 @@ BUILDS = cache_folder(CACHE, "test-builds") / sysconfig.get_config_var("SOABI")
 
 
 @cache
-def built(version="13.1", libraries=("all",), package="cudabind", only=(), errors="return"):
-    """The folder to import the package from."""
+def built(version="13.1", libraries=("all",), package="cudabind", only=(), errors="return", wheel=False):
+    """The folder to import the package from, which has the wheel too."""
     flags = digest(os.environ.get("CC", ""), os.environ.get("CFLAGS", ""))[:6]
     out = BUILDS / f"{Path(version or 'none').name}-{package}-{'-'.join(Path(each).stem for each in libraries)}-{flags}"
-    build(Request(version, libraries, Options(package, only, errors), CACHE, out))
+    build(Request(version, libraries, Options(package, only, errors), CACHE, out, wheel=wheel))
     return out
 
 

@@ -126,7 +126,7 @@ def _source(api, include_dirs, without):
 
 
 def _entry(api, index, symbol, function):
-    result = function.signature.result
+    result = Named("int") if function.signature.result == Named("void") else function.signature.result
     parameters = tuple(Parameter(f"a{i}", p.type) for i, p in enumerate(function.signature.parameters))
     if function.name == "cuGetProcAddress":
         initial = "lookup(a0, a1, a2, a3 == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)"

@@ -22,7 +22,8 @@ def has_gpu():
 
 
 def packages():
-    return [built(TOOLKIT, LIBRARIES), built(TOOLKIT, LIBRARIES, "raising", errors="raise"), ROOT / "examples"]
+    usual = built(TOOLKIT, (*LIBRARIES, "cufile", "nvml"))
+    return [usual, built(TOOLKIT, LIBRARIES, "raising", errors="raise"), ROOT / "examples"]
 
 
 def start():

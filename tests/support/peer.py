@@ -3,11 +3,14 @@
 import subprocess
 import sys
 from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 
 from cudagen.files import cache_folder, locked
+from packaging.requirements import Requirement
 from support.toolkits import CACHE
 
 VERSIONS = {"13.1": "13.1.1", "13.5": "13.5.1"}
+OF_CUDA_12 = {"12.9": "12.9.8"}
 
 
 @cache
@@ -23,5 +26,17 @@ def installed(*requirements):
     return folder
 
 
+def provided(*requirements):
+    """Folders with those of these packages that this interpreter lacks, which a machine with no network may not."""
+    return [installed(each) for each in requirements if not _is_met(Requirement(each))]
+
+
+def _is_met(requirement):
+    try:
+        return version(requirement.name) in requirement.specifier
+    except PackageNotFoundError:
+        return False
+
+
 def peer(release):
-    return installed(f"cuda-bindings=={VERSIONS[release]}", "cuda-pathfinder")
+    return installed(f"cuda-bindings=={(VERSIONS | OF_CUDA_12)[release]}", "cuda-pathfinder")

@@ -104,7 +104,8 @@ def _write(
         plan = plan_package(
             [(each.library, loads(read[name].model)) for name, each in located.items()], request.options
         )
-        made = emit_package(plan, located, selection.version, selection.toolkit.release if selection.toolkit else "")
+        release = selection.toolkit.release if selection.toolkit else ""
+        made = emit_package(plan, located, selection.version_of(request.options), release)
     output.check_free(list(made.files))
     extensions = []
     for module, compiled in made.extensions.items():

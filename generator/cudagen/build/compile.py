@@ -30,6 +30,8 @@ _FLAGS = (
 _EXACT_MATHS = ("-fno-fast-math", "-fno-unsafe-math-optimizations")
 # The time of a call is spent in _core. A library's module is a long row of calls into it.
 _OPTIMISE_CORE, _OPTIMISE_LIBRARY = "-O2", "-O1"
+# Cython keeps nearly all that it makes, so looking for garbage takes a third of its time and frees nothing.
+_CYTHON = "import gc, runpy; gc.disable(); runpy.run_module('cython', run_name='__main__')"
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ def _compile(toolchain: Toolchain, extension: Extension) -> bytes:
             Path(scratch, folder, file).write_text(text, "utf-8")
         if extension.main.endswith(".pyx"):
             step("Cython")
-            cython = [sys.executable, "-P", "-m", "cython", "-X", "emit_code_comments=False", "-I", "."]
+            cython = [sys.executable, "-P", "-c", _CYTHON, "-X", "emit_code_comments=False", "-I", "."]
             result = subprocess.run(
                 [*cython, folder / extension.main], cwd=scratch, capture_output=True, text=True, errors="replace"
             )

@@ -6,7 +6,7 @@ import io
 import re
 import sysconfig
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from packaging import tags
@@ -29,7 +29,7 @@ _GENERATOR = "Generator: cudagen"
 def write_wheel(output: Output, options: Options, selection: Selection) -> Path:
     package, libraries = options.package, [each.library.name for each in selection.libraries]
     # With a local part, pip installs it over NVIDIA's of the same version, and it still meets others' requirements.
-    version = f"{selection.version}+cudagen" if options.replaces_nvidias else selection.version
+    version = selection.version_of(options) + ("+cudagen" if options.replaces_nvidias else "")
     name = re.sub(r"[._]+", "_", package).strip("_").lower()
     # Plain linux_*: a manylinux tag is a promise about glibc that only the machine that builds can keep.
     interpreter = next(iter(tags.sys_tags()))
@@ -65,8 +65,10 @@ def write_wheel(output: Output, options: Options, selection: Selection) -> Path:
     return wheel
 
 
-def _needs(libraries: Iterable[Located]) -> list[str]:
-    return sorted({f"Requires-Dist: {each.requirement}" for each in libraries if each.requirement})
+def _needs(libraries: Sequence[Located]) -> list[str]:
+    needs = {each.requirement for each in libraries if each.requirement}
+    needs |= {"numpy" for each in libraries if each.library.style.structs == "records"}
+    return [f"Requires-Dist: {each}" for each in sorted(needs)]
 
 
 def _needs_like_nvidias(selection: Selection) -> list[str]:
@@ -74,8 +76,10 @@ def _needs_like_nvidias(selection: Selection) -> list[str]:
     lines, components = ["Provides-Extra: all"], set()
     for each in selection.libraries:
         capsules, offered = each.library.capsules, selection.toolkit.pins if selection.toolkit else {}
-        if not capsules or not each.requirement:
+        if not capsules:
             lines += _needs([each])
+        elif not each.requirement:
+            continue
         elif capsules.linked_in:
             required = Requirement(each.requirement)
             required.specifier = SpecifierSet(f"=={each.major}.*")

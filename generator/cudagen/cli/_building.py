@@ -44,7 +44,7 @@ def run(
 
 
 def _summarise(request: Request, result: Result) -> None:
-    version, folder = result.selection.version, result.output.folder
+    version, folder = result.selection.toolkit and result.selection.toolkit.version, result.output.folder
     done = "Already up to date:" if result.was_current else "Built" if request.compiles else "Generated"
     package = f"{request.options.package} for CUDA {version}" if result.selection.toolkit else request.options.package
     click.echo(f"{done} {package} in {folder}")

@@ -36,8 +36,16 @@ def accepted(of: Type) -> str:
             return " | ".join([accepted(of.usual), *_other_handles(of.other)])
         case types.Struct():
             return of.name
+        case types.FixedArray(uses_numpy=True):
+            return f"Sequence[{accepted(of.element)}] | _Buffer"
+        case types.FixedArray(element=types.Struct(is_array=True) as struct):
+            return f"{struct.name} | Sequence[{struct.name}]"
         case types.FixedArray():
             return f"Sequence[{accepted(of.element)}]"
+        case types.PointerToMany(element=types.Struct(is_array=True) as struct):
+            return f"{struct.name} | Sequence[{struct.name} | int | tuple[int, ...]] | int | None"
+        case types.PointerToOne(element=types.Struct(uses_numpy=True) as struct):
+            return f"{struct.name} | int | None"
         case types.PointerToMany():
             return f"Sequence[{accepted(of.element)}] | None"
         case types.PointerToOne(element=types.Handle(is_int=False) as handle):
@@ -49,7 +57,8 @@ def accepted(of: Type) -> str:
         case types.Memory():
             return "_Memory | _Handle" if of.takes_any_handle else "_Memory"
         case types.String():
-            return "_Text | None" if of.is_optional else "_Text"
+            text = "_Text | int" if of.takes_address else "_Text"
+            return f"{text} | None" if of.is_optional else text
         case types.LaunchArguments():
             return "_KernelArguments"
     return "Any"
@@ -59,6 +68,12 @@ def given(of: Type) -> str:
     match of:
         case types.Integer() | types.Memory() | types.LaunchArguments() | types.Handle(is_int=True):
             return "int"
+        case types.Enumeration(is_int=True):
+            return "int"
+        case types.FixedArray(uses_numpy=True):
+            return "NDArray[Any]"
+        case types.FixedArray(element=element) | types.PointerToMany(element=element) if _is_array(element):
+            return given(element)
         case types.Real():
             return "float"
         case types.Complex():
@@ -76,6 +91,10 @@ def given(of: Type) -> str:
         case types.PointerToOne():
             return given(of.element)
     return "Any"
+
+
+def _is_array(of: Type) -> bool:
+    return isinstance(of, types.Struct) and of.is_array
 
 
 def _protocols(of: types.Class) -> list[str]:
@@ -117,15 +136,18 @@ _TAKEN_BY_ROLE: dict[type[roles.Role], str] = {
 def given_by(use: Use) -> str:
     """As an output."""
     match use.role, use.type:
-        case roles.OutList() | roles.VariantsOut(), _:
+        case roles.OutList() | roles.VariantsOut(), _ if not _is_array(use.type):
             return f"list[{given(use.type)}]"
+        case roles.Buffer(), types.Memory():  # a request's field
+            return "bytes"
         case (roles.Inout(optional=True), _) | (_, types.String(is_optional=True)):
             return f"{given(use.type)} | None"
     return given(use.type)
 
 
-def read_from(field: PlannedField) -> str:
-    if field.partner_offset is not None:
+def read_from(owner: types.Class, field: PlannedField) -> str:
+    is_column = _is_array(owner) and isinstance(field.use.type, types.Struct | types.FixedArray)
+    if field.partner_offset is not None or is_column:
         return "Any"
     return f"{given(field.use.type)} | int" if isinstance(field.use.type, types.String) else given(field.use.type)
 
@@ -134,8 +156,10 @@ def base_of(cls: types.Class) -> str:
     match cls:
         case types.Enumeration():
             return "_Enum"
+        case types.Struct(is_array=True):
+            return "_RecordArray"
         case types.Struct():
-            return "_Struct"
+            return "_Record" if cls.uses_numpy else "_Struct"
         case types.Handle(is_stream=True):
             return "_StreamHandle"
         case types.Handle(is_device_address=True):
@@ -148,7 +172,9 @@ def base_of(cls: types.Class) -> str:
 def default_of(argument: Argument) -> str | None:
     if not argument.is_optional:
         return None
-    return {roles.Capacity: "0", roles.OutList: "False"}.get(type(argument.use.role), "None")
+    if isinstance(argument.use.type, types.Integer) and isinstance(argument.use.role, roles.Value | roles.Capacity):
+        return "0"
+    return "False" if isinstance(argument.use.role, roles.OutList) else "None"
 
 
 def overloads(wrapper: Wrapper) -> list[Overload]:
@@ -165,6 +191,8 @@ def overloads(wrapper: Wrapper) -> list[Overload]:
 
 
 def _spelled(name: str, annotation: str, default: str | None) -> str:
+    if default == "None" and not annotation.endswith(("None", "_Memory")):
+        annotation += " | None"
     return f"{name}: {annotation}" if default is None else f"{name}: {annotation} = {default}"
 
 

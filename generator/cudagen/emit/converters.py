@@ -40,6 +40,8 @@ class Slots:
     prepare_last: list[str] = field(default_factory=list)  # reads what the others have checked
     finish: list[str] = field(default_factory=list)  # after success
     output: Loaded | str | None = None  # an expression
+    field_outputs: dict[str, str] = field(default_factory=dict)  # likewise, by the path of a struct's field
+    needs_more_room: str | None = None  # an expression that is true if the call must be made again
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,8 @@ def convert(c: Context) -> Slots:
 def _plain_input(c: Context, role: roles.Role) -> Slots:
     if c.at is None:  # a count that the wrapper finds out
         return Slots(c.name, [c.zeroed(c.use.ctype)])
+    if isinstance(role, roles.Value) and role.optional:
+        return Slots(c.name, [c.zeroed(c.use.ctype)], [c.take])
     match c.use.type:
         case types.Integer(size=4):
             line = f"if not took_int32(call, {c.at}, &{c.name}): {c.take}"
@@ -128,6 +132,12 @@ def _plain_input(c: Context, role: roles.Role) -> Slots:
         case _:
             line = c.take
     return Slots(c.name, [c.declaration(c.use.ctype)], [line])
+
+
+def _fixed(c: Context, role: roles.Fixed) -> Slots:
+    target = target_of(c.module.api, c.use.ctype)
+    value = c.module.api.values[role.value] if isinstance(role.value, str) else role.value
+    return Slots(f"&{c.name}" if target else c.name, [f"{c.declaration(target or c.use.ctype)} = {value}"])
 
 
 def _stream_flags(c: Context, role: roles.StreamFlags) -> Slots:
@@ -141,18 +151,35 @@ def _reference(c: Context, role: roles.Reference) -> Slots:
     slots, element = _plain_input(c, role), c.use.type.element
     if isinstance(element, types.Struct) and c.module.layouts[element].bounds and not is_const(c.target):
         slots.finish = [f"adopt_argument(call, {c.at})"]
-    return slots
+    return replace(slots, prepare=_give_version(c, element))
+
+
+def _give_version(c: Context, struct: types.Type) -> list[str]:
+    version = c.module.layouts[struct].version if isinstance(struct, types.Struct) else None
+    if version is None:
+        return []
+    return [f"give_version({c.name}, {version.field.offset}, {version.field.size}, {version.value:#x})"]
 
 
 def _list(c: Context, role: roles.List) -> Slots:
-    count = c.variable(role.count)
+    slots, count = _plain_input(c, role), c.variable(role.count)
+    if role.returned:
+        slots.convert = [f"{c.extra('made')} = take_array(call, {c.at}, {c.row}, &{c.name})"]
+        slots.output = c.extra("made")
+    if role.measured:
+        return replace(slots, prepare=[f"{count} = length_of(call, {c.at})"])
+    if any(use.name == role.count and isinstance(use.role, roles.Buffer) for use in c.wrapper.parameters):
+        check = f'if {count}: require(call, {c.at}, {count}[0], "{c.counted_by(role.count)}")'
+        return replace(slots, prepare_last=[check])
     if role.minus:
         count = f"max({count}, {role.minus}) - {role.minus}"
-    return replace(_plain_input(c, role), prepare=[f'require(call, {c.at}, {count}, "{c.counted_by(role.count)}")'])
+    return replace(slots, prepare=[f'require(call, {c.at}, {count}, "{c.counted_by(role.count)}")'])
 
 
 def _buffer(c: Context, role: roles.Buffer) -> Slots:
     slots, count = _plain_input(c, role), c.variable(role.count)
+    if role.x or role.unit:
+        count = f"span({c.variable(role.x or 0)}, {count}, {c.variable(role.unit or 1)})"
     if isinstance(c.use.type, types.Struct):
         offset = next(each.member.offset for each in c.module.layouts[c.use.type].fields if each.use.name == role.field)
         sizes = ", ".join(map(c.variable, (role.count, role.height, role.depth, role.pitch, role.rows)))
@@ -190,16 +217,49 @@ def _out(c: Context, role: roles.Role) -> Slots:
     if isinstance(role, roles.Out) and role.type:
         return Slots(f"&{c.name}", [f"cdef uint64_t {c.name} = 0"], output=Loaded(c.row, c.name))
     if isinstance(c.use.type, types.Struct):
-        made, pointer = c.extra("made"), c.speller.spell(assignable(c.module, c.use.ctype), "", "c.")
+        made = c.extra("made")
         return Slots(
             c.name,
             [c.declaration(c.use.ctype)],
-            prepare=[f"{made} = new_struct({c.row})", f"{c.name} = <{pointer}>data_of({made})"],
+            prepare=[f"{made} = new_struct({c.row})", *_point_to(c, made)],
             output=f"adopt({made})" if c.module.layouts[c.use.type].bounds else made,
         )
     slots = Slots(f"&{c.name}", [c.zeroed(c.target)], output=Loaded(c.row, c.name))
     if isinstance(c.use.type, types.Complex | types.Bytes):  # Cython knows no zero for these
         slots.declare, slots.convert = [c.declaration(c.target)], [f"memset(&{c.name}, 0, sizeof({c.name}))"]
+    return slots
+
+
+def _point_to(c: Context, made: str) -> list[str]:
+    pointer = c.speller.spell(assignable(c.module, c.use.ctype), "", "c.")
+    return [f"{c.name} = <{pointer}>data_of({made})", *_give_version(c, c.use.type)]
+
+
+def _request(c: Context, role: roles.Request) -> Slots:
+    struct, made = c.use.type, c.extra("made")
+    assert isinstance(struct, types.Struct)
+    slots = Slots(c.name, [c.declaration(c.use.ctype)], output=made)
+    if role.size:
+        room, size = c.extra("room"), c.variable(role.size)
+        slots.declare.append(f"cdef size_t {room}")
+        slots.prepare = [f"{room} = {size}", f"{made} = new_long_struct(call, {c.row}, {room})", *_point_to(c, made)]
+        slots.needs_more_room = f"{size} > {room}"
+    else:
+        slots.convert = [f"{made} = new_struct({c.row})", *_point_to(c, made)]
+
+    def dotted(path: str) -> str:
+        return ".".join(each.name for each in c.module.layouts.along(struct, path))
+
+    for path in role.takes.values():
+        slots.convert.append(
+            f'take_field(call, {c.wrapper.position(f"{c.use.name}.{path}")}, {made}, "{dotted(path)}")'
+        )
+    if c.module.layouts[struct].bounds:
+        slots.convert.append(f"start_request(call, {made})")
+        slots.needs_more_room, slots.finish = f"grow_lists(call, {made})", [f"trim_lists({made})"]
+    for path in role.gives or ():
+        part = f'[:field_of({made}, "{dotted(role.up_to)}")]' if role.up_to else ""
+        slots.field_outputs[path] = f'field_of({made}, "{dotted(path)}"){part}'
     return slots
 
 
@@ -233,13 +293,16 @@ def _room_for(c: Context, role: roles.OutList | roles.OutBytes, count: str) -> S
     if isinstance(role, roles.OutList) and role.skipped_by:
         count = f"0 if is_true(call, {c.at}) else {count}"
     slots.prepare += [f"{room} = {count}", f"make_room(call, {c.row}, {room}, &{c.name})"]
+    if c.wrapper.asks_count_first and c.wrapper.too_small is not None:
+        slots.needs_more_room = f"{count} > {room}"
     return slots
 
 
 def _length(c: Context, count: Count | None) -> str:
     """Of an output, once the library has said how much of the room it used."""
+    counter = c.wrapper.parameter(count) if isinstance(count, Partner) and "." not in count else None
     is_told = (
-        isinstance(count, Partner) and "." not in count and isinstance(c.wrapper.parameter(count).role, roles.Capacity)
+        counter and isinstance(counter.role, roles.Capacity | roles.Fixed) and target_of(c.module.api, counter.ctype)
     )
     return f"min({c.extra('room')}, <size_t>{c.variable(count)})" if is_told else c.extra("room")
 
@@ -320,6 +383,8 @@ def _options(c: Context, role: roles.Options) -> Slots:
 
 # Any other role is a plain input.
 _CONVERTERS: dict[type[roles.Role], Callable[[Context, Any], Slots]] = {
+    roles.Fixed: _fixed,
+    roles.Request: _request,
     roles.StreamFlags: _stream_flags,
     roles.Reference: _reference,
     roles.List: _list,

@@ -5,6 +5,7 @@ import textwrap
 
 from cudagen.emit import annotations
 from cudagen.plan import types
+from cudagen.plan.inference import Use
 from cudagen.plan.names import Names
 from cudagen.plan.wrappers import Wrapper
 from cudagen.spec import RESULT
@@ -58,6 +59,8 @@ def class_signature(cls: types.Class) -> str:
     name = cls.home.rpartition(".")[2]
     if isinstance(cls, types.Enumeration):
         return ""
+    if isinstance(cls, types.Struct) and cls.is_array:
+        return f"{name}(size=1, **fields)\n--\n\n"
     return f"{name}({'**fields' if isinstance(cls, types.Struct) else 'value=0, _ptr=0, *, init_value=None'})\n--\n\n"
 
 
@@ -74,10 +77,7 @@ def function_doc(wrapper: Wrapper, names: Names) -> str:
     summary, _, details = (text.strip() or f"Calls {function.name}.").partition("\n\n")
 
     parameters = [_entry(each.name, annotations.taken_by(each.use), each.use.doc) for each in wrapper.arguments]
-    returns = [
-        _entry("result" if use.name == RESULT else names.parameter(use.name), annotations.given_by(use), use.doc)
-        for use in wrapper.outputs
-    ]
+    returns = [_entry(_output_name(use, names), annotations.given_by(use), use.doc) for use in wrapper.outputs]
     if wrapper.gives_status:
         note = "On failure, the outputs are None." if returns and not wrapper.raises else ""
         returns.insert(0, _entry("status", annotations.given(wrapper.gives_status.whole), note))
@@ -88,6 +88,10 @@ def function_doc(wrapper: Wrapper, names: Names) -> str:
         sections["Notes"] = [wrapped(details)]
     parts = ["\n".join([title, "-" * len(title), *entries]) for title, entries in sections.items() if entries]
     return "\n\n".join(filter(None, (wrapped(summary), *parts)))
+
+
+def _output_name(use: Use, names: Names) -> str:
+    return "result" if use.name == RESULT else names.parameter(use.name.rpartition(".")[2])
 
 
 def _entry(name: str, annotation: str, doc: str) -> str:

@@ -27,7 +27,7 @@ class Kind(enum.Enum):
 class Flag(enum.Flag):
     SIGNED = enum.auto()
     TRUNCATES = enum.auto()  # a launch dimension, which may be given as a float
-    OPAQUE = enum.auto()  # a handle that is a pointer; memory for which such a handle will do
+    OPAQUE = enum.auto()  # a handle that is a pointer; memory for which one will do; text for which an int will
     DEVICE = enum.auto()  # a handle that is a device address
     STREAM = enum.auto()
     WRITABLE = enum.auto()  # the library writes through this pointer
@@ -41,3 +41,5 @@ class Flag(enum.Flag):
     NEVER_NULL = enum.auto()  # a list that the library wants a pointer for even when it is empty
     BORROWED = enum.auto()  # a list that the library points a field to
     UNREAD = enum.auto()  # memory of which only the address counts, so a number's own bytes will not do
+    NUMPY = enum.auto()  # a struct that has a dtype; an array that reads as an ndarray
+    MANY = enum.auto()  # a struct whose instances may hold any number of them

@@ -19,6 +19,8 @@ from cudagen.spec import with_major
 from cudagen.spec.matching import Unmatched, unmatched
 from cudagen.toolkit import Located
 
+_OF_ERRORS = {"status", "detail", "function", "description", "log", "outputs", *dir(OSError)}
+
 
 class ModuleText:
     def __init__(self, module: Module, located: Located) -> None:
@@ -85,6 +87,28 @@ class ModuleText:
             if name := api.public_name(record):
                 yield name if record.name in api.typedef_names else record.name, record.size
 
+    @property
+    def export_rows(self) -> Iterator[tuple[str, str]]:
+        """Each name that is made on first use, and the rest of its cg_Export."""
+        module, in_c = self.module, self.tables.in_c
+        rows = {name: in_c(cls) for name, cls in module.exports.items()}
+        rows |= {name: f"{in_c(struct)}, CG_DTYPE" for name, struct in module.dtypes.items()}
+        rows |= {name: f"NULL, CG_ERROR, {status}" for name, status in module.errors.items()}
+        yield from rows.items()
+        yield from ((alias, rows[target]) for alias, target in module.aliases.items() if target in rows)
+
+    @property
+    def constants(self) -> dict[str, int | float | str]:
+        """By their names in Python."""
+        named = self.module.named_constants
+        return named | {alias: named[target] for alias, target in self.module.aliases.items() if target in named}
+
+    @property
+    def status_fields(self) -> list[PlannedField]:
+        """Those of a status that is a struct, which its exception has too."""
+        struct = self.module.status.struct if self.module.status else None
+        return [each for each in self.module.layouts[struct].fields if each.name not in _OF_ERRORS] if struct else []
+
     def body(self, wrapper: Wrapper) -> list[str]:
         return Body(self.module, self.tables, self._speller, wrapper).lines()
 
@@ -95,7 +119,7 @@ class ModuleText:
         """As cg_Function has them: "dev len|length"."""
         return " ".join("|".join(filter(None, (each.name, each.other_keyword))) for each in wrapper.arguments)
 
-    def members(self, cls: types.Class) -> tuple[types.Member, ...]:
+    def members(self, cls: types.Type) -> tuple[types.Member, ...]:
         return cls.members if isinstance(cls, types.Enumeration) else ()
 
     def fields(self, cls: types.Class) -> tuple[PlannedField, ...] | None:

@@ -37,6 +37,7 @@ _FLAGS = {
     "truncates": Flag.TRUNCATES,
     "is_pointer": Flag.OPAQUE,
     "takes_any_handle": Flag.OPAQUE,
+    "takes_address": Flag.OPAQUE,
     "is_device_address": Flag.DEVICE,
     "is_stream": Flag.STREAM,
     "is_written": Flag.WRITABLE,
@@ -49,6 +50,8 @@ _FLAGS = {
     "is_never_null": Flag.NEVER_NULL,
     "is_borrowed": Flag.BORROWED,
     "is_unread": Flag.UNREAD,
+    "uses_numpy": Flag.NUMPY,
+    "is_array": Flag.MANY,
 }
 _TAKING_INTS = (Kind.INTEGER, Kind.ENUM, Kind.HANDLE, Kind.MEMORY)
 

@@ -25,20 +25,33 @@ class Body:
         lines = self._declarations() + self._conversions()
         for sizer in wrapper.sizers:
             lines += self._ask_size(sizer)
-        if wrapper.asks_count_first:
+        if wrapper.asks_count_first and wrapper.too_small is None:
             lines += self._call(wrapper.function, self._passed) + self._if_failed(with_outputs=False)
-        lines += [line for slots in every for line in slots.prepare]
-        lines += [line for slots in every for line in slots.prepare_last]
-        lines += [line for each in wrapper.keeping for line in self._keep_before(each)]
-        lines += self._call(wrapper.function, self._passed)
+        lines += self._attempts()
 
         finish = [line for slots in every for line in slots.finish]
         finish += [line for each in wrapper.keeping for line in self._keep_after(each)]
+        if wrapper.raises and wrapper.result and isinstance(wrapper.result.role, roles.Amount):
+            lines += ["if returned < 0:", "    fail_with_amount(call, returned)"]
         if wrapper.not_yet is not None:
             lines += [f"if {self._code} == {wrapper.not_yet}:", f"    return {self._reply(wrapper.outputs, 'False')}"]
         if wrapper.status and (wrapper.raises or wrapper.outputs or finish):
             lines += self._if_failed(with_outputs=True)
         return [*lines, *finish, f"return {self._success()}"]
+
+    def _attempts(self) -> list[str]:
+        """The call, in a loop if the library may ask for more room. What it counts can grow between two calls."""
+        wrapper, every = self._wrapper, self._slots.values()
+        lines = [line for slots in every for line in slots.prepare]
+        lines += [line for slots in every for line in slots.prepare_last]
+        lines += [line for each in wrapper.keeping for line in self._keep_before(each)]
+        lines += self._call(wrapper.function, self._passed)
+        needs_more = " or ".join(filter(None, (slots.needs_more_room for slots in every)))
+        if not needs_more or not wrapper.status:
+            return lines
+        hopeful = _tuple([str(status) for status in (*wrapper.successes, wrapper.too_small) if status is not None])
+        lines += [f"if {self._code} not in {hopeful} or not ({needs_more}):", "    break"]
+        return ["while True:", *(f"    {line}" for line in lines)]
 
     def _declarations(self) -> list[str]:
         wrapper = self._wrapper
@@ -156,7 +169,8 @@ class Body:
 
     def _output(self, use: Use) -> Loaded | str:
         if use.name != RESULT:
-            output = self._slots[use.name].output
+            parameter, _, path = use.name.partition(".")
+            output = self._slots[parameter].field_outputs[path] if path else self._slots[parameter].output
             assert output
             return output
         result: Loaded | str = Loaded(self._tables.in_cython(use.type), "returned")

@@ -23,7 +23,8 @@ from cudagen.plan.typer import SPELLINGS, Typer
 from cudagen.spec import roles
 from cudagen.spec.roles import Role
 
-_FIELD_KEYS = ("x", "y", "z", "unit", "array", "when")
+_FIELD_KEYS = ("y", "z", "array", "when")
+_LINEAR_KEYS = {"count", "x", "unit"}
 _VOLUME_KEYS = ("count", "height", "depth", "pitch", "rows")
 
 
@@ -50,6 +51,8 @@ class Setting:
             partner = settled.get(name)
             if key in ("data", "array", "stream") or not target_of(self.typer.api, self.members[name]):
                 continue
+            if isinstance(role, roles.List) and isinstance(partner, roles.Buffer) and isinstance(partner.count, int):
+                continue  # the count stands in the caller's memory
             if key in ("selector", "sizes") and not isinstance(partner, roles.List):
                 return f"its {key}, {name}, needs the role 'list'."
             if key not in ("selector", "sizes") and not isinstance(partner, _COUNTING_ROLES):
@@ -66,8 +69,14 @@ class Setting:
         resolved = api.resolve(ctype)
         match role:
             case roles.Value(also=others):
+                if role.optional and (self.is_struct or not (is_integer(api, ctype) or is_enum(api, ctype))):
+                    return "an integer parameter, if it is `optional`"
                 is_handle = isinstance(self.typer.value(ctype), types.Handle)
                 return "a handle, if it has `also`" if others and not is_handle else None
+            case roles.Fixed():
+                return None if is_integer(api, target or ctype) else "an integer, or a pointer to one"
+            case roles.PartlyFilled():
+                return None if isinstance(self.typer.value(ctype), types.FixedArray) else "an array of values"
             case roles.Dimension() | roles.StreamFlags():
                 return None if is_integer(api, ctype) else "an integer"
             case roles.Buffer(field=str()):
@@ -92,6 +101,12 @@ class Setting:
                 return None if is_byte(api, target) or is_void(api, target) else "a pointer to bytes"
             case roles.Capacity() | roles.VariantSize():
                 return None if is_integer(api, target) and not is_const(target) else "a pointer to an integer"
+            case roles.Request():
+                return None if is_record(api, target) else "a pointer to a struct"
+            case roles.List(returned=True):
+                element = self.typer.value(target) if is_record(api, target) else None
+                is_array = isinstance(element, types.Struct) and element.is_array and not self.is_struct
+                return None if is_array else "a parameter whose struct has `array` in [types], if it is `returned`"
             case roles.Inout() if is_record(api, target):
                 return "a pointer to a number, enum or handle (a struct with the role 'reference' is changed in place)"
             case roles.Out() | roles.Inout() | roles.OutList():
@@ -134,14 +149,34 @@ class Setting:
                 yield "the lifetime 'stream' needs `stream`."
             case roles.Callback(data=None) if self.is_struct or role.lifetime != "call":
                 yield "with no `data` to tell one callable from another, only a parameter's lifetime 'call' can work."
+            case roles.List(measured=True) if self.is_struct or not isinstance(role.count, str) or role.minus:
+                yield "`measured` is for a parameter whose count is another, with no `minus`."
+            case roles.Request():
+                yield from self._request_keys(role, ctype)
             case roles.Buffer():
                 yield from self._buffer_keys(role, ctype)
 
+    def _request_keys(self, role: roles.Request, ctype: CType) -> Iterator[str]:
+        api = self.typer.api
+        struct = api.named(role.type) if role.type else target_of(api, ctype)
+        record = api.definition(struct) if struct else None
+        if not isinstance(record, Record) or record.fields is None:
+            yield f"the headers have no struct {role.type!r}.{did_you_mean(str(role.type), api.definitions)}"
+            return
+        paths = api.paths_in(record)
+        for path in filter(None, (*role.takes.values(), *(role.gives or ()), role.up_to)):
+            if path not in paths:
+                yield f"that struct has no field {path!r}.{did_you_mean(path, paths)}"
+        if role.up_to and len(role.gives or ()) != 1:
+            yield "`up_to` needs one field in `gives`."
+        if role.size and (role.takes or not self.typer.library.style.too_small):
+            yield "`size` needs `too_small` in [python], and takes no fields."
+
     def _buffer_keys(self, role: roles.Buffer, ctype: CType) -> Iterator[str]:
-        given = set(role.partners) | ({"count"} if role.count is not None else set())
+        given = set(role.partners) | {key for key in ("count", "unit") if getattr(role, key) is not None}
         if given and "count" not in given:
             yield "give it `count` too."
-        if given - {"count", "when"} and "height" not in given:
+        if given - ({"count", "unit", "when"} if self.is_struct else _LINEAR_KEYS) and "height" not in given:
             yield "a pitched buffer needs `height`."
         if (role.when is None) != (role.equals is None):
             yield "`when` and `equals` go together."
@@ -158,8 +193,8 @@ class Setting:
                 yield f"that struct has no field {role.field!r}.{did_you_mean(role.field, fields)}"
             if given != set(_VOLUME_KEYS):
                 yield f"`field` needs {', '.join(_VOLUME_KEYS)}."
-        elif given - {"count"} and given != {"count", "height", "pitch"}:
-            yield "a parameter takes `count`, and perhaps both `height` and `pitch`."
+        elif given - _LINEAR_KEYS and given != {"count", "height", "pitch"}:
+            yield "a parameter takes `count`, and either `x` and `unit` or both `height` and `pitch`."
 
     def _names(self, role: Role, ctype: CType) -> Iterator[str]:
         """Of the other things in the headers that it names."""
@@ -177,7 +212,7 @@ class Setting:
                         yield f"{other!r} is not a handle.{did_you_mean(other, api.definitions)}"
             case roles.StreamFlags():
                 yield from unknown_values(self.typer, role.legacy, role.per_thread)
-            case roles.Buffer(equals=str(value)):
+            case roles.Buffer(equals=str(value)) | roles.Fixed(value=str(value)):
                 yield from unknown_values(self.typer, value)
             case roles.Fill(size_from=name) | roles.OutList(size_from=str(name)) | roles.OutBytes(size_from=str(name)):
                 if name not in api.functions_by_name:
@@ -205,7 +240,7 @@ class Setting:
         return arguments if places == 1 or (places == 0 and is_integer(api, sizer.signature.result)) else None
 
 
-_COUNTING_ROLES = (roles.Capacity, roles.Inout, roles.Out, roles.VariantSize)
+_COUNTING_ROLES = (roles.Capacity, roles.Inout, roles.Out, roles.VariantSize, roles.Fixed)
 _WORDS = (types.Integer, types.Boolean, types.Enumeration, types.Handle, types.Memory)
 
 

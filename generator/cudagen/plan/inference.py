@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cudagen.model import CType, Parameter, Pointer, declaration
+from cudagen.model import Array, CType, Parameter, Pointer, declaration
 from cudagen.plan.fitting import Setting
 from cudagen.plan.rules import RULES, Owner, Subject
-from cudagen.plan.shapes import signature_of, target_of
+from cudagen.plan.shapes import is_char, signature_of, target_of
 from cudagen.plan.types import Type
 from cudagen.spec import Entry, roles
 from cudagen.spec.roles import Role
@@ -70,6 +70,9 @@ def _stated(setting: Setting, member: Parameter, entry: Entry | None) -> tuple[R
             return entry.role, "TOML"
         raw, why = _misfit(setting, entry, problem)
         return (roles.Value() if is_value else raw), why
+    array = typer.api.resolve(member.type)
+    if typer.library.style.text_fields and isinstance(array, Array) and is_char(typer.api, array.of):
+        return roles.Text(decoded=True), "its type"
     for role in typer.library.conventions.get(declaration(member.type, member.name), ()):
         if not setting.problem(role, member.type):
             return role, "convention"

@@ -1,9 +1,10 @@
 """One library's module: its wrappers, the types that they need, and all that it exports."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from cudagen.errors import did_you_mean
 from cudagen.model import Api, Enum, Function, Omission, Record, Typedef, declaration
 from cudagen.plan import types
 from cudagen.plan.fitting import unknown_type
@@ -30,6 +31,9 @@ class Module:
     layouts: Layouts
     exports: dict[str, types.Class]
     constants: dict[str, int | float | str]  # by C name
+    dtypes: dict[str, types.Struct]
+    errors: dict[str, int]  # the subclass for each status
+    aliases: dict[str, str]  # second names, for all but functions
     status: Status | None
     raises: bool
     questions: dict[QuestionName, Question]
@@ -44,6 +48,20 @@ class Module:
     @property
     def error_name(self) -> str | None:
         return self.library.error_name if self.raises and self.status else None
+
+    @property
+    def checkers(self) -> dict[str, tuple[int, ...]]:
+        """The statuses that each lets pass."""
+        if not (self.status and self.raises):
+            return {}
+        values, checkers = self.api.values, self.library.style.checkers
+        return {
+            name: (self.status.success, *(values[s] for s in also if s in values)) for name, also in checkers.items()
+        }
+
+    @property
+    def named_constants(self) -> dict[str, int | float | str]:
+        return {self.names[name]: value for name, value in self.constants.items()}
 
     @property
     def classes(self) -> list[types.Class]:
@@ -76,7 +94,7 @@ class Module:
     @property
     def public_names(self) -> list[str]:
         names = {*(wrapper.name for wrapper in self.wrappers), *self.exports, *BUILT_IN}
-        names |= {self.names[name] for name in self.constants}
+        names |= {*self.named_constants, *self.dtypes, *self.errors, *self.aliases, *self.checkers}
         if self.error_name:
             names.add(self.error_name)
         return sorted(name for name in names if not name.startswith("_"))
@@ -132,6 +150,10 @@ def plan_module(typer: Typer, only: Sequence[str], lent: Container[str]) -> Modu
     called_inline = {symbol: callee for symbol in symbols if (callee := called_by_symbol(typer, symbol))}
     needed = _needed(wrappers, wrapping.status if typer.raises else None, questions.values())
     needed |= {function.name for function in called_inline.values()}
+    constants = {name: value for name, value in names.constants.items() if is_wanted(names[name])}
+    records = {name: cls for name, cls in exports.items() if isinstance(cls, types.Struct) and cls.uses_numpy}
+    dtypes = {names.dtype(name): cls for name, cls in records.items()}
+    errors = _errors(typer, wrapping.status)
     return Module(
         library=library,
         api=api,
@@ -140,7 +162,10 @@ def plan_module(typer: Typer, only: Sequence[str], lent: Container[str]) -> Modu
         collected=list(collected),
         layouts=wrapping.layouts,
         exports=exports,
-        constants={name: value for name, value in names.constants.items() if is_wanted(names[name])},
+        constants=constants,
+        dtypes=dtypes,
+        errors=errors,
+        aliases=_aliases(typer, {*exports, *(names[name] for name in constants), *dtypes, *errors}, is_whole=not only),
         status=wrapping.status,
         raises=typer.raises,
         questions=questions,
@@ -148,6 +173,25 @@ def plan_module(typer: Typer, only: Sequence[str], lent: Container[str]) -> Modu
         called_inline=called_inline,
         omissions=[*omissions, *api.omissions, *_classless(typer, (c_name for c_name, _, cls in named if not cls))],
     )
+
+
+def _errors(typer: Typer, status: Status | None) -> dict[str, int]:
+    if not (typer.raises and typer.library.style.error_per_status and status):
+        return {}
+    if not isinstance(status.code, types.Enumeration):
+        raise (typer.library.place / "python" / "error_per_status").error("the status must be an enum.")
+    first_names = {member.value: member.name for member in reversed(status.code.members)}
+    failures = (value for value in sorted(first_names) if value != status.success)
+    return {typer.names.error_for(first_names[value]): value for value in failures}
+
+
+def _aliases(typer: Typer, names: Collection[str], *, is_whole: bool) -> dict[str, str]:
+    library, functions = typer.library, typer.api.functions_by_name
+    for target in library.style.aliases.values():
+        if is_whole and not library.source.many_versions and target not in names and target not in functions:
+            hint = did_you_mean(target, [*functions, *names])
+            raise (library.place / "python" / "aliases").error(f"there is no function or other name {target!r}.{hint}")
+    return {alias: target for alias, target in library.style.aliases.items() if target in names}
 
 
 def _check_choices(typer: Typer) -> None:

@@ -8,9 +8,11 @@ from functools import cached_property
 from cudagen.model import Api, CType, Enum, Named, Pointer, Record, Scalar, Typedef, is_versioned
 from cudagen.plan.shapes import is_integer, is_void
 from cudagen.spec import Library
+from cudagen.spec.tables import MacroEnum
 
 # What every module has besides the library's names.
 BUILT_IN = ("LoadError", "is_available", "sizeof")
+_ENUM_ATTRIBUTES = ("name", "value", "mro")
 _C_LIBRARY_INTEGER = re.compile(r"(u?int\w+|s?size|ptrdiff|wchar|time|off|pid)_t")
 # A capital after a digit begins a word only if small letters follow it: ExecC2C, Memcpy2DAsync, Im2Col.
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])")
@@ -43,14 +45,15 @@ class Names:
         self.api, self.library, self.style = api, library, library.style
         self.renamed: dict[str, str] = {}  # by C name, each whose usual Python name was taken
         self._by_c_name: dict[str, str] = {}
-        self._taken = {*BUILT_IN, library.error_name, *self.style.aliases}
+        self._taken = {*BUILT_IN, library.error_name, *self.style.aliases, *self.style.checkers}
         self._taken |= {name for name in library.enums if name not in api.definitions}
         for function in api.functions:
-            self._claim(function.name, self._cased(self._short(function.name)))
+            has_version = self.style.symbol_names and (function.symbol or "").startswith(function.name)
+            self._claim(function.name, self._cased(self._short(str(function.symbol) if has_version else function.name)))
         for name in [each.name for each in api.typedefs] + [
             each.name for each in api.aliases if each.name not in api.values
         ]:
-            self._claim(name, self._short(name))
+            self._claim(name, self._short(name).removesuffix(self.style.suffix))
         for name in self.constants:
             self._claim(name, name)
         definitions: tuple[Enum | Record, ...] = (*api.enums, *api.records)
@@ -77,13 +80,33 @@ class Names:
     def parameter(self, name: str) -> str:
         return identifier(self._cased(name))
 
+    def field(self, name: str) -> str:
+        return self.style.fields.get(name) or self._cased(name)
+
+    def dtype(self, class_name: str) -> str:
+        return f"{snake_case(class_name, self.style.words)}_dtype"
+
+    def error_for(self, status: str) -> str:
+        """NotFoundError for the member ERROR_NOT_FOUND."""
+        return identifier(status.removeprefix("ERROR_").title().replace("_", "") + "Error", self._taken)
+
+    def macro_members(self, facts: MacroEnum, macros: Sequence[str]) -> list[str]:
+        """Where the library's prefix is dropped, so is the start of the first glob."""
+        prefix = facts.prefix
+        if prefix is None:
+            prefix = re.split(r"[*?[]", facts.macros[0])[0] if self.style.prefixes else ""
+        own = {macro: name for name, macro in facts.members.items()}
+        short = (macro.removeprefix(prefix) if macro.removeprefix(prefix)[:1].isalpha() else macro for macro in macros)
+        cased = (name if name.isupper() or not self.style.snake_case else snake_case(name).upper() for name in short)
+        return distinct((own.get(macro, name) for macro, name in zip(macros, cased, strict=True)), _ENUM_ATTRIBUTES)
+
     def members(self, c_names: Sequence[str]) -> list[str]:
         """Of one enum. Where the library's prefix is dropped, so is each word that all of them begin with."""
         words = [name.split("_") for name in c_names]
-        if self.style.prefix and words:
+        if self.style.prefixes and words:
             while all(len(each) > 1 and each[0] == words[0][0] and each[1][:1].isalpha() for each in words):
                 words = [each[1:] for each in words]
-        return distinct(map("_".join, words), ("name", "value", "mro"))
+        return distinct(map("_".join, words), _ENUM_ATTRIBUTES)
 
     def of(self, definition: Enum | Record) -> str:
         """One that C leaves unnamed is called after the field that holds it."""
@@ -117,7 +140,7 @@ class Names:
         return self._unversioned(named.name) if isinstance(named, Named) else None
 
     def _claim(self, c_name: str, usual: str) -> None:
-        name = identifier(usual)
+        name = identifier(self.style.renames.get(c_name, usual))
         if name in self._taken:
             name = self.renamed[c_name] = identifier(c_name, self._taken)
         self._by_c_name[c_name] = name
@@ -143,7 +166,7 @@ class Names:
         return identifier("_".join([owner, *(fields or ["unnamed"])]), self._taken)
 
     def _short(self, name: str) -> str:
-        rest = name.removeprefix(self.style.prefix)
+        rest = next((name.removeprefix(prefix) for prefix in self.style.prefixes if name.startswith(prefix)), name)
         return rest if rest[:1].isalpha() else name
 
     def _cased(self, name: str) -> str:

@@ -225,6 +225,15 @@ def const_struct(subject: Subject) -> Role | None:
     return roles.Reference() if is_own and subject.is_const and subject.is_surely_one else None
 
 
+def versioned_struct(subject: Subject) -> Role | None:
+    """A struct with the library's version field, which is filled in."""
+    record = subject.api.definition(subject.target)
+    if subject.owner.is_struct or not isinstance(record, Record) or not subject.is_surely_one:
+        return None
+    fields = [field.name for field in subject.api.members(record)]
+    return roles.Reference() if subject.names.style.version_field in fields else None
+
+
 def text(subject: Subject) -> Role | None:
     """`const char *` with no size after it."""
     if not is_text(subject.api, subject.member.type):
@@ -319,6 +328,7 @@ RULES: dict[RuleName, Callable[[Subject], Role | None]] = {
     "named_text": named_text,
     "memory_field": memory_field,
     "sized_result": sized_result,
+    "versioned_struct": versioned_struct,
     "single_output": single_output,
     "evident_output": evident_output,
     "single_struct": single_struct,

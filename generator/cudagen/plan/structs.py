@@ -11,12 +11,14 @@ from cudagen.plan.fitting import Setting
 from cudagen.plan.inference import Use, infer
 from cudagen.plan.names import distinct
 from cudagen.plan.rules import Owner
+from cudagen.plan.shapes import is_integer
 from cudagen.plan.typer import Typer
 from cudagen.plan.types import Type
 from cudagen.spec import roles
 from cudagen.spec.roles import Role
 
 _METHODS = ("getPtr", "from_bytes", "self", "_ptr")
+_RECORD_METHODS = (*_METHODS, "ptr", "from_ptr", "from_data", "from_buffer")
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class PlannedField:
     name: str  # in Python
     use: Use
     member: Field
-    count: Term | None  # of a list
+    count: Term | None  # of a list, or of an array that is partly filled
     partner_offset: int | None  # that of a callback's user data, or of the user data's callback
 
 
@@ -78,6 +80,7 @@ class PlannedField:
 class Layout:
     fields: tuple[PlannedField, ...]
     bounds: tuple[Bound, ...]
+    version: Condition | None  # what its version field must hold
 
 
 class Layouts:
@@ -87,7 +90,7 @@ class Layouts:
 
     def __getitem__(self, struct: types.Struct) -> Layout:
         if struct not in self._known:
-            self._known[struct] = self._plan(struct.record)
+            self._known[struct] = self._plan(struct)
         return self._known[struct]
 
     def held_in(self, whole: Type) -> Iterator[Type]:
@@ -99,11 +102,20 @@ class Layouts:
             for field in self[whole].fields:
                 yield from self.held_in(field.use.type)
 
+    def along(self, struct: types.Struct, path: str) -> list[PlannedField]:
+        """The fields that lead to a nested one, such as "value.str"."""
+        name, _, rest = path.partition(".")
+        field = next(each for each in self[struct].fields if each.use.name == name)
+        return (
+            [field, *self.along(field.use.type, rest)] if rest and isinstance(field.use.type, types.Struct) else [field]
+        )
+
     def holds_callbacks(self, whole: Type) -> bool:
         structs = (each for each in self.held_in(whole) if isinstance(each, types.Struct))
         return any(isinstance(field.use.role, roles.Callback) for each in structs for field in self[each].fields)
 
-    def _plan(self, record: Record) -> Layout:
+    def _plan(self, struct: types.Struct) -> Layout:
+        record = struct.record
         api, members, paths = self._api, self._api.members(record), self._api.paths_in(record)
         setting = Setting(self._typer, {path: field.type for path, field in paths.items()}, is_struct=True)
         entries = self._typer.library.structs.of(*api.names_of(record))
@@ -113,9 +125,13 @@ class Layouts:
         partners: dict[str, str] = {**pairs, **{data: callback for callback, data in pairs.items()}}
 
         fields, bounds = [], []
-        for name, use, member in zip(distinct((m.name for m in members), _METHODS), uses, members, strict=True):
+        wanted = (self._typer.names.field(member.name) for member in members)
+        names = distinct(wanted, _RECORD_METHODS if struct.uses_numpy else _METHODS)
+        for name, use, member in zip(names, uses, members, strict=True):
             own = self._bound(member.name, use.role, use.type, paths)
             count = own.terms["count"] if own and isinstance(use.type, types.PointerToMany) else None
+            if isinstance(use.role, roles.PartlyFilled):
+                count = self._place(paths[use.role.count])
             partner_offset = paths[partners[use.name]].offset if use.name in partners else None
             fields.append(PlannedField(name, use, member, count, partner_offset))
             found = [*filter(None, [own]), *self._nested(member.name, use.type, member.offset)]
@@ -128,7 +144,16 @@ class Layouts:
                     raise entry.place.error(problem)
             elif bound := self._bound(path, entry.role, self._typer.of_role(entry.role, paths[path].type), paths):
                 bounds.append(bound)
-        return Layout(tuple(fields), tuple(bounds))
+        return Layout(tuple(fields), tuple(bounds), self._version(record, paths))
+
+    def _version(self, record: Record, paths: Mapping[str, Field]) -> Condition | None:
+        library, names = self._typer.library, self._api.names_of(record)
+        field = paths.get(library.style.version_field or "")
+        if field is None or not is_integer(self._api, field.type):
+            return None
+        constants = [library.facts_about(*names).version, *(name.removesuffix(library.style.suffix) for name in names)]
+        value = next((self._api.values[name] for name in constants if name in self._api.values), None)
+        return None if value is None else Condition(self._place(field), value)
 
     def _bound(self, path: str, role: Role, pointer: Type, paths: Mapping[str, Field]) -> Bound | None:
         if not isinstance(role, roles.Buffer | roles.Image | roles.List | roles.BorrowedList) or role.count is None:
@@ -136,6 +161,8 @@ class Layouts:
         terms: dict[str, Term] = {key: self._place(paths[name]) for key, name in role.partners.items() if key != "when"}
         if isinstance(role.count, int):
             terms["count"] = role.count
+        if isinstance(role, roles.Buffer) and isinstance(role.unit, int):
+            terms["unit"] = role.unit
         mode = None
         if isinstance(role, roles.Buffer) and role.when and role.equals:
             mode = Condition(self._place(paths[role.when]), self._api.values[role.equals])

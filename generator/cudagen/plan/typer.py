@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cached_property
 
 from cudagen.model import Api, Array, CType, Enum, Named, Pointer, Record, Scalar, Signature, Typedef, declaration
@@ -54,19 +55,29 @@ class Typer:
                 return self._either(ctype, *filter(None, map(api.named, others)))
             case roles.Value() | roles.StreamFlags() | roles.Callback() | roles.Status() | roles.Ready():
                 return self.value(ctype)
+            case roles.Amount() | roles.PartlyFilled():
+                return self.value(ctype)
+            case roles.Fixed():
+                return self.value(target)
+            case roles.Request():
+                return self.value(api.named(role.type or "") or target)
             case roles.Dimension():
                 number = self.value(ctype)
                 return replace(number, truncates=True) if isinstance(number, types.Integer) else number
             case roles.Text() if isinstance(api.resolve(ctype), Array):
-                return types.Bytes(api.size_of(ctype), ends_at_nul=True)
+                return types.Bytes(api.size_of(ctype), ends_at_nul=True, is_decoded=role.decoded)
             case roles.Text():
-                return types.String(role.optional, role.decoded or self._decodes)
+                return types.String(role.optional, role.decoded or self._decodes, role.address)
             case roles.Reference():
-                return types.PointerToOne(self.value(target))
+                one = self.value(target)
+                return types.PointerToOne(
+                    one, isinstance(one, types.Struct) and one.uses_numpy and not is_const(target)
+                )
             case roles.List():
                 element = self.spelled(role.type) if role.type else self.value(target)
                 assert element
-                return types.PointerToMany(element, role.optional, role.updated, is_never_null=role.minus > 0)
+                is_written = role.updated or role.returned
+                return types.PointerToMany(element, role.optional, is_written, is_never_null=role.minus > 0)
             case roles.BorrowedList():
                 return types.PointerToMany(self.value(target), is_borrowed=True)
             case roles.KernelArguments():
@@ -116,20 +127,24 @@ class Typer:
         for name, facts in self.library.enums.items():
             ctype = Named(facts.type or name)
             scalar = self.api.definition(ctype)
-            macros = [
-                (constant, constant.value)
-                for constant in self.api.constants
-                if isinstance(constant.value, int) and any(fnmatchcase(constant.name, glob) for glob in facts.macros)
-            ]
+            pattern = re.compile("|".join(map(translate, (*facts.macros, *facts.members.values()))))
+            macros = [(c, c.value) for c in self.api.constants if isinstance(c.value, int) and pattern.match(c.name)]
             if scalar is None or not macros:
                 continue
             if not isinstance(scalar, Scalar) or not is_integer(self.api, ctype):
                 raise (self.library.place / "enums" / name).error(f"{ctype.name} is not an integer type.")
-            member_names = self.names.members([constant.name for constant, _ in macros])
+            member_names = self.names.macro_members(facts, [constant.name for constant, _ in macros])
             members = (types.Member(n, value, c.doc) for n, (c, value) in zip(member_names, macros, strict=True))
             python_name = self.names[name] if name in self.api.definitions else name
             enums[name] = types.Enumeration(
-                python_name, self._home(python_name), "", (name,), scalar.size, scalar.kind == "signed", tuple(members)
+                name=python_name,
+                home=self._home(python_name),
+                doc="",
+                c_names=(name,),
+                size=scalar.size,
+                is_signed=scalar.kind == "signed",
+                members=tuple(members),
+                is_int=self.library.style.enums == "ints",
             )
         return enums
 
@@ -173,6 +188,8 @@ class Typer:
                 return _number(scalar)
             case Array(of=element, length=length):
                 scalar_element = self.api.definition(element)
+                if isinstance(scalar_element, Scalar) and self.library.style.structs == "records":
+                    return types.FixedArray(self.value(element), length or 0, uses_numpy=True)
                 if isinstance(scalar_element, Scalar) and scalar_element.name in ("char", "unsigned char"):
                     return types.Bytes(length or 0)
                 return types.FixedArray(self.value(element), length or 0)
@@ -208,7 +225,7 @@ class Typer:
         return types.EitherHandle(handle, self._either(*others)) if others else handle
 
     def _enumeration(self, enum: Enum) -> types.Enumeration:
-        name, member_names = self.names.of(enum), self.names.members([member.name for member in enum.members])
+        name = self.names.of(enum)
         lent = self._lent(Named(enum.name)) if enum.is_foreign else None
         same_as = self.library.facts_about(*self.api.names_of(enum)).same_as
         return types.Enumeration(
@@ -218,16 +235,37 @@ class Typer:
             c_names=(name, same_as) if same_as else (name,),
             size=enum.size,
             is_signed=enum.signed,
-            members=tuple(types.Member(n, m.value, m.doc) for n, m in zip(member_names, enum.members, strict=True)),
+            members=self._members(enum),
+            is_int=self.library.style.enums == "ints",
         )
+
+    def _members(self, enum: Enum) -> tuple[types.Member, ...]:
+        """Each has its usual name, and later come the other names of some."""
+        by_c_name, prefix = {member.name: member for member in enum.members}, self.library.style.member_prefix
+        named = dict(zip(self.names.members(list(by_c_name)), by_c_name, strict=True))
+        others = {c_name.removeprefix(prefix): c_name for c_name in by_c_name if prefix and c_name.startswith(prefix)}
+        for name, c_name in (others | self.library.facts_about(*self.api.names_of(enum)).members).items():
+            if c_name in by_c_name and name == identifier(name) and name.isidentifier():
+                named.setdefault(name, c_name)
+        return tuple(types.Member(name, by_c_name[c].value, by_c_name[c].doc) for name, c in named.items())
 
     def _struct(self, record: Record) -> types.Struct:
         name = self.names.of(record)
         lent = self._lent(Named(record.name)) if record.is_foreign else None
         typedefs = (self.api.definitions[each] for each in self.api.typedef_names.get(record.name, ()))
         alignments = [each.alignment for each in typedefs if isinstance(each, Typedef) and each.alignment]
-        home = lent.home if lent else self._home(name)
-        return types.Struct(name, home, record.doc, (), record.size, max([record.alignment, *alignments]), record)
+        uses_numpy = lent.uses_numpy if isinstance(lent, types.Struct) else self.library.style.structs == "records"
+        return types.Struct(
+            name=name,
+            home=lent.home if lent else self._home(name),
+            doc=record.doc,
+            c_names=(),
+            size=record.size,
+            alignment=max([record.alignment, *alignments]),
+            record=record,
+            uses_numpy=uses_numpy,
+            is_array=uses_numpy and self.library.facts_about(*self.api.names_of(record)).array,
+        )
 
     def _function_pointer(self, ctype: CType, signature: Signature) -> types.FunctionPointer:
         c_name = self.names.function_pointer(ctype)

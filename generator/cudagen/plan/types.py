@@ -64,6 +64,7 @@ class Member:
 class Enumeration(Class):
     is_signed: bool = field(compare=False)
     members: tuple[Member, ...] = field(compare=False)
+    is_int: bool = field(compare=False)  # it comes back as a plain int
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class Struct(Class):
 
     alignment: int = field(compare=False)
     record: Record = field(compare=False)
+    uses_numpy: bool = field(compare=False)  # it has a dtype, and an address will do for a pointer to it
+    is_array: bool = field(compare=False)  # an instance may hold any number of them
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,7 @@ class FunctionPointer(Class):
 class FixedArray:
     element: Type
     length: int
+    uses_numpy: bool = False  # it reads as an ndarray
 
 
 @dataclass(frozen=True)
@@ -126,11 +130,13 @@ class Memory:
 class String:
     is_optional: bool
     is_decoded: bool
+    takes_address: bool = False
 
 
 @dataclass(frozen=True)
 class PointerToOne:
     element: Type
+    is_written: bool = False  # only told for a struct that can be read-only
 
 
 @dataclass(frozen=True)

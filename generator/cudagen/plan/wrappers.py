@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cudagen.errors import did_you_mean
-from cudagen.model import Array, CType, Function, Named, Parameter, Pointer, Record, Signature, declaration
+from cudagen.model import Array, CType, Function, Named, Parameter, Pointer, Record, Scalar, Signature, declaration
+from cudagen.plan import types
 from cudagen.plan.fitting import Setting, unknown_values
 from cudagen.plan.inference import Use, infer
 from cudagen.plan.keeping import Keeping, plan_keeping
@@ -15,7 +16,7 @@ from cudagen.plan.status import Status, plan_status
 from cudagen.plan.structs import Layouts
 from cudagen.plan.typer import Typer
 from cudagen.spec import RESULT, Entry, roles
-from cudagen.spec.roles import Role
+from cudagen.spec.roles import Count, Role
 
 MAX_ARGUMENTS = 64
 
@@ -62,6 +63,7 @@ class Wrapper:
     raises: bool
     sizers: tuple[Sizer, ...]
     asks_count_first: bool  # by a call of the function itself, with no room
+    too_small: int | None  # the status with which the library asks for more room
     keeping: tuple[Keeping, ...]
     logged: LoggedHandle | None
     releases_gil: bool
@@ -123,7 +125,7 @@ class Wrapping:
         uses = infer(setting, Owner(function.name, parameters), entries)
         result = self._result(function, entries.get(RESULT))
         self._check_becomes(uses, result, entries)
-        outputs = [use for use in uses if self._is_output(use, uses)]
+        outputs = [output for use in uses for output in self._outputs(use, uses)]
 
         status, also, not_yet = None, [], None
         match result.role if result else None:
@@ -151,6 +153,7 @@ class Wrapping:
             raises=typer.raises,
             sizers=tuple(filter(None, (self._sizer(use, setting, status) for use in uses))),
             asks_count_first=typer.raises and any(use.role == roles.Capacity(query=True) for use in uses),
+            too_small=self.api.values.get(style.too_small or ""),
             keeping=tuple(plan_keeping(function.name, uses, self.library, self.layouts)),
             logged=self._logged(uses),
             releases_gil=bool(function.symbol or function.calls) and function.name not in style.keep_gil,
@@ -195,6 +198,12 @@ class Wrapping:
         match role:
             case roles.Status() | roles.Ready() if not is_status:
                 return f"it returns {declaration(ctype)}, which is not the `status` of [python]."
+            case roles.Amount():
+                scalar = self.api.definition(ctype)
+                is_signed = isinstance(scalar, Scalar) and scalar.kind == "signed"
+                return (
+                    None if is_signed and self.status else "an amount is a signed integer, in a library with a status."
+                )
             case roles.Status(also=names):
                 return next(unknown_values(self.typer, *names), None)
             case roles.Ready(not_yet=name):
@@ -213,28 +222,45 @@ class Wrapping:
                     f"the result has no field {use.role.becomes!r}.{did_you_mean(use.role.becomes, fields)}"
                 )
 
-    def _is_output(self, use: Use, uses: Sequence[Use]) -> bool:
-        if isinstance(use.role, roles.Capacity):  # where failures raise, the list's own length tells it
-            return not (self.typer.raises and _counted_by(use, uses))
-        return isinstance(use.role, _OUTPUT_ROLES)
+    def _outputs(self, use: Use, uses: Sequence[Use]) -> list[Use]:
+        match use.role:
+            case roles.Request(gives=tuple(paths)):
+                return [self._field_of(use, path) for path in paths]
+            case roles.Capacity():  # where failures raise, the list's own length tells it
+                return [] if self.typer.raises and _counted_by(use, uses) else [use]
+            case roles.Request() | roles.List(returned=True):
+                return [use]
+        return [use] if isinstance(use.role, _OUTPUT_ROLES) else []
+
+    def _field_of(self, request: Use, path: str) -> Use:
+        assert isinstance(request.type, types.Struct)
+        return replace(self.layouts.along(request.type, path)[-1].use, name=f"{request.name}.{path}")
 
     def _arguments(self, uses: Sequence[Use]) -> tuple[Argument, ...]:
-        taken = [use for use in uses if self._is_argument(use, uses)]
-        taken.sort(key=_is_optional)
-        wanted = (_keyword(use) or self.typer.names.parameter(use.name) for use in taken)
-        return tuple(
-            Argument(name, self.library.style.keywords.get(use.name), use, _is_optional(use))
-            for name, use in zip(distinct(wanted), taken, strict=True)
-        )
+        taken = []
+        for use in uses:
+            if isinstance(role := use.role, roles.Request):
+                taken += [
+                    Argument(name, None, self._field_of(use, at), role.optional) for name, at in role.takes.items()
+                ]
+            elif self._is_argument(use, uses):
+                name = _keyword(use) or self.typer.names.parameter(use.name)
+                taken.append(Argument(name, self.library.style.keywords.get(use.name), use, _is_optional(use)))
+        taken.sort(key=lambda argument: argument.is_optional)
+        names = distinct(argument.name for argument in taken)
+        return tuple(replace(argument, name=name) for name, argument in zip(names, taken, strict=True))
 
     def _is_argument(self, use: Use, uses: Sequence[Use]) -> bool:
         match use.role:
-            case roles.Out() | roles.OutBytes() | roles.BorrowedList() | roles.VariantSize():
+            case roles.Out() | roles.OutBytes() | roles.BorrowedList() | roles.VariantSize() | roles.Fixed():
                 return False
             case roles.OutList():
                 return use.role.skipped_by is not None
+        lists = (each.role for each in uses if isinstance(each.role, roles.List))
+        if any(role.measured and role.count == use.name for role in lists):
+            return False
         # Where failures raise, a list query needs no count from its caller.
-        is_measured = any(output.size_from for output in _counted_by(use, uses))
+        is_measured = any(getattr(output, "size_from", None) for output in _counted_by(use, uses))
         return not (self.typer.raises and (is_measured or use.role == roles.Capacity(query=True)))
 
     def _sizer(self, use: Use, setting: Setting, status: Status | None) -> Sizer | None:
@@ -273,14 +299,21 @@ _OUTPUT_ROLES = (
 )  # fmt: skip
 
 
-def _counted_by(count: Use, uses: Sequence[Use]) -> list[roles.OutList | roles.OutBytes]:
-    outputs = (use.role for use in uses if isinstance(use.role, roles.OutList | roles.OutBytes))
-    return [role for role in outputs if role.count == count.name]
+def _counted_by(count: Use, uses: Sequence[Use]) -> list[Role]:
+    return [use.role for use in uses if count_of_output(use.role) == count.name]
+
+
+def count_of_output(role: Role) -> Count | None:
+    if isinstance(role, roles.OutList | roles.OutBytes):
+        return role.count
+    return role.size if isinstance(role, roles.Request) else None
 
 
 def _is_optional(use: Use) -> bool:
     is_room = isinstance(use.role, roles.Fill | roles.VariantOut | roles.VariantsOut | roles.OutList)
-    return is_room or use.role == roles.Capacity(query=True)
+    return (
+        is_room or use.role == roles.Capacity(query=True) or (isinstance(use.role, roles.Value) and use.role.optional)
+    )
 
 
 def _keyword(use: Use) -> str | None:

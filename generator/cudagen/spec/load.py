@@ -148,6 +148,11 @@ def _check_python_names(file: _File, place: Place) -> None:
         place / "python" / "error": [style.error or "Error"],
         place / "python" / "aliases": list(style.aliases),
         place / "python" / "keywords": list(style.keywords.values()),
+        place / "python" / "renames": list(style.renames.values()),
+        place / "python" / "fields": list(style.fields.values()),
+        place / "python" / "checkers": list(style.checkers),
+        place / "types": [name for facts in file.types.values() for name in facts.members],
+        place / "enums" / "members": [name for enum in file.enums.values() for name in enum.members],
         place / "enums": list(file.enums),
         place / "lifetimes": list(file.lifetimes),
     }

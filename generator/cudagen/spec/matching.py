@@ -30,7 +30,11 @@ def unmatched(library: Library, apis: Sequence[Api]) -> Iterator[Unmatched]:
     for key in ("describe", "log", "destroy"):
         yield from known.lacks("function", [getattr(style, key)], place / "python" / key)
     yield from known.lacks("function", style.keep_gil, place / "python" / "keep_gil")
-    yield from known.lacks("function", style.aliases.values(), place / "python" / "aliases")
+    yield from known.lacks("name", style.renames, place / "python" / "renames")
+    yield from known.lacks("field", [*style.fields, style.version_field], place / "python" / "fields")
+    passed = [status for statuses in style.checkers.values() for status in statuses]
+    yield from known.lacks("constant", passed, place / "python" / "checkers")
+    yield from known.lacks("constant", [style.too_small], place / "python" / "too_small")
     yield from known.lacks("parameter", style.keywords, place / "python" / "keywords")
     if style.status not in library.enums:
         yield from known.lacks("type", [style.status], place / "python" / "status")
@@ -42,9 +46,10 @@ def unmatched(library: Library, apis: Sequence[Api]) -> Iterator[Unmatched]:
             if field not in fields:
                 yield Unmatched(place / "types" / name, f"{name} has no field", field, fields)
         yield from known.lacks("constant", facts.selects.values(), place / "types" / name / "selects")
+        yield from known.lacks("constant", [facts.version, *facts.members.values()], place / "types" / name)
     for name, enum in library.enums.items():
         yield from known.lacks("type", [enum.type or name], place / "enums" / name)
-        yield from known.lacks("constant", enum.macros, place / "enums" / name / "macros")
+        yield from known.lacks("constant", [*enum.macros, *enum.members.values()], place / "enums" / name / "macros")
     yield from known.lacks("declaration", library.conventions, place / "conventions")
     yield from known.lacks("constant", library.choices, place / "choices")
     yield from known.lacks("constant", [choice.count for choice in library.choices.values()], place / "choices")
@@ -73,6 +78,8 @@ class _Known:
         definitions = {name for api in apis for name in api.definitions}
         self._names: dict[str, Collection[str]] = {
             "function": self.parameters.keys(),
+            "name": self.parameters.keys() | definitions,
+            "field": set().union(*self.fields.values()),
             "parameter": set().union(*self.parameters.values()),
             "declaration": declarations,
             "type": definitions | {name.rpartition(" ")[2] for name in definitions},

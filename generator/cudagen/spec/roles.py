@@ -1,6 +1,7 @@
 """One class for each role that a parameter, a field or a result can have. Its attributes are the role's TOML keys."""
 
 from dataclasses import dataclass, fields
+from dataclasses import field as dataclass_field
 from typing import ClassVar, Literal
 
 Position = Literal["parameter", "field", "result"]
@@ -37,6 +38,15 @@ class Value(Input):
     word = "value"
     positions = ("parameter", "field", "result")
     also: tuple[str, ...] = ()  # other handle types that will do
+    optional: bool = False  # a number that is 0 if it is left out
+
+
+@dataclass(frozen=True)
+class Fixed(Role):
+    """An integer, or a pointer to one, that the wrapper gives by itself."""
+
+    word = "fixed"
+    value: int | str  # or a constant's name
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,7 @@ class Text(Input):
     positions = ("parameter", "field", "result")
     optional: bool = False
     decoded: bool = False  # it comes back as str, whatever the module's other text does
+    address: bool = False  # an address will do too
 
 
 @dataclass(frozen=True)
@@ -76,6 +87,17 @@ class List(Input):
     optional: bool = False  # it may be None whatever the count
     updated: bool = False  # the library writes to its structs
     type: str | None = None  # of the elements, spelled as in [choices]
+    measured: bool = False  # `count` is its length, and no argument
+    returned: bool = False  # it is a result too, as the library left it
+
+
+@dataclass(frozen=True)
+class PartlyFilled(Role):
+    """An array within a struct, of which only so many elements are in use."""
+
+    word = "partly_filled"
+    positions = ("field",)
+    count: Partner
 
 
 @dataclass(frozen=True)
@@ -89,7 +111,7 @@ class Buffer(Input):
     x: Partner | None = None
     y: Partner | None = None
     z: Partner | None = None
-    unit: Partner | None = None  # `count` is in units of so many bytes
+    unit: Count | None = None  # `count` is in units of so many bytes
     array: Partner | None = None  # `count` is in the elements of this array, unless that is null
     when: Partner | None = None  # the pointer is followed only if this field has the value `equals`
     equals: str | None = None
@@ -163,6 +185,19 @@ class Out(Role):
     word = "out"
     on_failure: bool = False  # it describes a failure, so it is given with one
     type: str | None = None  # what a `void *` points to, spelled as in [choices]
+
+
+@dataclass(frozen=True)
+class Request(Role):
+    """A struct that the wrapper makes. It gives the struct's lists as much room as the library asks for."""
+
+    word = "request"
+    takes: dict[str, str] = dataclass_field(default_factory=dict, hash=False)  # fields, by their arguments' names
+    optional: bool = False  # those arguments may be left out
+    gives: tuple[str, ...] | None = None  # the fields that are results, in place of the struct
+    up_to: str | None = None  # the field that says how much of the list in `gives` is a result
+    type: str | None = None  # a later version of the struct than the header's pointer has
+    size: Partner | None = None  # its bytes, if the library writes on past its end
 
 
 @dataclass(frozen=True)
@@ -275,6 +310,14 @@ class Ready(Role):
     word = "ready"
     positions = ("result",)
     not_yet: str
+
+
+@dataclass(frozen=True)
+class Amount(Role):
+    """A count, or else minus a status; -1 means that errno has the cause."""
+
+    word = "amount"
+    positions = ("result",)
 
 
 def _subclasses(cls: type[Role]) -> list[type[Role]]:

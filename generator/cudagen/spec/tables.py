@@ -5,7 +5,7 @@ from typing import Literal
 
 RuleName = Literal[
     "documented_list", "counted_list", "callback", "named_text", "text", "sized_result", "evident_output",
-    "single_output", "const_struct", "single_struct", "memory_field",
+    "single_output", "const_struct", "single_struct", "memory_field", "versioned_struct",
 ]  # fmt: skip
 # These hold for headers in any style. The others read NVIDIA's comments and names.
 SAFE_RULES: tuple[RuleName, ...] = ("callback", "named_text", "evident_output", "const_struct")
@@ -56,15 +56,31 @@ class Style:
     describe: str | None = None  # the function that gives a status's text
     log: str | None = None  # the function that gives the log of the handle that a call failed on
     destroy: str | None = None  # the function that frees a handle that a failed call has made
-    prefix: str = ""  # is dropped from names
+    error_per_status: bool = False  # each failure has a subclass of `error`
+    checkers: dict[str, tuple[str, ...]] = field(default_factory=dict)  # functions that raise but for these statuses
+    too_small: str | None = None  # the status that asks for more room
+    prefix: str | tuple[str, ...] = ()  # is dropped from names
+    suffix: str = ""  # is dropped from the names of types
+    member_prefix: str = ""  # an enum's members also have their C names without this
+    symbol_names: bool = False  # a function is named after its symbol: init_v2
     snake_case: bool = False
     words: tuple[str, ...] = ()  # that snake_case does not split: "NvLink"
+    renames: dict[str, str] = field(default_factory=dict)  # exceptions, for functions and types by their C names
+    fields: dict[str, str] = field(default_factory=dict)  # likewise for the fields of any struct
     handles: Literal["classes", "ints"] = "classes"
+    enums: Literal["members", "ints"] = "members"  # what comes back
+    structs: Literal["plain", "records"] = "plain"
+    text_fields: bool = False  # each `char[N]` field is a str
+    version_field: str | None = None  # is filled in with the constant that has the struct's name without `suffix`
     typedef_handles: bool = False  # each typedef of an integer or of `void *` is a handle
     rules: tuple[RuleName, ...] = SAFE_RULES
     keep_gil: tuple[str, ...] = ()  # functions that never block or call back
     keywords: dict[str, str] = field(default_factory=dict)  # a second keyword for parameters of this name
-    aliases: dict[str, str] = field(default_factory=dict)  # a second name for a function
+    aliases: dict[str, str] = field(default_factory=dict)  # a second name, for a function by its C name or any other
+
+    @property
+    def prefixes(self) -> tuple[str, ...]:
+        return (self.prefix,) if isinstance(self.prefix, str) else self.prefix
 
 
 @dataclass(frozen=True)
@@ -76,6 +92,9 @@ class TypeFacts:
     follow: bool = False  # a callback whose pointers each lead to one struct, or to text
     selector: str | None = None  # the field that says which member of the union is in use
     selects: dict[str, str] = field(default_factory=dict)  # member -> enumerator
+    array: bool = False  # a record whose class is also that of an array of them
+    version: str | None = None  # the constant for its version field, if that is not named after it
+    members: dict[str, str] = field(default_factory=dict)  # more names for an enum's members
 
 
 @dataclass(frozen=True)
@@ -84,6 +103,8 @@ class MacroEnum:
 
     macros: tuple[str, ...]  # globs
     type: str | None = None  # an integer type; if not given, the typedef of the enum's name
+    prefix: str | None = None  # is dropped from the macros
+    members: dict[str, str] = field(default_factory=dict)  # macros whose members have other names, by those
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ cdef inline size_t blocks_in(size_t count, size_t side) noexcept:
 cdef size_t needed_by(const Bound *bound, const char *record) except? 0:
     cdef size_t width = term(record, bound.count, 1), unit = term(record, bound.unit, 1), block_side = 1
     if not bound.height.size:
-        return width
+        return span(0, width, unit)
     cdef void *array = <void *>term(record, bound.array, 0)
     if array and bound.type.library.array_element:
         with nogil:
@@ -150,13 +150,19 @@ cdef object adopt(filled):
         if read_pointer(slot) != NULL and target_at(owner, slot) is None:
             target = new_list(bound.type.element, count)
             memcpy(target.elements.data, read_pointer(slot), list_bytes(target))
-            target.address = target.elements.data
-            if owner.targets is None:
-                owner.targets = {}
-            write_pointer(slot, target.address)  # not by `point`: the call that has just ended still pins it
-            owner.header.last_slot = NULL
-            owner.targets[<uintptr_t>slot] = target
+            point_while_pinned(owner, slot, target)
     return filled
+
+
+cdef int point_while_pinned(Struct owner, char *slot, Target list_target) except -1:
+    """For the call that pins the struct, while the library is not reading it."""
+    list_target.address = list_target.elements.data
+    if owner.targets is None:
+        owner.targets = {}
+    write_pointer(slot, list_target.address)
+    owner.header.last_slot = NULL
+    owner.targets[<uintptr_t>slot] = list_target
+    return 0
 
 
 cdef int adopt_argument(Call *call, int index) except -1:

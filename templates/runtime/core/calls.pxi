@@ -123,6 +123,20 @@ cdef int require_bytes(Call *call, int index, const void *memory, size_t count, 
     return require_address(call, index, memory) if count else 0
 
 
+cdef size_t length_of(Call *call, int index) except? 0:
+    if call.room[index] == CG_UNKNOWN and is_given(call, index) and <object>call.arguments[index]:
+        call.converting = index
+        raise TypeError("expected a list, since an address does not tell its length")
+    return 0 if call.room[index] == CG_UNKNOWN else call.room[index]
+
+
+cdef size_t span(int64_t start, size_t count, size_t unit) noexcept:
+    """The bytes from a buffer's start to the end of `count` units, which begin at byte `start`."""
+    if start < 0 or multiply_overflows(count, unit, &count):
+        return <size_t>TOO_MUCH
+    return extent(count, 1, 0, 0, start)
+
+
 cdef int require_address(Call *call, int index, const void *memory) except -1:
     if <uintptr_t>memory < CG_FIRST_PAGE:
         call.converting = index

@@ -37,9 +37,14 @@ cdef object make_struct_class(bytes name, Type *type):
         getsets[index] = PyGetSetDef(
             fields[index].name, <void *>get_field, <void *>set_field, fields[index].doc, accessor
         )
-    cdef Slots slots = Slots(
-        <void *>create_struct, <void *>call_struct_class, <void *>get_attribute, <void *>set_attribute, getsets, NULL
-    )
+        if type.flags & CG_MANY:
+            getsets[index].get, getsets[index].set = <void *>get_column, <void *>set_column
+    if type.flags & CG_MANY:
+        return make_class(name, type.doc, type, RecordArray, Slots(<void *>create_array, NULL, NULL, NULL, getsets, NULL))
+    cdef Slots slots = Slots(<void *>create_struct, NULL, <void *>get_attribute, <void *>set_attribute, getsets, NULL)
+    if type.flags & CG_NUMPY:
+        return make_class(name, type.doc, type, Record, slots)
+    slots.call = <void *>call_struct_class
     return make_class(name, type.doc, type, Struct, slots)
 
 
@@ -102,6 +107,8 @@ cdef object get_field(Struct owner, Accessor *accessor):
             return get_bit_field(field, slot)
         if field.type.kind == CG_LIST:
             return get_list(owner, field, slot)
+        if field.type.kind == CG_ARRAY:
+            return array_in(owner, field.type, slot, filled_count(owner, field))
         if field.to_partner:
             return get_callback_field(owner, field, slot)
         return load_quickly(field.type, slot) if is_integer_like(field.type) else fetch(owner, field.type, slot)
@@ -123,6 +130,8 @@ cdef int set_any_field(Struct owner, PyObject *value, const Field *field) except
             set_bit_field(owner, field, slot, <object>value)
         elif field.type.kind == CG_LIST:
             set_list(owner, field, slot, <object>value)
+        elif field.type.kind == CG_ARRAY and field.count.size:
+            set_part_of_array(owner, field, slot, <object>value)
         elif field.to_partner:
             set_callback_field(owner, field, slot, <object>value)
         else:
@@ -137,8 +146,10 @@ cdef object fetch(Struct owner, Type *type, char *slot):
     if type.kind == CG_RECORD:
         return view_of(owner, type, slot)
     if type.kind == CG_ARRAY:
-        return elements_of(owner, type.element, slot, type.count)
-    if type.kind == CG_TEXT and target_at(owner, slot) is None and not owner.header.is_borrowed:
+        return array_in(owner, type, slot, type.count)
+    # A record is mostly filled in by the library, which vouches for its text as a user does for a borrowed struct's.
+    cdef bint is_vouched_for = owner.header.is_borrowed or owner.type.flags & CG_NUMPY
+    if type.kind == CG_TEXT and target_at(owner, slot) is None and not is_vouched_for:
         return <uintptr_t>read_pointer(slot)
     return load(type, slot)
 
@@ -153,11 +164,12 @@ cdef int assign(Struct owner, Type *type, char *slot, value) except -1:
         source = struct_of(type, value)
         copy_into(owner, slot, source, source.data, type.size)
     elif type.kind == CG_ARRAY:
-        target = filled_list(type.element, value)
+        target = filled_list(type.element, as_elements(type, value))
         if target.room != type.count:
             raise ValueError(f"expected {type.count} elements, not {target.room}")
         copy_into(owner, slot, target.elements, target.elements.data, type.size)
     elif type.kind == CG_BYTES:
+        check_writable(owner)
         put_bytes(type, value, slot)
     elif is_number(type):
         put(type, value, converted, NULL, &room)
@@ -176,12 +188,38 @@ cdef Target filled_list(Type *element, value):
     cdef Struct source, elements = target.elements
     cdef char *slot = elements.data
     for item in items:
+        if element.flags & CG_MANY:
+            item = one_record(element, item)
         if element.kind == CG_RECORD and not struct_of(element, item).targets:
             memcpy(slot, (<Struct>item).data, element.size)
         else:
             assign(elements, element, slot, item)
         slot += element.size
     return target
+
+
+cdef inline size_t filled_count(Struct owner, const Field *array) noexcept:
+    return min(term(owner.data, array.count, array.type.count), array.type.count)
+
+
+cdef object array_in(Struct owner, Type *type, char *slot, size_t count):
+    if type.flags & CG_NUMPY:
+        return records.numbers_in(owner, numpy_format(type.element), slot - owner.data, count)
+    return elements_of(owner, type.element, slot, count)
+
+
+cdef object as_elements(Type *array, value):
+    is_bytes = array.element.size == 1 and isinstance(value, (bytes, bytearray))
+    return list(PyMemoryView_FromObject(value).cast("b" if array.element.flags & CG_SIGNED else "B")) if is_bytes else value
+
+
+cdef int set_part_of_array(Struct owner, const Field *field, char *slot, value) except -1:
+    cdef Target target = filled_list(field.type.element, as_elements(field.type, value))
+    if target.room > field.type.count:
+        raise ValueError(f"there is room for {field.type.count} elements, not for {target.room}")
+    copy_into(owner, slot, target.elements, target.elements.data, list_bytes(target))
+    write_bits(owner.data + field.count.offset, field.count.size, target.room)
+    return 0
 
 
 cdef object get_list(Struct owner, const Field *field, char *slot):
@@ -199,7 +237,7 @@ cdef object get_list(Struct owner, const Field *field, char *slot):
     return elements_of(owner, element, address, term(owner.data, field.count, 1))
 
 
-cdef Elements blank_list(Type *element, size_t count):
+cdef object blank_list(Type *element, size_t count):
     """What a list reads as before the library has filled it in."""
     if count > CG_MAX_OUTPUT_BYTES // element.size:
         raise ValueError(f"a count of {count} is beyond the limit for an output, {CG_MAX_OUTPUT_BYTES >> 20} MiB")
@@ -307,7 +345,9 @@ cdef int refuse_change() except -1:
     raise TypeError("this list shows a struct's field; assign a new list to the field instead")
 
 
-cdef Elements elements_of(Struct owner, Type *element, char *data, size_t count):
+cdef object elements_of(Struct owner, Type *element, char *data, size_t count):
+    if element.flags & CG_MANY:
+        return array_over(owner, element, data, count)
     cdef Elements made = Elements.__new__(Elements)
     made.owner, made.element, made.data, made.length = owner, element, data, count
     for index in range(count):

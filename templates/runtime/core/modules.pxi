@@ -14,6 +14,12 @@ cdef int install(Library *library, module_name, list lenders) except -1:
         name = PyUnicode_InternFromString(function.method.ml_name)
         namespace[name] = PyCFunction_NewEx(&function.method, module, module_name)
         function += 1
+    cdef const Constant *constant = library.constants
+    while constant.name:
+        namespace[PyUnicode_InternFromString(constant.name)] = constant.value
+        constant += 1
+    if library.uses_numpy:
+        prepare_records()
     return prepare_to_load(library)
 
 
@@ -23,7 +29,11 @@ cdef object export(Library *library, name):
     module = <object>library.module
     while row.name and (strcmp(row.name, wanted) or strlen(row.name) != <size_t>len(wanted)):
         row += 1
-    if row.name:
+    if row.name and row.what == CG_DTYPE:
+        value = dtype_of(row.type)
+    elif row.name and row.what == CG_ERROR:
+        value = errors.error_subclass(module, text(library.error_name), error_name(library, row.status))
+    elif row.name:
         with cython.critical_section(lock):
             value = class_of(row.type)
     elif name == "__all__":
@@ -33,7 +43,8 @@ cdef object export(Library *library, name):
     elif name == "LoadError":
         value = errors.LoadError
     elif library.error_name and name == text(library.error_name):
-        value = errors.error_class(module, name, class_of(library.status) if library.status.kind == CG_ENUM else None)
+        status_enum = class_of(library.status) if library.status.kind == CG_ENUM else None
+        value = errors.error_class(module, name, status_enum, text(library.status_fields))
     elif name.startswith("__"):
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
     else:
@@ -57,7 +68,7 @@ cdef dict enum_members(Library *library):
     cdef const Export *row = library.exports
     cdef dict homes = {}
     while row.name:
-        if row.type.kind == CG_ENUM and text(row.name) == name_of(row.type):
+        if row.what == CG_CLASS and row.type.kind == CG_ENUM and text(row.name) == name_of(row.type):
             for name, _ in members_of(row.type):
                 homes.setdefault(name, []).append(text(row.name))
         row += 1
@@ -69,7 +80,7 @@ cdef object size_of(cls):
     if isinstance(cls, type):
         if isinstance(cls, enum_metaclass):
             return cls._size_
-        row = type_of_class(cls, Struct)
+        row = struct_row(cls)
         row = row if row else type_of_class(cls, Handle)
     if row == NULL:
         raise TypeError(f"sizeof() takes one of this package's struct, handle or enum classes, not {cls!r}")

@@ -2,16 +2,23 @@
 
 cdef int make_room(Call *call, Type *element, size_t count, void *pointer) except -1:
     """Point `pointer` to `count` zeroed elements; to nothing if there are none, which is how C asks for a count."""
-    if count > CG_MAX_OUTPUT_BYTES // element.size:
-        raise ValueError(
-            f"{label(call.function)}: a count of {<Py_ssize_t>count} is negative or "
-            f"beyond the limit for an output, {CG_MAX_OUTPUT_BYTES >> 20} MiB"
-        )
+    check_output(call, count, element.size)
     write_pointer(pointer, allocate_zeroed(call.scope, count, element.size, element.alignment) if count else NULL)
     return 0
 
 
-cdef list load_list(Type *element, const void *source, size_t count):
+cdef int check_output(Call *call, size_t count, size_t size) except -1:
+    if count > CG_MAX_OUTPUT_BYTES // size:
+        raise ValueError(
+            f"{label(call.function)}: a count of {<Py_ssize_t>count} is negative or "
+            f"beyond the limit for an output, {CG_MAX_OUTPUT_BYTES >> 20} MiB"
+        )
+    return 0
+
+
+cdef object load_list(Type *element, const void *source, size_t count):
+    if element.flags & CG_MANY:
+        return array_of_copies(element, source, count if source else 0)
     return [load(element, <const char *>source + i * element.size) for i in range(count if source else 0)]
 
 

@@ -79,6 +79,9 @@ cdef const char *text_in(Type *type, value, Scope *scope, size_t *room) except? 
     cdef Py_ssize_t size
     if value is None and type.flags & CG_OPTIONAL:
         return NULL
+    if isinstance(value, int) and type.flags & CG_OPAQUE:
+        check_address(address_in(value))
+        return <const char *>address_in(value)
     if isinstance(value, bytearray):
         value = bytes(value)
     elif not isinstance(value, (bytes, str)):
@@ -104,6 +107,8 @@ cdef void *reference_to(Type *type, value, Scope *scope) except? NULL:
     cdef size_t room
     if value is None:
         return NULL
+    if target.kind == CG_RECORD and target.flags & CG_NUMPY:
+        return record_in(type, value, scope, &room)
     if target.kind == CG_RECORD:
         return lend(scope, target, value)
     if isinstance(value, Handle) and is_handle_of(target, value):
@@ -121,6 +126,8 @@ cdef tuple snapshot(Type *element, value):
         return tuple(value)
     if value is None or (type(value) is int and value == 0):
         return ()
+    if element.flags & CG_MANY and isinstance(value, RecordArray):
+        return tuple(value)
     if isinstance(adopted(value), (Handle, Struct)):
         return (value,)
     if is_ordered_collection(value):
@@ -153,6 +160,8 @@ cdef void *list_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
     cdef void *converted = plain_list_in(element, value, scope, room) if PyList_CheckExact(value) else NULL
     if converted:
         return converted
+    if element.flags & CG_MANY and isinstance(value, (int, RecordArray)):
+        return record_in(type, value, scope, room)
     cdef tuple items = snapshot(element, value)
     cdef size_t ignored, count = len(items)
     room[0] = CG_UNKNOWN if not count and type.flags & CG_OPTIONAL else count
@@ -161,6 +170,8 @@ cdef void *list_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
     cdef char *array = allocate(scope, count, element.size, element.alignment)
     cdef char *slot = array
     for item in items:
+        if element.flags & CG_MANY:
+            item = one_record(element, item)
         if not put_quickly(element, <PyObject *>item, slot):
             put(element, item, slot, scope, &ignored)
             if type.flags & CG_WRITABLE and element.kind == CG_RECORD:

@@ -20,13 +20,33 @@ cdef object failure(Call *call, uint64_t status, int outputs):
 cdef int fail(Call *call, uint64_t status, void *handle, bint is_new, tuple outputs, detail) except -1:
     """Raise the library's error. `handle` has a log, and is destroyed if the failed call has made it."""
     cdef Library *library = call.library
-    cdef const char *described = library.describe(<int64_t>status) if library.describe else NULL
-    description = decoded(described, strlen(described)) if described else None
     log = log_of(library, handle) if handle else None
     if handle != NULL and is_new and library.discard != NULL:
         library.discard(handle)
-    cls = getattr(<object>library.module, text(library.error_name))
-    raise cls(status_of(call, status), text(call.function.method.ml_name), description, log, outputs, detail)
+    raise error_for(library, status, text(call.function.method.ml_name), log, outputs, detail)
+
+
+cdef int fail_with_amount(Call *call, int64_t amount) except -1:
+    cdef int cause = errno
+    if amount == -1:
+        base = getattr(<object>call.library.module, text(call.library.error_name))
+        description = decoded(strerror(cause), strlen(strerror(cause)))
+        raise errors.system_error(base, cause, text(call.function.method.ml_name), description)
+    return fail(call, -amount, NULL, False, (), None)
+
+
+cdef object error_for(Library *library, uint64_t status, str function, str log, tuple outputs, detail):
+    cdef const char *described = library.describe(<int64_t>status) if library.describe else NULL
+    description = decoded(described, strlen(described)) if described else None
+    cls = getattr(<object>library.module, error_name(library, <int64_t>status))
+    return cls(<object>recent_member(library.status, status).member, function, description, log, outputs, detail)
+
+
+cdef str error_name(Library *library, int64_t status):
+    cdef const Export *row = library.exports
+    while row.name and (row.what != CG_ERROR or row.status != status):
+        row += 1
+    return text(row.name if row.name else library.error_name)
 
 
 cdef str log_of(Library *library, void *handle):

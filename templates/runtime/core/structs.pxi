@@ -4,7 +4,8 @@
 # refers to its parent, so a struct can keep its views without making a cycle.
 
 ctypedef struct BlockHeader:
-    int pins  # calls that are reading the block now
+    int pins  # calls that are reading the block now, and one for good if it is read-only
+    bint is_read_only
     bint is_borrowed  # the data is at an address that the user gave
     char *last_slot  # the last look-up in `targets`, which every launch repeats
     PyObject *last_target
@@ -20,12 +21,14 @@ cdef class Struct:
     cdef char *data
     cdef Type *type
     cdef BlockHeader *header  # the start of `block`
-    cdef bytes block  # used as memory with a reference count, and never shown
+    cdef object block  # bytes that are used as memory with a reference count, and never shown
+    cdef size_t length  # how many structs lie at `data`; only a record has other than one
     cdef dict targets  # by the address of the pointer
     cdef list views  # by field
 
     def __cinit__(self):
         self.type, self.header, self.data = &NO_STRUCT, &NO_BLOCK, <char *>&NO_BLOCK  # a made class sets its own
+        self.length = 1
 
     def __init__(self, *arguments, **fields):
         if self.type == &NO_STRUCT:
@@ -48,21 +51,23 @@ cdef class Struct:
         if isinstance(data, Struct) and (<Struct>data).type == made.type:
             return copy_of(cls, data)
         cdef bytes content = PyMemoryView_FromObject(data).tobytes()
-        if len(content) != made.type.size:
+        if made.type.flags & CG_MANY or (made.type.flags & CG_NUMPY and len(content) > made.type.size):
+            made = new_structs(cls, made.type, len(content) // made.type.size)
+        if <size_t>len(content) != size_of_all(made):
             raise ValueError(f"{name_of(made.type)} has {made.type.size} bytes, not {len(content)}")
-        memcpy(made.data, PyBytes_AS_STRING(content), made.type.size)
+        memcpy(made.data, PyBytes_AS_STRING(content), len(content))
         return made
 
     def __bytes__(self):
-        return PyBytes_FromStringAndSize(self.data, self.type.size)
+        return PyBytes_FromStringAndSize(self.data, size_of_all(self))
 
     def __getbuffer__(self, Py_buffer *buffer, int flags):
-        PyBuffer_FillInfo(buffer, self, self.data, self.type.size, False, flags)
+        PyBuffer_FillInfo(buffer, self, self.data, size_of_all(self), self.header.is_read_only, flags)
 
     def __eq__(self, other):
         if not isinstance(other, Struct) or (<Struct>other).type != self.type:
             return NotImplemented
-        return memcmp(self.data, (<Struct>other).data, self.type.size) == 0
+        return self.length == (<Struct>other).length and not memcmp(self.data, (<Struct>other).data, size_of_all(self))
 
     def __copy__(self):
         return with_state(copy_of(type(self), self), self.__getstate__())
@@ -93,8 +98,20 @@ cdef class Struct:
                 if may_be_stale and target_at(self, self.data + fields[index].offset) is None:
                     shown.append(f"{name}={<uintptr_t>read_pointer(self.data + fields[index].offset):#x}")
                 else:
-                    shown.append(f"{name}={getattr(self, name)!r}")
+                    shown.append(f"{name}={shown_field(self, name, &fields[index])}")
         return f"{name_of(self.type)}({', '.join(shown)})"
+
+
+cdef inline size_t size_of_all(Struct owner) noexcept:
+    return owner.length * owner.type.size
+
+
+cdef str shown_field(Struct owner, str name, const Field *field):
+    """Without numpy, which is only loaded when it is asked for."""
+    cdef char *slot = owner.data + field.offset
+    if field.type.kind == CG_ARRAY and field.type.flags & CG_NUMPY:
+        return repr(load_list(field.type.element, slot, filled_count(owner, field)))
+    return repr(get_field(owner, accessor_named(owner.type, name)) if owner.type.flags & CG_MANY else getattr(owner, name))
 
 
 cdef bint is_made_at(Struct owner, address) except -1:
@@ -112,6 +129,15 @@ cdef Struct new_block(cls, Type *type, size_t count):
     made.block = PyBytes_FromStringAndSize(NULL, size)
     made.header = <BlockHeader *>memset(PyBytes_AS_STRING(made.block), 0, size)
     made.data = aligned(<char *>(made.header + 1), type.alignment)
+    return made
+
+
+cdef Struct new_structs(cls, Type *type, size_t count):
+    """Even an array of none has the room of one, so that no code that takes it for a struct can overrun."""
+    if count > <size_t>PY_SSIZE_T_MAX // 2 // (type.size or 1):
+        raise MemoryError
+    cdef Struct made = new_block(cls, type, count or 1)
+    made.length = count
     return made
 
 
@@ -140,7 +166,7 @@ cdef Struct borrowed(cls, Type *type, void *address):
 
 
 cdef object create_struct(cls, arguments, PyObject *keywords):
-    cdef Type *type = type_of_class(cls, Struct)
+    cdef Type *type = struct_row(cls)
     if type == NULL:
         raise TypeError("Struct is only a base class")
     cdef void *address = NULL
@@ -150,6 +176,12 @@ cdef object create_struct(cls, arguments, PyObject *keywords):
 
 
 cdef Create blank_struct = <Create>slot_of(<PyTypeObject *>Struct, Py_tp_new)
+
+
+cdef Type *struct_row(cls) except? NULL:
+    """Null for one of the bases."""
+    base = RecordArray if issubclass(cls, RecordArray) else Record if issubclass(cls, Record) else Struct
+    return type_of_class(cls, base)
 
 
 cdef object call_struct_class(cls, PyObject **arguments, size_t flagged_count, PyObject *names):
@@ -187,8 +219,15 @@ cdef Target target_at(Struct owner, char *slot):
     return <Target>header.last_target if (<Target>header.last_target).address == read_pointer(slot) else None
 
 
+cdef inline int check_writable(Struct owner) except -1:
+    if owner.header.is_read_only:
+        raise ValueError("this struct is read-only")
+    return 0
+
+
 cdef inline int check_unpinned(Struct owner) except -1:
     if owner.header.pins:
+        check_writable(owner)
         raise BufferError("a call in progress is reading this struct; change it afterwards, or use a copy")
     return 0
 
@@ -252,9 +291,9 @@ cdef object with_state(copy, state):
 
 
 cdef Struct copy_of(cls, Struct original):
-    cdef Struct copy = new_block(cls, original.type, 1)
+    cdef Struct copy = new_structs(cls, original.type, original.length)
     with cython.critical_section(lock):
-        copy_into(copy, copy.data, original, original.data, original.type.size)
+        copy_into(copy, copy.data, original, original.data, size_of_all(original))
     return copy
 
 
@@ -285,7 +324,7 @@ cdef inline size_t list_bytes(Target target) noexcept:
 
 cdef inline Type *defining_row(Type *type) except NULL:
     """A struct that one module borrows from another has a row in both, and the lender's is that of its instances."""
-    return type if type.accessors else type_of_class(class_of(type), Struct)
+    return type if type.accessors else struct_row(class_of(type))
 
 
 cdef inline Struct struct_of(Type *type, value):

@@ -85,8 +85,9 @@ cdef int put_bytes(Type *type, value, void *destination) except -1:
         data = PyMemoryView_FromObject(value).tobytes()
     else:
         reject(value, "bytes")
-    if len(data) > type.size:
-        raise ValueError(f"there is room for {type.size} bytes, not for {len(data)}")
+    cdef size_t room = type.size - 1 if type.flags & CG_DECODED else type.size  # a str has its NUL
+    if <size_t>len(data) > room:
+        raise ValueError(f"there is room for {room} bytes, not for {len(data)}")
     if len(data) < type.size and not type.flags & CG_TERMINATED:
         raise ValueError(f"expected exactly {type.size} bytes, not {len(data)}")
     memcpy(memset(destination, 0, type.size), PyBytes_AS_STRING(data), len(data))

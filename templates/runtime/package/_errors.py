@@ -31,6 +31,7 @@ class CudaError(Exception):
     """A function returned a status other than success."""
 
     _status_enum: "ClassVar[Any]"
+    _detail_fields: "ClassVar[list[str]]"
 
     def __init__(
         self,
@@ -43,6 +44,8 @@ class CudaError(Exception):
     ) -> None:
         self.status: Any = int(status) if self._status_enum is None else unknown_member(self._status_enum, int(status))
         self.detail = detail  # the whole status, where that is a struct
+        for name in self._detail_fields:
+            setattr(self, name, getattr(detail, name, None))
         self.function, self.description, self.log = function, description or "", (log or "").strip()
         self.outputs = outputs  # those that describe the failure
         named = f"status {status}" if self._status_enum is None else f"{self.status.name} ({int(status)})"
@@ -53,5 +56,22 @@ class CudaError(Exception):
         return type(self), (int(self.status), self.function, self.description, self.log, (), self.detail)
 
 
-def error_class(module: "ModuleType", name: str, status_enum: "Any") -> type:
-    return type(name, (CudaError,), {"__module__": module.__name__, "_status_enum": status_enum})
+def error_class(module: "ModuleType", name: str, status_enum: "Any", detail_fields: str) -> type:
+    attributes = {"__module__": module.__name__, "_status_enum": status_enum, "_detail_fields": detail_fields.split()}
+    return type(name, (CudaError,), attributes)
+
+
+def system_error(base: "Any", errno: int, function: str, description: str) -> "Any":
+    """The library's exception, and an OSError too."""
+    attributes = {
+        "__module__": base.__module__,
+        "__reduce__": lambda _: (system_error, (base, errno, function, description)),
+    }
+    error = type(base.__name__, (base, OSError), attributes)(errno, function, description)
+    error.errno, error.strerror = errno, f"{function}: {description}"
+    return error
+
+
+def error_subclass(module: "ModuleType", base: str, name: str) -> "Any":
+    """The one for a status, under its first name."""
+    return vars(module).setdefault(name, type(name, (getattr(module, base),), {"__module__": module.__name__}))

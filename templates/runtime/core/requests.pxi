@@ -1,0 +1,81 @@
+# Structs that a wrapper makes for its caller, and versions.
+
+cdef void give_version(const void *struct_pointer, size_t offset, unsigned size, uint64_t version) noexcept:
+    """Unless the caller has chosen one."""
+    if struct_pointer and not read_bits(<const char *>struct_pointer + offset, size, False):
+        write_bits(<char *>struct_pointer + offset, size, version)
+
+
+cdef object new_long_struct(Call *call, Type *type, size_t size):
+    """One with at least `size` bytes, which its copies keep."""
+    check_output(call, size, 1)
+    return new_structs(class_of(type), defining_row(type), blocks_in(size, type.size) or 1)
+
+
+cdef int take_field(Call *call, int index, request, str path) except -1:
+    if call.arguments[index] == NULL or (index >= call.function.required and not is_given(call, index)):
+        return 0
+    *outer, name = path.split(".")
+    for step in outer:
+        request = getattr(request, step)
+    call.converting = index
+    setattr(request, name, <object>call.arguments[index])
+    call.converting = -1
+    return 0
+
+
+cdef object field_of(request, str path):
+    """That of a pointer to memory is the memory's bytes."""
+    *outer, name = path.split(".")
+    for step in outer:
+        request = getattr(request, step)
+    cdef Struct owner = <Struct>request
+    cdef const Field *field = accessor_named(owner.type, name).field
+    cdef Target target
+    if field.type.kind == CG_MEMORY and owner.type.bound_count:
+        target = target_at(owner, owner.data + field.offset)
+        return b"" if target is None else PyBytes_FromStringAndSize(<char *>target.address, target.room)
+    if field.type.kind == CG_ARRAY and field.type.element.size == 1:
+        return PyBytes_FromStringAndSize(owner.data + field.offset, filled_count(owner, field))
+    return getattr(owner, name)
+
+
+cdef int start_request(Call *call, request) except -1:
+    grow_lists(call, request)
+    return pin(call.scope, <Struct>request, 1, 0)
+
+
+cdef bint grow_lists(Call *call, request) except -1:
+    """Give each pointer the room that the struct's counts call for. True if one had less."""
+    cdef Struct owner = <Struct>request
+    cdef const Bound *bound
+    cdef Target target
+    cdef size_t needed
+    cdef bint has_grown = False
+    for row in range(owner.type.bound_count):
+        bound = &owner.type.bounds[row]
+        slot = owner.data + bound.offset
+        target, needed = target_at(owner, slot), needed_by(bound, owner.data)
+        is_users_address = target is None and read_pointer(slot) != NULL
+        if is_users_address or not is_in_use(bound, owner.data) or needed <= (0 if target is None else target.room):
+            continue
+        element = bound.type.element if bound.type.kind == CG_LIST else &BYTE
+        check_output(call, needed, element.size)
+        point_while_pinned(owner, slot, new_list(element, needed))
+        has_grown = True
+    return has_grown
+
+
+cdef int trim_lists(request) except -1:
+    """To what the library has filled in."""
+    cdef Struct owner = <Struct>request
+    cdef Target target
+    for row in range(owner.type.bound_count):
+        target = target_at(owner, owner.data + owner.type.bounds[row].offset)
+        if target is not None:
+            target.room = min(target.room, needed_by(&owner.type.bounds[row], owner.data))
+    return 0
+
+
+cdef Type BYTE
+BYTE.name, BYTE.kind, BYTE.size, BYTE.alignment = b"a byte", CG_INTEGER, 1, 16

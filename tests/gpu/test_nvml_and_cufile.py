@@ -1,0 +1,94 @@
+"""NVML's queries beside pynvml's, and a file read into device memory. Nothing here sets anything on the GPU."""
+
+import os
+from importlib import import_module
+
+import numpy as np
+import pytest
+from support.gpu import packages, read, start, zeroed
+from support.isolation import isolated
+
+pytestmark = pytest.mark.gpu
+# Our name, pynvml's, and the arguments after the device.
+LASTING = [
+    *(
+        (ours, theirs)
+        for ours, theirs in map(str.split, ["\n            name Name", " uuid UUID", " index Index", " brand Brand", " architecture Architecture", " serial Serial", " minor_number MinorNumber", "\n            vbios_version VbiosVersion", " board_part_number BoardPartNumber", " inforom_image_version InforomImageVersion", "\n            cuda_compute_capability CudaComputeCapability", " num_gpu_cores NumGpuCores", " memory_bus_width MemoryBusWidth", "\n            max_pcie_link_width MaxPcieLinkWidth", " ecc_mode EccMode", " mig_mode MigMode", " compute_mode ComputeMode", "\n            power_management_limit_constraints PowerManagementLimitConstraints", " enforced_power_limit EnforcedPowerLimit", "\n            supported_memory_clocks SupportedMemoryClocks", " supported_event_types SupportedEventTypes", " num_fans NumFans", "\n            fan_speed FanSpeed", " gsp_firmware_version GspFirmwareVersion", " supported_vgpus SupportedVgpus", " bus_type BusType", "\n            remapped_rows RemappedRows", " accounting_pids AccountingPids", " driver_model_v2 DriverModel\n        "])
+    ),
+    ("max_clock_info", "MaxClockInfo", 1),
+    ("inforom_version", "InforomVersion", 0),
+    ("cpu_affinity", "CpuAffinity", 4),
+    ("temperature_threshold", "TemperatureThreshold", 0),
+    ("nvlink_version", "NvLinkVersion", 0),
+    ("retired_pages", "RetiredPages", 0),
+]  # fmt: skip
+
+
+def outcome(function, *arguments):
+    try:
+        value = function(*arguments)
+    except Exception as error:
+        return f"status {int(error.status if hasattr(error, 'status') else error.value)}"
+    return value if isinstance(value, int | str) else list(value)
+
+
+def both():
+    import pynvml
+
+    nvml = import_module("cudabind.nvml")
+    nvml.init_v2()
+    pynvml.nvmlInit()
+    return nvml, nvml.device_get_handle_by_index_v2(0), pynvml, pynvml.nvmlDeviceGetHandleByIndex(0)
+
+
+@isolated(packages)
+def test_lasting_facts_are_pynvmls():
+    nvml, ours, pynvml, theirs = both()
+    found = {name: outcome(getattr(nvml, f"device_get_{name}"), ours, *more) for name, _, *more in LASTING}
+    assert found == {
+        name: outcome(getattr(pynvml, f"nvmlDeviceGet{other}"), theirs, *more) for name, other, *more in LASTING
+    }
+    assert sum(not str(value).startswith("status") for value in found.values()) > 20
+    assert nvml.system_get_driver_version() == pynvml.nvmlSystemGetDriverVersion()
+    assert (
+        nvml.device_get_handle_by_uuid(found["uuid"])
+        == nvml.device_get_handle_by_uuidv(1, found["uuid"].encode())
+        == ours
+    )
+
+
+@isolated(packages)
+def test_structs_requests_and_arrays_are_pynvmls():
+    zeroed(start())  # so that there is a process to list
+    nvml, ours, pynvml, theirs = both()
+    assert nvml.device_get_memory_info_v2(ours).total == pynvml.nvmlDeviceGetMemoryInfo(theirs).total > 1 << 30
+    assert (
+        nvml.device_get_pci_info_v3(ours).bus_id
+        == nvml.device_get_pci_info_ext(ours).bus_id
+        == pynvml.nvmlDeviceGetPciInfo(theirs).busId
+    )
+    assert abs(nvml.device_get_temperature_v(ours, 0) - pynvml.nvmlDeviceGetTemperature(theirs, 0)) <= 5
+    fields = [nvml.FieldId.DEV_POWER_MAX_LIMIT, (nvml.FieldId.DEV_POWER_MIN_LIMIT, 0)]
+    expected = [each.value.uiVal for each in pynvml.nvmlDeviceGetFieldValues(theirs, fields)]
+    assert (
+        nvml.device_get_field_values(ours, fields).value.ui_val.tolist() == expected and expected[0] > expected[1] > 0
+    )
+    # Other tests' processes come and go, so only this one is sure to be in both lists.
+    pids = {each.pid for each in nvml.device_get_compute_running_processes_v3(ours)}
+    assert pids & {each.pid for each in pynvml.nvmlDeviceGetComputeRunningProcesses(theirs)}
+    assert pids & {each.pid for each in nvml.device_get_running_process_detail_list(ours, 0).proc_array}
+
+
+@isolated(packages)
+def test_cufile_reads_a_file_into_device_memory(tmp_path):
+    cu, cufile, numbers = start(), import_module("cudabind.cufile"), np.arange(2048, dtype=np.int32)
+    os.chdir(tmp_path)  # it writes a log where it runs
+    numbers.tofile("numbers")
+    cufile.driver_open()
+    description = cufile.Descr(type=cufile.FileHandleType.OPAQUE_FD)
+    description.handle.fd = os.open("numbers", os.O_RDONLY)
+    handle, pointer = cufile.handle_register(description), zeroed(cu, 2048)
+    assert cufile.read(handle, pointer, 4096, 4096, 0) == 4096
+    assert read(cu, pointer, 1025) == [*range(1024, 2048), 0]
+    cufile.handle_deregister(handle)
+    cufile.driver_close()

@@ -1,0 +1,141 @@
+"""NVML and cuFile on their fakes: what the comparison with the peer cannot show."""
+
+import ctypes
+import inspect
+import re
+import subprocess
+import sys
+from importlib import import_module
+
+import pytest
+from cudagen.model import Named, Pointer, Record
+from support.builds import built
+from support.fake import load_fake
+from support.isolation import isolated
+from support.toolkits import ROOT, model, planned
+from support.values import ADDRESS
+
+with_nvml = isolated(lambda: [built()])
+
+
+def start():
+    return load_fake("13.1", "nvml"), import_module("cudabind.nvml")
+
+
+def test_every_function_of_the_header_is_bound():
+    for release in ("11.8", "13.1", "13.5"):
+        bound = {wrapper.function.name for wrapper in planned(release, "nvml").wrappers}
+        assert bound == set(model(release, "nvml").functions_by_name) and len(bound) > 250
+
+
+@with_nvml
+def test_every_versioned_struct_reaches_the_library_with_its_version():
+    """The header's own rule: the struct's size, under a number that is not 0. GPM's two have only the number."""
+    fake, nvml = start()
+    api, seen = fake.api, {}
+    for wrapper in planned("13.1", "nvml").wrappers:
+        for position, parameter in enumerate(wrapper.function.signature.parameters):
+            record = api.definition(parameter.type.to) if isinstance(parameter.type, Pointer) else None
+            if not isinstance(record, Record) or "version" not in api.paths_in(record) or "Metadata" in record.name:
+                continue
+
+            def read(*values, key=(wrapper.name, parameter.name), position=position):
+                seen[key] = values[position][0].version
+
+            with fake.on(wrapper.function.name, read):
+                call(nvml, wrapper.name)
+            version, sizes = seen[wrapper.name, parameter.name], {r.size for r in api.records if r.size >= record.size}
+            assert version == 1 if "gpm" in wrapper.name else version >> 24 and version & 0xFFFFFF in sizes, (
+                wrapper.name
+            )
+    assert len(seen) > 60 and ("device_set_clock_offsets", "info") in seen
+
+
+def call(nvml, name):
+    """With a new struct wherever the docstring names one, and 0 or nothing elsewhere."""
+    function = getattr(nvml, name)
+    kinds = dict(re.findall(r"(?m)^(\w+) : (\w+)", function.__doc__.partition("Returns")[0]))
+    made = {"bytes": b"", "str": ""}
+    arguments = [
+        getattr(nvml, kinds[each])()
+        if hasattr(getattr(nvml, kinds[each], None), "from_ptr")
+        else made.get(kinds[each], 0)
+        for each in inspect.signature(function).parameters
+    ]
+    return function(*arguments)
+
+
+@with_nvml
+def test_a_version_that_the_caller_chose_is_kept_and_an_address_gets_one_too():
+    fake, nvml = start()
+    versions, memory = [], ctypes.create_string_buffer(nvml.sizeof(nvml.ClockOffset_v1))
+    with fake.on("nvmlDeviceSetClockOffsets", lambda device, info: versions.append(info[0].version)):
+        nvml.device_set_clock_offsets(ADDRESS, nvml.ClockOffset_v1(version=5))
+        nvml.device_set_clock_offsets(ADDRESS, ctypes.addressof(memory))
+    assert versions == [5, 1 << 24 | fake.api.size_of(Named("nvmlClockOffset_v1_t"))]
+
+
+@with_nvml
+def test_a_process_that_starts_between_the_two_calls_is_listed_too():
+    fake, nvml = start()
+    running = iter([2, 3, 3])
+
+    def processes(device, count, infos):
+        room, count[0] = count[0], next(running)
+        if room < count[0]:
+            return nvml.Return.ERROR_INSUFFICIENT_SIZE
+        for index in range(count[0]):
+            infos[index].pid = 100 + index
+
+    with fake.on("nvmlDeviceGetComputeRunningProcesses", processes):
+        assert [each.pid for each in nvml.device_get_compute_running_processes_v3(ADDRESS)] == [100, 101, 102]
+
+
+@with_nvml
+def test_numpy_is_loaded_only_when_an_array_is_asked_for():
+    _, nvml = start()
+    memory, values = nvml.device_get_memory_info_v2(ADDRESS), nvml.device_get_field_values(ADDRESS, [1, (2, 3)])
+    assert (memory.total, values[1].scope_id, nvml.device_get_pci_info_v3(ADDRESS).bus_id) == (0, 3, "")
+    assert repr(nvml.device_get_platform_info(ADDRESS)) and "numpy" not in sys.modules
+    assert values.field_id.tolist() == [1, 2] and "numpy" in sys.modules
+
+
+@with_nvml
+def test_each_status_has_its_exception():
+    fake, nvml = start()
+    with (
+        fake.returning("nvmlInit", 9),
+        pytest.raises(nvml.DriverNotLoadedError, match="init_v2: ERROR_DRIVER_NOT_LOADED"),
+    ):
+        nvml.init_v2()
+    with fake.returning("nvmlInit", 700), pytest.raises(nvml.NvmlError) as newer:
+        nvml.init_v2()
+    assert type(newer.value) is nvml.NvmlError and newer.value.status == 700
+    assert nvml.check_status(0) == nvml.check_status_size(7) == 0
+    with pytest.raises(nvml.NvmlTimeoutError):
+        nvml.check_status(10)
+
+
+def test_the_example_prints_its_table():
+    setup = (
+        "from support.fake import load_fake; import runpy; fake = load_fake('13.1', 'nvml')\n"
+        "with fake.on('nvmlDeviceGetCount', lambda n: n.__setitem__(0, 2)), fake.returning('nvmlDeviceGetPowerUsage', 3):\n"
+        "    with fake.on('nvmlDeviceGetName', lambda device, name, size: name.write(b'Made-up GPU')):\n"
+        "        runpy.run_path('examples/list_gpus.py', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", f"import sys; sys.path += ['tests', {str(built())!r}]\n{setup}"]
+    lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    assert len(lines) == 3 and lines[2].split()[:3] == ["1", "Made-up", "GPU"] and lines[2].endswith("-")
+
+
+@with_nvml
+def test_cufile_checks_buffers_and_events_against_their_counts():
+    fake, cufile = load_fake("13.1", "cufile"), import_module("cudabind.cufile")
+    with pytest.raises(ValueError, match="its length is 2, but nr calls for 3"):
+        cufile.batch_io_get_status(ADDRESS, 1, ctypes.c_uint(3), cufile.IOEvents(2), None)
+    with pytest.raises(ValueError, match="its length is 8, but size calls for 9"):
+        cufile.read(ADDRESS, bytearray(8), 4, 0, 5)
+    failure = (5011).to_bytes(4, "little") + (2).to_bytes(4, "little")
+    with fake.on("cuFileDriverOpen", lambda: failure), pytest.raises(cufile.cuFileError) as caught:
+        cufile.driver_open()
+    assert (caught.value.status, caught.value.cuda_error) == (cufile.OpError.CUDA_DRIVER_ERROR, 2)
