@@ -12,6 +12,7 @@ API = Path(__file__).with_name("api")
 OTHER_PYTHONS = ("python=3.12", "python=3.14", "python-freethreading=3.14")
 
 
+@pytest.mark.sanitizer
 def test_under_address_sanitizer(tmp_path):
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     env = {"CC": "gcc", "CFLAGS": "-fsanitize=address -fno-omit-frame-pointer -O0", "LD_PRELOAD": runtime}

@@ -4,13 +4,13 @@ import pickle
 import struct
 
 import pytest
-from support.builds import built, imported
+from support.builds import built_to_raise, imported
 from support.values import ADDRESS
 
 
 @pytest.fixture(scope="module")
 def raising(fake):
-    return imported("driver", built(package="raising", errors="raise"), "raising")
+    return imported("driver", built_to_raise(), "raising")
 
 
 def test_the_names_are_the_same_in_two_builds_that_stay_apart(raising, driver):

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from support.builds import built
+from support.builds import RETURN_A_STATUS, built, built_to_raise
 from support.toolkits import ROOT, libraries_of
 
 PROGRAM = """
@@ -53,11 +53,11 @@ def test_mypy_passes_the_examples_and_flags_just_the_wrong_lines(tmp_path):
 
 @pytest.mark.parametrize("package", ["cudabind", "raising"])
 def test_the_stubs_match_the_compiled_modules(package, tmp_path):
-    folder = built() if package == "cudabind" else built(package=package, errors="raise")
+    folder = built() if package == "cudabind" else built_to_raise()
     result = run(
         "mypy.stubtest",
         "--concise",
-        *(f"{package}.{name}" for name in libraries_of("13.1")),
+        *(f"{package}.{name}" for name in (libraries_of("13.1") if package == "cudabind" else RETURN_A_STATUS)),
         folder=folder,
         cwd=tmp_path,
     )

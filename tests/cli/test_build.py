@@ -132,7 +132,7 @@ print(cuda.bindings.__version__[:5], get_cuda_native_handle(runtime.cudaStream_t
 
 def test_all_leaves_out_what_a_toolkit_lacks(tmp_path):
     result = cudagen("generate", "--cuda-version", "11.8", "--library", "all", cwd=tmp_path)
-    assert "lacks them: nvfatbin, nvjitlink" in result.stdout
+    assert "lacks them: cufile, nvfatbin, nvjitlink" in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -13,14 +13,14 @@ from pathlib import Path
 
 import pytest
 from support import scenarios
-from support.builds import built
+from support.builds import built, built_to_raise
 from support.isolation import isolated, run_isolated
 from support.peer import peer
 from support.toolkits import CACHE, RELEASES, toolkit
 
 
 def package():
-    return [built(), built(package="raising", errors="raise")]
+    return [built(), built_to_raise()]
 
 
 def ours(function, *arguments):

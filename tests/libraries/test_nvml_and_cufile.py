@@ -54,7 +54,7 @@ def test_every_versioned_struct_reaches_the_library_with_its_version():
 def call(nvml, name):
     """With a new struct wherever the docstring names one, and 0 or nothing elsewhere."""
     function = getattr(nvml, name)
-    kinds = dict(re.findall(r"(?m)^(\w+) : (\w+)", function.__doc__.partition("Returns")[0]))
+    kinds = dict(re.findall(r"(?m)^(\w+) : (\w+)", function.__doc__.partition("Returns\n--")[0]))
     made = {"bytes": b"", "str": ""}
     arguments = [
         getattr(nvml, kinds[each])()

@@ -1,7 +1,7 @@
 import ctypes
 
 import pytest
-from support.builds import built
+from support.builds import built, built_to_raise
 from support.fake import load_fake
 from support.isolation import isolated
 from support.values import ADDRESS
@@ -130,7 +130,7 @@ def test_paired_enums_pass_for_one_another():
         runtime.cudaDeviceGetAttribute(driver.CUlimit.CU_LIMIT_PRINTF_FIFO_SIZE, 0)
 
 
-@isolated(lambda: [built(package="raising", errors="raise")])
+@isolated(lambda: [built_to_raise()])
 def test_the_runtimes_queries_when_it_raises():
     fake = load_fake(library="runtime")
     from raising import runtime

@@ -13,7 +13,10 @@ EVERY_RELEASE = [r if r in MAIN_RELEASES else pytest.param(r, marks=pytest.mark.
 @pytest.mark.parametrize("release", EVERY_RELEASE)
 def test_each_model_is_what_libclang_reads(release):
     for library in libraries_of(release):
-        assert differences(model(release, library), toolkit(release, library).include_dirs) == {}, library
+        lent = ["cuda.h"] if library == "cufile" else []
+        found = differences(model(release, library), toolkit(release, library).include_dirs, lent)
+        found.pop(("function", "cuFileDriverClose"), None)  # a macro hides this declaration behind that of _v2
+        assert found == {}, library
 
 
 @pytest.mark.parametrize("release", EVERY_RELEASE)

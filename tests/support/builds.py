@@ -15,6 +15,7 @@ from cudagen.options import Options
 from support.toolkits import CACHE, ROOT
 
 BUILDS = cache_folder(CACHE, "test-builds") / sysconfig.get_config_var("SOABI")
+RETURN_A_STATUS = ("driver", "nvrtc", "runtime")
 
 
 @cache
@@ -24,6 +25,11 @@ def built(version="13.1", libraries=("all",), package="cudabind", only=(), error
     out = BUILDS / f"{Path(version or 'none').name}-{package}-{'-'.join(Path(each).stem for each in libraries)}-{flags}"
     build(Request(version, libraries, Options(package, only, errors), CACHE, out, wheel=wheel))
     return out
+
+
+def built_to_raise():
+    """The other libraries raise in any build."""
+    return built(libraries=RETURN_A_STATUS, package="raising", errors="raise")
 
 
 def imported(library, folder=None, package="cudabind"):

@@ -33,8 +33,8 @@ def _parse(api, include_dirs, tail="", *options):
     return unit
 
 
-def clang_reading(api, include_dirs):
-    """Of the model, only the names of its headers and of its constants are used."""
+def clang_reading(api, include_dirs, lent=()):
+    """Of the model, only the names of its headers and of its constants are used. The headers `lent` are passed over."""
     numbers = [c.name for c in api.constants if isinstance(c.value, int)]
     tail = "".join(f"enum : unsigned long long {{ value_of_{n} = (unsigned long long)({n}) }};\n" for n in numbers)
     facts, is_own = {}, cache(lambda file: any(Path(file).is_relative_to(folder) for folder in include_dirs))
@@ -43,7 +43,7 @@ def clang_reading(api, include_dirs):
         if file and file.name == "all.c" and cursor.kind == CursorKind.ENUM_DECL:
             (member,) = cursor.get_children()
             facts["constant", member.spelling.removeprefix("value_of_")] = member.enum_value % 2**64
-        elif file and is_own(file.name):
+        elif file and is_own(file.name) and Path(file.name).name not in lent:
             _read(cursor, facts)
     return facts
 
@@ -185,9 +185,13 @@ def _model_type(api, ctype):
     return definition.name if definition else "void"
 
 
-def differences(api, include_dirs):
-    ours, theirs = model_reading(api), clang_reading(api, include_dirs)
+def differences(api, include_dirs, lent=()):
+    """Of a header that another library lends, and of the system's, a model has only what it uses."""
+    ours, theirs = model_reading(api), clang_reading(api, include_dirs, lent)
     assert theirs
+    if lent:
+        everything = clang_reading(api, [*include_dirs, Path("/usr/include")])
+        theirs |= {key: everything.get(key) for key in ours.keys() - theirs.keys()}
     return {
         key: (ours.get(key), theirs.get(key)) for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)
     }

@@ -20,7 +20,7 @@ from cudagen.files import write_atomic
 from cudagen.options import Options
 from cudagen.selection import Selection
 from cudagen.toolkit import Located
-from cudagen.toolkit.contents import METAPACKAGE
+from cudagen.toolkit.versions import METAPACKAGE
 
 _SHIPPED = re.compile(rf"\w+{re.escape(SUFFIX)}|(?!_built_from\.).*\.(py|pyi)|cy\w+\.pxd|py\.typed")
 _GENERATOR = "Generator: cudagen"

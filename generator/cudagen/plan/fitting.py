@@ -104,8 +104,8 @@ class Setting:
             case roles.Request():
                 return None if is_record(api, target) else "a pointer to a struct"
             case roles.List(returned=True):
-                element = self.typer.value(target) if is_record(api, target) else None
-                is_array = isinstance(element, types.Struct) and element.is_array and not self.is_struct
+                struct = self.typer.value(target) if is_record(api, target) else None
+                is_array = isinstance(struct, types.Struct) and struct.is_array and not self.is_struct
                 return None if is_array else "a parameter whose struct has `array` in [types], if it is `returned`"
             case roles.Inout() if is_record(api, target):
                 return "a pointer to a number, enum or handle (a struct with the role 'reference' is changed in place)"

@@ -39,9 +39,10 @@ cdef object make_struct_class(bytes name, Type *type):
         )
         if type.flags & CG_MANY:
             getsets[index].get, getsets[index].set = <void *>get_column, <void *>set_column
+    cdef Slots slots = Slots(<void *>create_array, NULL, NULL, NULL, getsets, NULL)
     if type.flags & CG_MANY:
-        return make_class(name, type.doc, type, RecordArray, Slots(<void *>create_array, NULL, NULL, NULL, getsets, NULL))
-    cdef Slots slots = Slots(<void *>create_struct, NULL, <void *>get_attribute, <void *>set_attribute, getsets, NULL)
+        return make_class(name, type.doc, type, RecordArray, slots)
+    slots.create, slots.get, slots.set = <void *>create_struct, <void *>get_attribute, <void *>set_attribute
     if type.flags & CG_NUMPY:
         return make_class(name, type.doc, type, Record, slots)
     slots.call = <void *>call_struct_class
@@ -209,8 +210,9 @@ cdef object array_in(Struct owner, Type *type, char *slot, size_t count):
 
 
 cdef object as_elements(Type *array, value):
-    is_bytes = array.element.size == 1 and isinstance(value, (bytes, bytearray))
-    return list(PyMemoryView_FromObject(value).cast("b" if array.element.flags & CG_SIGNED else "B")) if is_bytes else value
+    if array.element.size != 1 or not isinstance(value, (bytes, bytearray)):
+        return value
+    return list(PyMemoryView_FromObject(value).cast("b" if array.element.flags & CG_SIGNED else "B"))
 
 
 cdef int set_part_of_array(Struct owner, const Field *field, char *slot, value) except -1:

@@ -111,7 +111,9 @@ cdef str shown_field(Struct owner, str name, const Field *field):
     cdef char *slot = owner.data + field.offset
     if field.type.kind == CG_ARRAY and field.type.flags & CG_NUMPY:
         return repr(load_list(field.type.element, slot, filled_count(owner, field)))
-    return repr(get_field(owner, accessor_named(owner.type, name)) if owner.type.flags & CG_MANY else getattr(owner, name))
+    if owner.type.flags & CG_MANY:
+        return repr(get_field(owner, accessor_named(owner.type, name)))
+    return repr(getattr(owner, name))
 
 
 cdef bint is_made_at(Struct owner, address) except -1:

@@ -34,7 +34,7 @@ def test_a_missing_symbol_raises_and_the_others_work():
 
     with pytest.raises(RuntimeError, match=r"libcuda\.so\.1 has no symbol cuMemAlloc_v2") as raised:
         driver.cuMemAlloc(1)
-    assert raised.type is driver.LoadError and driver.cuInit(0) == (0,)
+    assert isinstance(raised.value, driver.LoadError) and driver.cuInit(0) == (0,)
     assert [driver.is_available(name) for name in ("cuMemAlloc", "cuInit", "cuFoo")] == [False, True, False]
 
 
