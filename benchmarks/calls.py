@@ -45,7 +45,7 @@ def time_calls(rounds: int) -> dict[str, dict[str, float]]:
         workers = {}
         for name, (folder, program) in programs.items():
             command = [sys.executable, Path(__file__).with_name("worker.py"), program, fake, str(polled)]
-            environment = os.environ | {"PYTHONPATH": str(folder)}
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(folder), os.environ["PYTHONPATH"]])}
             process = subprocess.Popen(
                 command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
             )

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 SETUP = """
 import ctypes
-stream, event, function = driver.CUstream(0x10), driver.CUevent(0x20), driver.CUfunction(0x30)
+stream, event = driver.CUstream(0x10), driver.CUevent(0x20)
+function4, function16 = driver.CUfunction(0x55D000000004), driver.CUfunction(0x55D000000016)
 device, pointer = driver.CUdevice(0), driver.CUdeviceptr(0x7F0000000000)
 warp_size = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE
 host = bytearray(64)
@@ -26,6 +27,9 @@ float32, interleave = driver.CUtensorMapDataType(7), driver.CUtensorMapInterleav
 swizzle, promotion = driver.CUtensorMapSwizzle(0), driver.CUtensorMapL2promotion(0)
 fill = driver.CUtensorMapFloatOOBfill(0)
 """
+
+# What the driver tells of each kernel, so that every launch is checked.
+KERNELS = {0x55D000000004: (8, 8, 4, 4), 0x55D000000016: (8, 8, 4, 4) * 4}
 
 C_SETUP = """
 static char host[64]; static void *arguments[16]; static CUlaunchConfig config; static CUtensorMap map;
@@ -52,17 +56,17 @@ def _launches() -> list[Case]:
     }
     launches = {
         "cuLaunchKernel": (
-            "function, 80, 1, 1, 256, 1, 1, 0, stream, {}, 0",
+            "function{1}, 80, 1, 1, 256, 1, 1, 0, stream, {0}, 0",
             "0, 80, 1, 1, 256, 1, 1, 0, 0, arguments, 0",
         ),
-        "cuLaunchKernelEx": ("config, function, {}, 0", "&config, 0, arguments, 0"),
+        "cuLaunchKernelEx": ("config, function{1}, {0}, 0", "&config, 0, arguments, 0"),
     }
     return [
         Case(
             f"{name}, {n} arguments, {title}",
-            f"driver.{name}({python.format(f'{form}{n}')})",
+            f"driver.{name}({python.format(f'{form}{n}', n)})",
             f"{name}({c})",
-            f"driver.{name}({python.format(f'self_typed{n}')})" if form == "plain" else None,
+            f"driver.{name}({python.format(f'self_typed{n}', n)})" if form == "plain" else None,
         )
         for name, (python, c) in launches.items()
         for n in (4, 16)

@@ -41,8 +41,9 @@ def show_calls(chart: Path | None) -> None:
     ratios = [theirs / ours for ours, theirs in pairs.values()]
     control = [row[calls.CONTROL] / row[calls.PEERS[-1]] for row in times.values()]
     others = [ratio for title, ratio in zip(pairs, ratios, strict=True) if not title.startswith("cuLaunch")]
-    print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}.")
-    print(f"Without the launches: {statistics.geometric_mean(others):.2f}.")
+    launches = statistics.geometric_mean(ratio for ratio in ratios if ratio not in others)
+    print(f"Geometric mean, with the launches as one row: {statistics.geometric_mean([launches, *others]):.2f}.")
+    print(f"The launches alone: {launches:.2f}. The least: {min(ratios):.2f}.")
     print(
         f"The peer against itself: {statistics.geometric_mean(control):.2f} "
         f"({min(control):.2f} to {max(control):.2f}).\n"
@@ -80,11 +81,14 @@ def show_build() -> None:
 
 
 def show_launch() -> None:
-    for version, times in launch.time_launches(rounds=1000).items():
-        table(
-            (f"launch, beside {version}", "ns", "over C"),
-            ((name, f"{ns:.0f}", f"{ns / times['C'] - 1:.1%}") for name, ns in times.items()),
-        )
+    times = launch.time_launches(rounds=500)
+    launches = [name for name in times if name not in launch.COPIES]
+    for title, names, base in (("launch", launches, launch.C), ("16-byte copy", launch.COPIES, launch.COPY_ADDRESS)):
+        rows = ((name, f"{times[name]:.0f}", f"{times[name] / times[base]:.2f}") for name in names)
+        table((title, "ns", "over the first"), rows)
+    for name, other in ((launch.TORCH, launch.HANDLES), (launch.CUPY, launch.RAW_KERNEL)):
+        print(f"{name} over {other}: {times[name] / times[other]:.2f}")
+    print()
 
 
 def show_ecosystem() -> None:

@@ -5,7 +5,8 @@ import sys
 import timeit
 from importlib import import_module
 
-from cases import CASES, SETUP
+from cases import CASES, KERNELS, SETUP
+from support.fake import Kernel
 
 UNROLLED = 10
 ROUND_SECONDS = 0.002
@@ -15,6 +16,8 @@ NOT_READY = 600
 def main(contender: str, driver_path: str, polled_index: str) -> None:
     fake = ctypes.CDLL(driver_path, ctypes.RTLD_GLOBAL)
     (ctypes.c_int * 4096).in_dll(fake, "fake_status")[int(polled_index)] = NOT_READY
+    for index, (handle, sizes) in enumerate(KERNELS.items()):
+        (Kernel * 8).in_dll(fake, "fake_kernels")[index] = Kernel(handle, False, b"empty", len(sizes), sizes)
     if contender.endswith(".so"):
         loops = ctypes.CDLL(contender)
         timers = [lambda n, i=i: timeit.timeit(lambda: loops.run(i, n * UNROLLED), number=1) for i in range(len(CASES))]

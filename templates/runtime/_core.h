@@ -1,6 +1,8 @@
 /* The tables that describe a library to _core, and the state of one call. */
 #pragma once
 #include <Python.h>
+#include <dlfcn.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -11,6 +13,10 @@
 #define CG_FIRST_PAGE 4096  /* Linux maps no memory below this address */
 #define CG_MAX_OUTPUT_BYTES ((size_t)256 << 20)
 #define CG_MAYBE_UNUSED __attribute__((unused))
+
+enum { CG_ON_HOST = 1, CG_ON_DEVICE };               /* where an array is, or must be */
+enum { CG_PAGEABLE, CG_DEVICE_ONLY, CG_ON_BOTH };     /* what kind of memory lies at an address */
+enum { CG_HAS_MEMORY = 1, CG_NAMES_STREAMS = 2 };     /* of what a scope holds */
 
 typedef struct cg_Type cg_Type;
 typedef struct cg_Library cg_Library;
@@ -45,6 +51,8 @@ typedef struct {
     unsigned char is_certain; /* false in a union with no selector */
     cg_Term count, height, depth, pitch, rows, x, y, z;
     cg_Term unit, array;      /* `count` is in units of so many bytes, or in the elements of that array */
+    unsigned char is_written, side;
+    cg_Term kernel, other_kernel, unless; /* for a kernel's arguments */
 } cg_Bound;
 
 typedef struct {
@@ -98,7 +106,8 @@ struct cg_Library {
     const cg_Constant *constants;
     unsigned char uses_numpy;
     PyObject *(*dispatch)(cg_Library *, cg_Function *, PyObject *const *, Py_ssize_t, PyObject *);
-    /* What the runtime can ask the library, or null. None needs the GIL, and each may set a LoadError. */
+    /* What the runtime can ask the library, or null. None needs the GIL. One that calls a header's function may set a
+     * LoadError. docs/libraries.md explains them. */
     const char *(*describe)(int64_t status);
     size_t (*log_size)(void *handle);
     void (*read_log)(void *handle, char *log);
@@ -106,7 +115,18 @@ struct cg_Library {
     void *(*device_address)(void *host);
     size_t (*array_element)(void *array, size_t *block_side);
     int (*capturing_graph)(void *stream, void **graph);
-    void (*tie_to_graph)(void *graph, void *token, void (*done)(void *));
+    void *(*tie_to_graph)(void *graph, void *token, void (*done)(void *));
+    void (*untie_from_graph)(void *graph, void *tie);
+    int (*memory_kind)(void *address);
+    void *(*kernel_of)(void *function);
+    const char *(*kernel_name)(void *kernel, int *has_no_context);
+    ptrdiff_t (*kernel_parameter)(void *kernel, int has_no_context, size_t index);
+    ptrdiff_t (*kernel_parameter_count)(void *kernel, int has_no_context);
+    void *(*current_context)(uint64_t *id);
+    void *(*identify_stream)(void *stream, uint64_t *context_id, uint64_t *stream_id);
+    void (*wait_for_stream)(void *stream, void *producer);
+    void *(*mark_stream)(void *stream, void *context);
+    int (*has_passed)(void *mark);
     PyObject *module;
     void *handle;
     int is_per_thread;
@@ -119,6 +139,7 @@ typedef struct {
     char *next, *end;
     cg_Cleanup *cleanups;
     PyObject *held; /* a list that the collector can see; null in a call */
+    int flags;
 } cg_Scope;
 
 struct cg_Call {
@@ -127,6 +148,10 @@ struct cg_Call {
     PyObject *const *arguments; /* null where an optional one is left out */
     cg_Scope *scope;
     int converting; /* the argument to blame for an exception, or -1 */
+    uint64_t has_array; /* a bit for each argument */
+    /* Of the stream that a copy was queued on. */
+    void *stream, *graph, *context;
+    int is_capturing;
     size_t room[CG_MAX_ARGUMENTS]; /* the bytes or elements behind each pointer argument */
 };
 
@@ -150,6 +175,20 @@ static inline __attribute__((always_inline)) int cg_took_handle(cg_Call *call, i
     if (__builtin_expect((PyObject *)Py_TYPE(argument) != type->cls, 0)) return 0;
     return memcpy(value, ((cg_Handle *)argument)->storage, 8), 1;
 }
+
+/* A function of a library that is loaded already, or null. It may be newer than the headers. */
+static inline void *cg_look_up(void **slot, const char *soname, const char *name) {
+    void *found = __atomic_load_n(slot, __ATOMIC_ACQUIRE), *library;
+    if (!found && (library = dlopen(soname, RTLD_NOW | RTLD_NOLOAD))) {
+        found = dlsym(library, name);
+        __atomic_store_n(slot, found = found ? found : slot, __ATOMIC_RELEASE);
+    }
+    return found == slot ? NULL : found;
+}
+
+#define CG_LOOK_UP(soname, name, ...) \
+    static void *slot_##name;         \
+    __typeof__(__VA_ARGS__) *found_##name = cg_look_up(&slot_##name, soname, #name)
 
 #define CG_ENTRY(enter, wrapper, index)                                                         \
     static PyObject *wrapper(cg_Call *);                                                        \

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint64_t
 cdef extern from "_core.h":
     enum:
         CG_MAX_ARGUMENTS, CG_FIRST_PAGE, CG_CLASS, CG_DTYPE, CG_ERROR
+        CG_ON_HOST, CG_ON_DEVICE, CG_PAGEABLE, CG_DEVICE_ONLY, CG_ON_BOTH, CG_HAS_MEMORY, CG_NAMES_STREAMS
     const size_t CG_UNKNOWN, CG_MAX_OUTPUT_BYTES
 
     ctypedef struct PyMethodDef:
@@ -41,7 +42,9 @@ cdef extern from "_core.h":
         unsigned offset
         Condition member, mode
         bint is_certain
-        Term count, height, depth, pitch, rows, x, y, z, unit, array
+        Term count, height, depth, pitch, rows, x, y, z, unit, array, kernel, other_kernel, unless
+        bint is_written
+        int side
 
     ctypedef struct Choice "cg_Choice":
         uint64_t key
@@ -109,8 +112,19 @@ cdef extern from "_core.h":
         void (*discard)(void *) except * nogil
         void *(*device_address)(void *) except? NULL nogil
         size_t (*array_element)(void *, size_t *) except? 0 nogil
-        int (*capturing_graph)(void *, void **) except? -1 nogil
-        void (*tie_to_graph)(void *, void *, void (*)(void *) noexcept nogil) except * nogil
+        int (*capturing_graph)(void *, void **) noexcept nogil
+        void *(*tie_to_graph)(void *, void *, void (*)(void *) noexcept nogil) noexcept nogil
+        void (*untie_from_graph)(void *, void *) noexcept nogil
+        int (*memory_kind)(void *) noexcept nogil
+        void *(*kernel_of)(void *) except? NULL nogil
+        const char *(*kernel_name)(void *, int *) noexcept nogil
+        ptrdiff_t (*kernel_parameter)(void *, int, size_t) noexcept nogil
+        ptrdiff_t (*kernel_parameter_count)(void *, int) noexcept nogil
+        void *(*current_context)(uint64_t *) noexcept nogil
+        void *(*identify_stream)(void *, uint64_t *, uint64_t *) noexcept nogil
+        void (*wait_for_stream)(void *, void *) noexcept nogil
+        void *(*mark_stream)(void *, void *) noexcept nogil
+        int (*has_passed)(void *) noexcept nogil
         PyObject *module
         void *handle
         bint is_per_thread
@@ -126,6 +140,7 @@ cdef extern from "_core.h":
         char *end
         Cleanup *cleanups
         PyObject *held
+        int flags
 
     ctypedef struct Call "cg_Call":
         Library *library
@@ -133,6 +148,11 @@ cdef extern from "_core.h":
         PyObject **arguments
         Scope *scope
         int converting
+        uint64_t has_array
+        void *stream
+        void *graph
+        void *context
+        int is_capturing
         size_t room[CG_MAX_ARGUMENTS]
 
     ctypedef struct Variant "cg_Variant":
@@ -185,6 +205,17 @@ cdef int keep_until_released(lasting, const char *family, uint64_t handle) excep
 cdef int keep_too_until_released(lasting, const char *family, uint64_t handle) except -1
 cdef int release(const char *family, uint64_t handle) except -1
 
+# lives.pxi
+cdef object begin_life(Type *type, handle)
+cdef int check_life(Call *call, int index, Type *type) except -1
+cdef int end_life(Call *call, int index, Type *type) except -1
+
+# arrays.pxi
+cdef int check_array(Call *call, int index, bint is_written, int side) except -1
+cdef int check_listed_arrays(
+    Call *call, int index, const void *addresses, const size_t *sizes, size_t count, bint is_written
+) except -1
+
 # values.pxi, outputs.pxi
 cdef object load(Type *type, const void *source)
 cdef object new_struct(Type *type)
@@ -223,8 +254,31 @@ cdef list take_callback(Call *call, int index, int data_index, Type *type, void 
 cdef list callbacks_in(Call *call, int index)
 cdef int keep_until_called(list callbacks) except -1
 cdef int keep_for_good(list callbacks) except -1
+cdef int adopt_callbacks(filled) except -1
+cdef object catch_from_callbacks()
+cdef int raise_from_callbacks(catcher) except -1
 cdef void invoke(Type *type, void *token, void **arguments, void *result) noexcept nogil
 
-# graphs.pxi
-cdef int keep_for_graph(Call *call, list callbacks, void *graph) except -1
+# kernels.pxi
+cdef int check_launch(Call *call, int index, void **arguments, int kernel_index, const void *kernel) except -1
+
+# streams.pxi
+cdef int wait_for_arrays(Call *call, void *stream) except -1
+cdef void look_at_stream(Call *call, void *stream) noexcept nogil
+cdef int keep_for_copy(Call *call, bint is_done_with_pageable) except -1
 cdef int keep_for_stream(Call *call, list callbacks, void *stream) except -1
+cdef int mark_before(Call *call, void *stream) except -1
+cdef uint64_t copies_so_far() noexcept
+cdef int let_go_of_passed(Call *call) except -1
+cdef int stream_is_done(Call *call, void *stream, uint64_t since) except -1
+cdef int context_is_done(Call *call, void *context, uint64_t since) except -1
+cdef void *context_with_copies(Call *call) noexcept
+cdef int forget_context(void *context) except -1
+
+# graphs.pxi
+cdef object nodes_of(void *graph, result)
+cdef void *graph_of(Call *call, int index) noexcept
+cdef int keep_for_node(Call *call, void *graph, void *node, bint is_changed) except -1
+cdef int keep_for_executable(Call *call, void *executable, void *node) except -1
+cdef int keep_for_launch(Call *call, void *executable, void *stream) except -1
+cdef int forget_executable(void *executable) except -1

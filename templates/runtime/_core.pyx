@@ -15,6 +15,7 @@ from cpython.list cimport PyList_Append, PyList_CheckExact
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject_GetAttr, PyTypeObject
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.weakref cimport PyWeakref_NewRef
 from libc.errno cimport ENOMEM, errno
@@ -24,6 +25,8 @@ from libc.stdlib cimport calloc, free, getenv, malloc
 from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp, strerror, strlen
 from posix.dlfcn cimport RTLD_NOW, dlerror, dlopen, dlsym
 from posix.mman cimport MS_ASYNC, msync
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+from posix.unistd cimport usleep
 
 
 include "kinds.pxi"
@@ -82,6 +85,10 @@ cdef extern from "_core.h":
     bint add_overflows "__builtin_add_overflow"(size_t, size_t, size_t *)
 
     int getpagesize()
+    unsigned long PyThread_get_thread_ident()
+    Py_ssize_t references_to "Py_REFCNT"(PyObject *)
+    bint PyType_IS_GC(PyTypeObject *)
+    void PyErr_SetInterrupt()
     size_t strnlen(const char *, size_t)
     PyObject *class_pointer "(PyObject *)Py_TYPE"(object)
     PyObject **items_of "PySequence_Fast_ITEMS"(object)
@@ -131,6 +138,8 @@ cdef int reject(value, str expected) except -1:
 include "core/scope.pxi"
 include "core/buffers.pxi"
 include "core/foreign.pxi"
+include "core/dlpack.pxi"
+include "core/arrays.pxi"
 include "core/numbers.pxi"
 include "core/handles.pxi"
 include "core/values.pxi"
@@ -145,8 +154,12 @@ include "core/outputs.pxi"
 include "core/requests.pxi"
 include "core/variants.pxi"
 include "core/keeping.pxi"
+include "core/lives.pxi"
 include "core/callbacks.pxi"
+include "core/invoking.pxi"
 include "core/modules.pxi"
 include "core/loading.pxi"
 include "cuda/kernel_arguments.pxi"
+include "cuda/kernels.pxi"
+include "cuda/streams.pxi"
 include "cuda/graphs.pxi"

@@ -259,3 +259,55 @@ def test_the_linkers_check_counts_and_report_failures():
     with pytest.raises(nvfatbin.nvFatbinError) as raised:
         nvfatbin.create(["-nonsense"], 1)
     assert raised.value.status is nvfatbin.Result.ERROR_UNRECOGNIZED_OPTION
+
+
+@isolated(package)
+def test_a_handle_that_is_destroyed_or_another_librarys_is_refused():
+    from cudabind import nvfatbin, nvjitlink, nvrtc, nvvm
+
+    def destroy_program(program):
+        nvrtc.nvrtcDestroyProgram(int(program) if isinstance(program, nvrtc.nvrtcProgram) else program)
+
+    lives = [  # how to make one, to use it, and to destroy it
+        (nvvm.create_program, nvvm.get_program_log_size, nvvm.destroy_program),
+        (lambda: nvjitlink.create(1, ["-arch=sm_90"]), nvjitlink.get_error_log_size, nvjitlink.destroy),
+        (lambda: nvfatbin.create([], 0), nvfatbin.size, nvfatbin.destroy),
+        (lambda: nvrtc.nvrtcCreateProgram("", None, 0, None, None)[1], nvrtc.nvrtcGetProgramLogSize, destroy_program),
+    ]
+    for make, use, destroy in lives:
+        handle, copied = make(), make()
+        for other_use in (each for _, each, _ in lives if each is not use):
+            with pytest.raises(TypeError, match="expected"):
+                other_use(handle)
+        destroy(handle), destroy(int(str(int(copied))))
+        [make() for _ in range(200)]  # some have the same addresses
+        for dead, call in ((handle, use), (handle, destroy), (copied, use)):
+            if call is not destroy_program:
+                with pytest.raises(ValueError, match="has been destroyed"):
+                    call(dead)
+
+
+@isolated(package)
+def test_a_handle_that_c_code_made_works_though_it_has_a_destroyed_ones_address():
+    import ctypes
+
+    from cudabind import nvvm
+
+    ours, theirs = nvvm.create_program(), ctypes.c_void_p()
+    nvvm.destroy_program(ours)
+    ctypes.CDLL("libnvvm.so.4").nvvmCreateProgram(ctypes.byref(theirs))
+    assert theirs.value == ours and nvvm.get_program_log_size(theirs.value) == 1
+    nvvm.destroy_program(theirs.value)
+
+
+@isolated(package)
+def test_what_nvrtcs_flow_callback_raises_is_raised_by_the_compile():
+    from cudabind import nvrtc
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    _, program = nvrtc.nvrtcCreateProgram("__global__ void k() {}", None, 0, None, None)
+    nvrtc.nvrtcSetFlowCallback(program, interrupt, None)
+    with pytest.raises(KeyboardInterrupt):
+        nvrtc.nvrtcCompileProgram(program, 0, None)

@@ -20,6 +20,16 @@ from support.toolkits import model
 HOOK = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(ctypes.c_void_p), ctypes.c_void_p, ctypes.c_int)
 
 
+class Kernel(ctypes.Structure):
+    _fields_ = (
+        ("handle", ctypes.c_void_p),
+        ("has_no_context", ctypes.c_bool),
+        ("name", ctypes.c_char * 32),
+        ("count", ctypes.c_size_t),
+        ("sizes", ctypes.c_size_t * 32),
+    )
+
+
 @dataclass(frozen=True)
 class Call:
     name: str  # "cuMemAlloc"
@@ -38,7 +48,7 @@ class Fake:
         self._entries = list(entries(api).items())
         self._handlers = [[] for _ in self._entries]
         self._failures = []
-        self._depth = 0
+        self._depth = self._described = 0
         self._hooked = (ctypes.c_bool * len(self._entries)).in_dll(self.library, "fake_hooked")
         self._status = (ctypes.c_int * len(self._entries)).in_dll(self.library, "fake_status")
         self._hook = HOOK(self._receive)
@@ -77,6 +87,13 @@ class Fake:
             yield
         finally:
             is_on.value = False
+
+    def describe_kernel(self, handle, name, sizes, has_no_context=False):
+        """In place of any other at its address."""
+        kernels = (Kernel * 8).in_dll(self.library, "fake_kernels")
+        index = next((i for i, each in enumerate(kernels) if each.handle == handle), self._described % 8)
+        self._described += kernels[index].handle != handle
+        kernels[index] = Kernel(handle, has_no_context, name.encode(), len(sizes), tuple(sizes))
 
     def _indices(self, name):
         (function,) = (function for function in self.api.functions if function.name == name)

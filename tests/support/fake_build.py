@@ -27,6 +27,16 @@ static int lookup(const char *name, void **found, int version, int per_thread);
 static unsigned long long last_address = 0x7f3a1c000000;
 static unsigned long long new_address(void) { return last_address += 0x200; }
 
+/* The kernels that a test has described. The driver cannot tell the parameters of any other. */
+struct { void *handle; char has_no_context, name[32]; size_t count, sizes[32]; } fake_kernels[8];
+static int kernel_at(void *handle, int has_no_context, __typeof__(*fake_kernels) **found) {
+    for (*found = fake_kernels; *found < fake_kernels + 8; ++*found)
+        if (handle && (*found)->handle == handle) return (*found)->has_no_context == has_no_context ? 0 : 400;
+    return *found = 0, 0;
+}
+#define WITH_KERNEL(handle, has_no_context, ...) \\
+    __typeof__(*fake_kernels) *k; if (!(r = kernel_at(handle, has_no_context, &k)) && k) { __VA_ARGS__; }
+
 /* As in the driver, a failing call runs the log's callback on its own thread, under a lock. */
 char fake_logs;
 static void (*log_callback)(void *, int, char *, size_t);
@@ -53,7 +63,15 @@ BEHAVIOUR = {
         if (a2 == CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION) *(int *)a0 = CU_DEVICE_INVALID;""",
     "cuLogsRegisterCallback": "if (fake_logs) log_callback = (void *)a0, log_data = a1, *a2 = (void *)new_address();",
     "cuLogsUnregisterCallback": "log_callback = 0;",
+    "cuCtxGetCurrent": "*a0 = (void *)0x55d0c0de0000;",
+    "cuStreamGetCtx": "*a1 = (void *)0x55d0c0de0000;",
+    "cuCtxGetId": "*a1 = 1;",
+    "cuStreamGetId": "*a1 = (size_t)a0;",
 }
+for kind, flag in (("Func", 0), ("Kernel", 1)):
+    BEHAVIOUR[f"cu{kind}GetName"] = f"WITH_KERNEL(a1, {flag}, *a0 = k->name)"
+    BEHAVIOUR[f"cu{kind}GetParamCount"] = f"WITH_KERNEL(a0, {flag}, *a1 = k->count)"
+    BEHAVIOUR[f"cu{kind}GetParamInfo"] = f"WITH_KERNEL(a0, {flag}, if (a1 < k->count) *a3 = k->sizes[a1]; else r = 1)"
 MAKES_A_HANDLE = re.compile(r"Create|Alloc|Malloc|Load|Instantiate|Retain|Reserve|GraphAdd|ModuleGet|LibraryGet")
 
 # The arguments are copied so that the unhooked path needs no stack frame.
@@ -68,6 +86,11 @@ ENTRY = """
     r = result;
     return {answer};
 }}
+"""
+
+# A driver keeps the symbols that its headers have dropped.
+OLDER_CAPTURE_INFO = """
+int cuStreamGetCaptureInfo_v2(void *a0, void *a1, void *a2, void *a3, void *a4, void *a5) { return NEWER(a0, a1, a2, a3, a4, 0, a5); }
 """
 
 LOOKUP = """
@@ -120,6 +143,8 @@ def _source(api, include_dirs, without):
     parts = [f"#include <{header}>\n" for header in api.headers]
     parts.append(PRELUDE.replace("COUNT", str(len(symbols))))
     parts += [_entry(api, index, symbol, symbols[symbol]) for symbol, index in present.items()]
+    if "cuStreamGetCaptureInfo_v3" in present and "cuStreamGetCaptureInfo_v2" not in symbols:
+        parts.append(OLDER_CAPTURE_INFO.replace("NEWER", f"fake_{present['cuStreamGetCaptureInfo_v3']}"))
     if any(function.name == "cuGetProcAddress" for function in api.functions):
         parts.append(LOOKUP.format(rows=",\n".join(_lookup_rows(symbols, present, include_dirs))))
     return "".join(parts)

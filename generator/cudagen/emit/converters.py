@@ -131,7 +131,23 @@ def _plain_input(c: Context, role: roles.Role) -> Slots:
             line = f"if not took_handle(call, {c.at}, {c.row}, &{c.name}): {c.take}"
         case _:
             line = c.take
-    return Slots(c.name, [c.declaration(c.use.ctype)], [line])
+    return Slots(c.name, [c.declaration(c.use.ctype)], [line, *_check_life(c)])
+
+
+def _check_life(c: Context) -> list[str]:
+    handle = c.use.type.element if isinstance(c.use.type, types.PointerToOne) else c.use.type
+    if not isinstance(handle, types.Handle) or not handle.destroyed_by:
+        return []
+    action = "end_life" if handle.destroyed_by == c.wrapper.function.name else "check_life"
+    return [f"{action}(call, {c.at}, {c.tables.in_cython(handle)})"]
+
+
+def _kernel_arguments(c: Context, role: roles.KernelArguments) -> Slots:
+    slots = _plain_input(c, role)
+    if role.kernel:
+        check = f"check_launch(call, {c.at}, {c.name}, {c.wrapper.position(role.kernel)}, {c.variable(role.kernel)})"
+        slots.prepare = [f"if not {c.variable(role.unless)}: {check}" if role.unless else check]
+    return slots
 
 
 def _fixed(c: Context, role: roles.Fixed) -> Slots:
@@ -168,6 +184,10 @@ def _list(c: Context, role: roles.List) -> Slots:
         slots.output = c.extra("made")
     if role.measured:
         return replace(slots, prepare=[f"{count} = length_of(call, {c.at})"])
+    if role.sizes:
+        slots.prepare_last = [
+            f"check_listed_arrays(call, {c.at}, {c.name}, {c.variable(role.sizes)}, {count}, {role.written})"
+        ]
     if any(use.name == role.count and isinstance(use.role, roles.Buffer) for use in c.wrapper.parameters):
         check = f'if {count}: require(call, {c.at}, {count}[0], "{c.counted_by(role.count)}")'
         return replace(slots, prepare_last=[check])
@@ -178,6 +198,8 @@ def _list(c: Context, role: roles.List) -> Slots:
 
 def _buffer(c: Context, role: roles.Buffer) -> Slots:
     slots, count = _plain_input(c, role), c.variable(role.count)
+    is_handle = isinstance(c.use.type, types.Handle)
+    memory = f"<void *><uintptr_t>{c.name}" if is_handle else c.name
     if role.x or role.unit:
         count = f"span({c.variable(role.x or 0)}, {count}, {c.variable(role.unit or 1)})"
     if isinstance(c.use.type, types.Struct):
@@ -185,19 +207,32 @@ def _buffer(c: Context, role: roles.Buffer) -> Slots:
         sizes = ", ".join(map(c.variable, (role.count, role.height, role.depth, role.pitch, role.rows)))
         slots.prepare = [f"require_volume(call, {c.at}, {offset}, {sizes})"]
     elif role.height:
-        slots.prepare = [
-            f"require_rows(call, {c.at}, {c.name}, {count}, {c.variable(role.height)}, {c.variable(role.pitch)})"
-        ]
+        rows = f"{count}, {c.variable(role.height)}, {c.variable(role.pitch)}"
+        slots.prepare = [f"require_rows(call, {c.at}, {memory}, {rows})"]
     elif role.count is not None and role.optional:
         slots.prepare = [f'require(call, {c.at}, {count}, "{c.counted_by(role.count)}")']
     elif role.count is not None:
-        slots.prepare = [f'require_bytes(call, {c.at}, {c.name}, {count}, "{c.counted_by(role.count)}")']
+        slots.prepare = [f'require_bytes(call, {c.at}, {memory}, {count}, "{c.counted_by(role.count)}")']
+    if is_handle:  # the quick way to take one notes no room
+        slots.prepare = [f"if call.has_array & 1ULL << {c.at}: {line}" for line in slots.prepare]
+    if role.count is not None and not role.field:
+        is_written = isinstance(role, roles.Destination)
+        slots.prepare.insert(0, f"if call.has_array: check_array(call, {c.at}, {is_written}, {_side(c, role)})")
     return slots
+
+
+def _side(c: Context, role: roles.Buffer) -> str:
+    side = f"CG_ON_{role.side.upper()}" if role.side else "0"
+    for constant, members in (("CG_ON_HOST", role.on_host), ("CG_ON_DEVICE", role.on_device)):
+        if members:
+            values = tuple(c.module.api.values[name] for name in members)
+            side = f"{constant} if {c.variable(role.side_by)} in {values} else {side}"
+    return side
 
 
 def _image(c: Context, role: roles.Image) -> Slots:
     if role.count is not None:
-        return _buffer(c, roles.Source(role.count))
+        return _buffer(c, roles.Source(role.count, side="host"))
     # The library refuses a null one by itself.
     return replace(_plain_input(c, role), prepare=[f"if {c.name}: require_address(call, {c.at}, {c.name})"])
 
@@ -222,9 +257,12 @@ def _out(c: Context, role: roles.Role) -> Slots:
             c.name,
             [c.declaration(c.use.ctype)],
             prepare=[f"{made} = new_struct({c.row})", *_point_to(c, made)],
+            finish=[f"adopt_callbacks({made})"] if c.module.layouts.holds_callbacks(c.use.type) else [],
             output=f"adopt({made})" if c.module.layouts[c.use.type].bounds else made,
         )
     slots = Slots(f"&{c.name}", [c.zeroed(c.target)], output=Loaded(c.row, c.name))
+    if isinstance(c.use.type, types.Handle) and c.use.type.destroyed_by:
+        slots.output = f"begin_life({c.row}, {slots.output})"
     if isinstance(c.use.type, types.Complex | types.Bytes):  # Cython knows no zero for these
         slots.declare, slots.convert = [c.declaration(c.target)], [f"memset(&{c.name}, 0, sizeof({c.name}))"]
     return slots
@@ -387,6 +425,7 @@ _CONVERTERS: dict[type[roles.Role], Callable[[Context, Any], Slots]] = {
     roles.Request: _request,
     roles.StreamFlags: _stream_flags,
     roles.Reference: _reference,
+    roles.KernelArguments: _kernel_arguments,
     roles.List: _list,
     roles.Source: _buffer,
     roles.Destination: _buffer,

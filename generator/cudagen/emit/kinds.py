@@ -30,11 +30,12 @@ class Flag(enum.Flag):
     OPAQUE = enum.auto()  # a handle that is a pointer; memory for which one will do; text for which an int will
     DEVICE = enum.auto()  # a handle that is a device address
     STREAM = enum.auto()
+    KERNEL = enum.auto()  # a kernel of no context, which the library tells apart from a function
     WRITABLE = enum.auto()  # the library writes through this pointer
     TERMINATED = enum.auto()  # memory that may be text, and so must end in NUL; bytes that end at one
     OPTIONAL = enum.auto()  # a pointer that may be null
     DECODED = enum.auto()  # text that comes back as str
-    OWNS = enum.auto()  # holds pointers to memory, which a struct must keep alive
+    OWNS = enum.auto()  # holds pointers or device addresses, which a struct must keep alive
     LOCAL = enum.auto()  # holds pointers or handles, which mean nothing in another process
     PLAIN = enum.auto()  # a handle that comes back as an int
     NO_BUFFER = enum.auto()  # memory whose size cannot be checked, so only an address will do

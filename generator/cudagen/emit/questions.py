@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cudagen.emit.quoting import c_string
 from cudagen.model import Function, Pointer, declaration
 from cudagen.plan.module import Module
 from cudagen.plan.status import Log
@@ -17,7 +18,18 @@ _HEADS = {
     "device_address": "void *{}(void *host)",
     "array_element": "size_t {}(void *array, size_t *block_side)",
     "capturing_graph": "int {}(void *stream, void **graph)",
-    "tie_to_graph": "void {}(void *graph, void *token, void (*done)(void *))",
+    "tie_to_graph": "void *{}(void *graph, void *token, void (*done)(void *))",
+    "untie_from_graph": "void {}(void *graph, void *tie)",
+    "memory_kind": "int {}(void *address)",
+    "kernel_of": "void *{}(void *function)",
+    "kernel_name": "const char *{}(void *kernel, int *has_no_context)",
+    "kernel_parameter": "ptrdiff_t {}(void *kernel, int has_no_context, size_t index)",
+    "kernel_parameter_count": "ptrdiff_t {}(void *kernel, int has_no_context)",
+    "current_context": "void *{}(uint64_t *id)",
+    "identify_stream": "void *{}(void *stream, uint64_t *context_id, uint64_t *stream_id)",
+    "wait_for_stream": "void {}(void *stream, void *producer)",
+    "mark_stream": "void *{}(void *stream, void *context)",
+    "has_passed": "int {}(void *mark)",
 }
 
 
@@ -37,8 +49,15 @@ def answerers(module: Module) -> Iterator[Answerer]:
         yield _describe(status.describe)
     if status and status.log:
         yield from _log(status.log)
-    for slot, question in module.questions.items():
-        body = textwrap.dedent(question.code).strip()
+    for slot, (question, library) in module.questions.items():
+        body, soname = (
+            textwrap.dedent(question.code).strip(),
+            c_string(library.soname_for(module.api.cuda_version // 1000)),
+        )
+        used = [name for name in library.symbols if name not in question.calls and re.search(rf"\b{name}\b", body)]
+        for name in used:
+            body = re.sub(rf"\b{name}\b", f"found_{name}", body)
+        body = "".join(f"CG_LOOK_UP({soname}, {name}, {library.symbols[name]});\n" for name in used) + body
         for name in question.calls:
             body = re.sub(rf"\b{re.escape(name)}\b", _callee(module.api.functions_by_name[name]), body)
         yield Answerer(slot, body)

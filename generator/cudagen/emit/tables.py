@@ -40,6 +40,7 @@ _FLAGS = {
     "takes_address": Flag.OPAQUE,
     "is_device_address": Flag.DEVICE,
     "is_stream": Flag.STREAM,
+    "is_kernel": Flag.KERNEL,
     "is_written": Flag.WRITABLE,
     "ends_at_nul": Flag.TERMINATED,
     "ends_in_nul": Flag.TERMINATED,
@@ -139,6 +140,8 @@ class Tables:
                 flags |= Flag.OWNS | Flag.LOCAL
             elif isinstance(held, types.Handle) and held.is_pointer:
                 flags |= Flag.LOCAL
+            elif isinstance(held, types.Handle) and held.is_device_address:
+                flags |= Flag.OWNS
         return flags
 
     def _alignment(self, of: Type) -> int:
@@ -167,6 +170,10 @@ class Tables:
     def _bound(self, struct: types.Struct, bound: Bound) -> str:
         parts = [c_string(f"{_short_name(struct)}.{bound.path}"), self.in_c(bound.type), str(bound.offset)]
         parts.append(f".is_certain = {int(bound.is_certain)}")
+        if bound.is_written:
+            parts.append(".is_written = 1")
+        if bound.side:
+            parts.append(f".side = CG_ON_{bound.side.upper()}")
         parts += [
             f".{key} = {_condition(each)}" for key, each in (("member", bound.member), ("mode", bound.mode)) if each
         ]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from cudagen.emit.converters import Context, Loaded, Slots, assignable, convert
 from cudagen.emit.spelling import Speller, field_path
 from cudagen.emit.tables import Tables
+from cudagen.emit.work import around
 from cudagen.model import Function
 from cudagen.plan import keeping
 from cudagen.plan.inference import Use
@@ -18,6 +19,7 @@ class Body:
         self._module, self._tables, self._speller, self._wrapper = module, tables, speller, wrapper
         self._contexts = {use.name: Context(module, tables, speller, wrapper, use) for use in wrapper.parameters}
         self._slots: dict[str, Slots] = {name: convert(context) for name, context in self._contexts.items()}
+        self._around = around(wrapper, self._contexts)
         self._passed = [slots.passed for slots in self._slots.values()]
 
     def lines(self) -> list[str]:
@@ -29,7 +31,7 @@ class Body:
             lines += self._call(wrapper.function, self._passed) + self._if_failed(with_outputs=False)
         lines += self._attempts()
 
-        finish = [line for slots in every for line in slots.finish]
+        finish = [line for slots in every for line in slots.finish] + self._around.after
         finish += [line for each in wrapper.keeping for line in self._keep_after(each)]
         if wrapper.raises and wrapper.result and isinstance(wrapper.result.role, roles.Amount):
             lines += ["if returned < 0:", "    fail_with_amount(call, returned)"]
@@ -37,7 +39,12 @@ class Body:
             lines += [f"if {self._code} == {wrapper.not_yet}:", f"    return {self._reply(wrapper.outputs, 'False')}"]
         if wrapper.status and (wrapper.raises or wrapper.outputs or finish):
             lines += self._if_failed(with_outputs=True)
-        return [*lines, *finish, f"return {self._success()}"]
+        graph = self._around.nodes_of
+        return [
+            *lines,
+            *finish,
+            f"return nodes_of({graph}, {self._success()})" if graph else f"return {self._success()}",
+        ]
 
     def _attempts(self) -> list[str]:
         """The call, in a loop if the library may ask for more room. What it counts can grow between two calls."""
@@ -45,7 +52,13 @@ class Body:
         lines = [line for slots in every for line in slots.prepare]
         lines += [line for slots in every for line in slots.prepare_last]
         lines += [line for each in wrapper.keeping for line in self._keep_before(each)]
+        lines += self._around.before
+        if wrapper.catches:
+            lines.append("catcher = catch_from_callbacks()")
         lines += self._call(wrapper.function, self._passed)
+        lines += [f"    {line}" if wrapper.releases_gil else line for line in self._around.within]
+        if wrapper.catches:
+            lines.append("raise_from_callbacks(catcher)")
         needs_more = " or ".join(filter(None, (slots.needs_more_room for slots in every)))
         if not needs_more or not wrapper.status:
             return lines
@@ -55,7 +68,7 @@ class Body:
 
     def _declarations(self) -> list[str]:
         wrapper = self._wrapper
-        lines = [line for slots in self._slots.values() for line in slots.declare]
+        lines = [line for slots in self._slots.values() for line in slots.declare] + self._around.declare
         for sizer in wrapper.sizers:
             output = self._contexts[sizer.output]
             lines.append(output.zeroed(sizer.size_type, output.extra("size")))
@@ -198,8 +211,6 @@ class Body:
                 return [f"keep_until_called({self._callbacks(kept)})"]
             case keeping.UntilStreamHasRun():
                 return [f"keep_for_stream(call, {self._callbacks(kept)}, {self._contexts[kept.stream].name})"]
-            case keeping.UntilGraphIsGone():
-                return [f"keep_for_graph(call, {self._callbacks(kept)}, {self._contexts[kept.graph].name})"]
             case keeping.ForGood():
                 return [f"keep_for_good({self._callbacks(kept)})"]
         return []

@@ -19,11 +19,12 @@ from cudagen.plan.shapes import (
     signature_of,
     target_of,
 )
-from cudagen.plan.typer import SPELLINGS, Typer
+from cudagen.plan.typer import SPELLINGS, Typer, is_device_address
 from cudagen.spec import roles
 from cudagen.spec.roles import Role
 
 _FIELD_KEYS = ("y", "z", "array", "when")
+_POINTER_KEYS = ("data", "array", "stream", "kernel", "other_kernel", "unless")
 _LINEAR_KEYS = {"count", "x", "unit"}
 _VOLUME_KEYS = ("count", "height", "depth", "pitch", "rows")
 
@@ -49,7 +50,7 @@ class Setting:
         """Why its partners' roles do not let the wrapper read them."""
         for key, name in role.partners.items():
             partner = settled.get(name)
-            if key in ("data", "array", "stream") or not target_of(self.typer.api, self.members[name]):
+            if key in _POINTER_KEYS or not target_of(self.typer.api, self.members[name]):
                 continue
             if isinstance(role, roles.List) and isinstance(partner, roles.Buffer) and isinstance(partner.count, int):
                 continue  # the count stands in the caller's memory
@@ -81,6 +82,8 @@ class Setting:
                 return None if is_integer(api, ctype) else "an integer"
             case roles.Buffer(field=str()):
                 return None if is_record(api, ctype) else "a struct, if it has `field`"
+            case roles.Buffer() if is_device_address(self.typer, ctype):
+                return None
             case roles.Text() if isinstance(resolved, Array):
                 return None if is_char(api, resolved.of) else "characters"
             case roles.Callback():
@@ -130,9 +133,9 @@ class Setting:
                 continue
             partner = self.members[name]
             value = partner if self.is_struct else target_of(api, partner) or partner
-            if key in ("data", "array", "stream"):
+            if key in _POINTER_KEYS:
                 wanted, fits = "a pointer", target_of(api, partner) is not None
-            elif key in ("selector", "when"):
+            elif key in ("selector", "when", "side_by"):
                 wanted, fits = "an enum", is_enum(api, value)
                 if isinstance(role, roles.VariantsOut | roles.Options):
                     wanted, fits = "a list of an enum", fits and value is not partner
@@ -151,6 +154,8 @@ class Setting:
                 yield "with no `data` to tell one callable from another, only a parameter's lifetime 'call' can work."
             case roles.List(measured=True) if self.is_struct or not isinstance(role.count, str) or role.minus:
                 yield "`measured` is for a parameter whose count is another, with no `minus`."
+            case roles.KernelArguments(other_kernel=str()) if not self.is_struct:
+                yield "`other_kernel` is for a field."
             case roles.Request():
                 yield from self._request_keys(role, ctype)
             case roles.Buffer():
@@ -173,12 +178,14 @@ class Setting:
             yield "`size` needs `too_small` in [python], and takes no fields."
 
     def _buffer_keys(self, role: roles.Buffer, ctype: CType) -> Iterator[str]:
-        given = set(role.partners) | {key for key in ("count", "unit") if getattr(role, key) is not None}
+        if role.side_by and self.is_struct:
+            yield "`side_by` is for a parameter."
+        given = set(role.partners) - {"side_by"} | {key for key in ("count", "unit") if getattr(role, key) is not None}
         if given and "count" not in given:
             yield "give it `count` too."
         if given - ({"count", "unit", "when"} if self.is_struct else _LINEAR_KEYS) and "height" not in given:
             yield "a pitched buffer needs `height`."
-        if (role.when is None) != (role.equals is None):
+        if bool(role.when) != bool(role.equals):
             yield "`when` and `equals` go together."
         if self.is_struct:
             if role.field:
@@ -193,8 +200,8 @@ class Setting:
                 yield f"that struct has no field {role.field!r}.{did_you_mean(role.field, fields)}"
             if given != set(_VOLUME_KEYS):
                 yield f"`field` needs {', '.join(_VOLUME_KEYS)}."
-        elif given - _LINEAR_KEYS and given != {"count", "height", "pitch"}:
-            yield "a parameter takes `count`, and either `x` and `unit` or both `height` and `pitch`."
+        elif given - _LINEAR_KEYS and given - {"unit"} != {"count", "height", "pitch"}:
+            yield "a parameter takes `count` and `unit`, and either `x` or both `height` and `pitch`."
 
     def _names(self, role: Role, ctype: CType) -> Iterator[str]:
         """Of the other things in the headers that it names."""
@@ -212,7 +219,9 @@ class Setting:
                         yield f"{other!r} is not a handle.{did_you_mean(other, api.definitions)}"
             case roles.StreamFlags():
                 yield from unknown_values(self.typer, role.legacy, role.per_thread)
-            case roles.Buffer(equals=str(value)) | roles.Fixed(value=str(value)):
+            case roles.Buffer():
+                yield from unknown_values(self.typer, *role.modes, *role.on_host, *role.on_device)
+            case roles.Fixed(value=str(value)):
                 yield from unknown_values(self.typer, value)
             case roles.Fill(size_from=name) | roles.OutList(size_from=str(name)) | roles.OutBytes(size_from=str(name)):
                 if name not in api.functions_by_name:

@@ -1,13 +1,14 @@
 """What must outlast a call, and until when."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
-from cudagen.model import Named
 from cudagen.plan import types
 from cudagen.plan.inference import Use
 from cudagen.plan.structs import Layouts
 from cudagen.spec import Library, roles
+from cudagen.spec.tables import Work
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,17 @@ class UntilStreamHasRun(CallbacksKept):
 
 
 @dataclass(frozen=True)
-class UntilGraphIsGone(CallbacksKept):
-    graph: str
-
-
-@dataclass(frozen=True)
 class ForGood(CallbacksKept):
     pass
 
 
-Keeping = UntilReleased | Release | UntilCalled | UntilStreamHasRun | UntilGraphIsGone | ForGood
+Keeping = UntilReleased | Release | UntilCalled | UntilStreamHasRun | ForGood
 
 
-def plan_keeping(function: str, uses: Sequence[Use], library: Library, layouts: Layouts) -> Iterator[Keeping]:
+def plan_keeping(
+    function: str, uses: Sequence[Use], library: Library, layouts: Layouts, *, is_work: bool
+) -> Iterator[Keeping]:
+    """Work on a stream or a graph keeps what its structs hold by itself."""
     names = [use.name for use in uses]
     lasting: set[str] = set()
     for family, lifetime in library.lifetimes.items():
@@ -70,8 +69,6 @@ def plan_keeping(function: str, uses: Sequence[Use], library: Library, layouts: 
         if (handle := lifetime.release.get(function)) in names:
             yield Release(family, handle)
 
-    handles = ((use.name, use.ctype) for use in uses if isinstance(use.ctype, Named))
-    graph = next((name for name, ctype in handles if library.facts_about(ctype.name).handle == "graph"), None)
     for use in uses:
         match use.role:
             case roles.Callback(lifetime="once"):
@@ -84,5 +81,21 @@ def plan_keeping(function: str, uses: Sequence[Use], library: Library, layouts: 
                 place = library.place / "functions" / function / use.name
                 raise place.error("the lifetime 'kept' needs an entry in [lifetimes] that keeps this parameter.")
             case roles.Reference() if isinstance(use.type, types.PointerToOne):
-                if layouts.holds_callbacks(use.type.element):
-                    yield UntilGraphIsGone(use.name, graph) if graph else ForGood(use.name)
+                if layouts.holds_callbacks(use.type.element) and not is_work:
+                    yield ForGood(use.name)
+
+
+# How many names each kind of work has in `on`.
+_ON: dict[str, tuple[int, ...]] = {"copy": (0,), "poll": (0,), "finish": (0, 1), "end_context": (0, 1)}
+_ON |= dict.fromkeys(("add_node", "set_executable", "launch_executable"), (2,))
+
+
+def plan_work(function: str, members: Container[str], library: Library) -> Work | None:
+    """The first entry that matches, and whose parameters the function has."""
+    for globs, work in library.work.items():
+        if any(fnmatchcase(function, glob) for glob in globs.split()) and all(name in members for name in work.on):
+            counts = _ON.get(work.does, (1,))
+            if len(work.on) not in counts:
+                raise (library.place / "work" / globs).error(f"{work.does!r} needs {counts[-1]} names in `on`.")
+            return work
+    return None

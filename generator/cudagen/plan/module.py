@@ -9,7 +9,6 @@ from cudagen.model import Api, Enum, Function, Omission, Record, Typedef, declar
 from cudagen.plan import types
 from cudagen.plan.fitting import unknown_type
 from cudagen.plan.inference import Use
-from cudagen.plan.keeping import UntilGraphIsGone, UntilStreamHasRun
 from cudagen.plan.names import BUILT_IN, Names
 from cudagen.plan.shapes import is_opaque
 from cudagen.plan.status import Status
@@ -36,7 +35,7 @@ class Module:
     aliases: dict[str, str]  # second names, for all but functions
     status: Status | None
     raises: bool
-    questions: dict[QuestionName, Question]
+    questions: dict[QuestionName, tuple[Question, Library]]  # each with the library that it is put to
     functions: list[Function]  # all that the module calls
     called_inline: dict[str, Function]  # those that its inline functions call, by the name that they use
     omissions: list[Omission]
@@ -145,10 +144,12 @@ def plan_module(typer: Typer, only: Sequence[str], lent: Container[str]) -> Modu
     exports = {each.name: each for each in collected if isinstance(each, types.Class) and has_class(each)}
     exports |= {name: cls for _, name, cls in named if cls and cls in collected}
 
-    questions = _questions(typer, wrappers)
+    questions = _questions(typer)
     symbols = (symbol for wrapper in wrappers for symbol in wrapper.function.calls)
     called_inline = {symbol: callee for symbol in symbols if (callee := called_by_symbol(typer, symbol))}
-    needed = _needed(wrappers, wrapping.status if typer.raises else None, questions.values())
+    needed = _needed(
+        wrappers, wrapping.status if typer.raises else None, (question for question, _ in questions.values())
+    )
     needed |= {function.name for function in called_inline.values()}
     constants = {name: value for name, value in names.constants.items() if is_wanted(names[name])}
     records = {name: cls for name, cls in exports.items() if isinstance(cls, types.Struct) and cls.uses_numpy}
@@ -216,17 +217,14 @@ def _collect(roots: list[Type], layouts: Layouts) -> dict[Type, None]:
     return collected
 
 
-def _questions(typer: Typer, wrappers: Iterable[Wrapper]) -> dict[QuestionName, Question]:
-    """Of each question's alternatives, the first whose functions these headers have."""
-    keeping = (each for wrapper in wrappers for each in wrapper.keeping)
-    keeps_for_graphs = any(isinstance(each, UntilGraphIsGone | UntilStreamHasRun) for each in keeping)
-    chosen: dict[QuestionName, Question] = {}
-    for name, alternatives in typer.library.questions.items():
-        if name in ("capturing_graph", "tie_to_graph") and not keeps_for_graphs:
-            continue
-        for question in alternatives:
-            if typer.api.functions_by_name.keys() >= set(question.calls):
-                chosen.setdefault(name, question)
+def _questions(typer: Typer) -> dict[QuestionName, tuple[Question, Library]]:
+    """Of each question's alternatives, the first whose functions these headers have; else a lender's that has none."""
+    chosen: dict[QuestionName, tuple[Question, Library]] = {}
+    for library in (typer.library, *typer.library.lenders):
+        functions = typer.api.functions_by_name.keys() if library is typer.library else set[str]()
+        for name, alternatives in library.questions.items():
+            for question in (each for each in alternatives if functions >= set(each.calls)):
+                chosen.setdefault(name, (question, library))
     return chosen
 
 

@@ -52,6 +52,8 @@ class Bound:
     mode: Condition | None = None  # that the struct asks for the pointer to be followed
     member: Condition | None = None  # in a union: that the pointer's member is the one in use
     is_certain: bool = True  # false in a union with no selector
+    is_written: bool = False
+    side: str | None = None  # where an array must be
 
     def within(self, path: str, offset: int) -> Bound:
         def moved(condition: Condition | None) -> Condition | None:
@@ -128,13 +130,13 @@ class Layouts:
         wanted = (self._typer.names.field(member.name) for member in members)
         names = distinct(wanted, _RECORD_METHODS if struct.uses_numpy else _METHODS)
         for name, use, member in zip(names, uses, members, strict=True):
-            own = self._bound(member.name, use.role, use.type, paths)
-            count = own.terms["count"] if own and isinstance(use.type, types.PointerToMany) else None
+            own = self._bounds(member.name, use.role, use.type, paths)
+            count = own[0].terms["count"] if own and isinstance(use.type, types.PointerToMany) else None
             if isinstance(use.role, roles.PartlyFilled):
                 count = self._place(paths[use.role.count])
             partner_offset = paths[partners[use.name]].offset if use.name in partners else None
             fields.append(PlannedField(name, use, member, count, partner_offset))
-            found = [*filter(None, [own]), *self._nested(member.name, use.type, member.offset)]
+            found = [*own, *self._nested(member.name, use.type, member.offset)]
             bounds += self._guarded(found, member, record)
         for path, entry in entries.items():
             if "." not in path or path not in paths:
@@ -142,8 +144,8 @@ class Layouts:
             if problem := setting.problem(entry.role, paths[path].type):
                 if not self._typer.library.source.many_versions:
                     raise entry.place.error(problem)
-            elif bound := self._bound(path, entry.role, self._typer.of_role(entry.role, paths[path].type), paths):
-                bounds.append(bound)
+            else:
+                bounds += self._bounds(path, entry.role, self._typer.of_role(entry.role, paths[path].type), paths)
         return Layout(tuple(fields), tuple(bounds), self._version(record, paths))
 
     def _version(self, record: Record, paths: Mapping[str, Field]) -> Condition | None:
@@ -155,18 +157,24 @@ class Layouts:
         value = next((self._api.values[name] for name in constants if name in self._api.values), None)
         return None if value is None else Condition(self._place(field), value)
 
-    def _bound(self, path: str, role: Role, pointer: Type, paths: Mapping[str, Field]) -> Bound | None:
+    def _bounds(self, path: str, role: Role, pointer: Type, paths: Mapping[str, Field]) -> list[Bound]:
+        """One for each mode in which the pointer is followed."""
+        partners = {key: name for key, name in role.partners.items() if key not in ("when", "sizes")}
+        terms: dict[str, Term] = {key: self._place(paths[name]) for key, name in partners.items() if name in paths}
+        if isinstance(role, roles.KernelArguments) and role.kernel:
+            return [Bound(path, pointer, paths[path].offset, terms)]
         if not isinstance(role, roles.Buffer | roles.Image | roles.List | roles.BorrowedList) or role.count is None:
-            return None
-        terms: dict[str, Term] = {key: self._place(paths[name]) for key, name in role.partners.items() if key != "when"}
+            return []
         if isinstance(role.count, int):
             terms["count"] = role.count
-        if isinstance(role, roles.Buffer) and isinstance(role.unit, int):
+        bound = Bound(path, pointer, paths[path].offset, terms)
+        if not isinstance(role, roles.Buffer):
+            return [bound]
+        if isinstance(role.unit, int):
             terms["unit"] = role.unit
-        mode = None
-        if isinstance(role, roles.Buffer) and role.when and role.equals:
-            mode = Condition(self._place(paths[role.when]), self._api.values[role.equals])
-        return Bound(path, pointer, paths[path].offset, terms, mode)
+        bound = replace(bound, is_written=isinstance(role, roles.Destination), side=role.side)
+        modes = [Condition(self._place(paths[str(role.when)]), self._api.values[name]) for name in role.modes]
+        return [replace(bound, mode=mode) for mode in modes] or [bound]
 
     def _nested(self, path: str, inner: Type, offset: int) -> Iterator[Bound]:
         if isinstance(inner, types.Struct):

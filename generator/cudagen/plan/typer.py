@@ -96,7 +96,7 @@ class Typer:
                 assert selector
                 keys = target_of(api, selector) or selector
                 return self._alternatives(keys, as_words=isinstance(role, roles.VariantWord | roles.Options))
-            case roles.Buffer(field=str()):
+            case roles.Buffer() if role.field or is_device_address(self, ctype):
                 return self.value(ctype)
         return self.value(ctype) if signature_of(api, ctype) else _memory(role, target)
 
@@ -216,6 +216,8 @@ class Typer:
             is_signed=isinstance(scalar, Scalar) and scalar.kind == "signed",
             is_device_address=facts.handle == "device",
             is_stream=facts.handle == "stream",
+            is_kernel=facts.handle == "kernel",
+            destroyed_by=facts.destroyed_by,
             is_int=self.library.style.handles == "ints",
         )
 
@@ -320,6 +322,11 @@ class Typer:
                 if isinstance(found, types.Class) and has_class(found):
                     return found
         return None
+
+
+def is_device_address(typer: Typer, ctype: CType) -> bool:
+    handle = typer.names.handle(ctype)
+    return handle is not None and typer.library.facts_about(handle).handle == "device"
 
 
 def has_class(cls: types.Class) -> bool:

@@ -8,7 +8,7 @@ from cudagen.model import Array, CType, Function, Named, Parameter, Pointer, Rec
 from cudagen.plan import types
 from cudagen.plan.fitting import Setting, unknown_values
 from cudagen.plan.inference import Use, infer
-from cudagen.plan.keeping import Keeping, plan_keeping
+from cudagen.plan.keeping import Keeping, plan_keeping, plan_work
 from cudagen.plan.names import distinct
 from cudagen.plan.rules import Owner
 from cudagen.plan.shapes import is_const, is_opaque, is_text, is_void, target_of
@@ -17,6 +17,7 @@ from cudagen.plan.structs import Layouts
 from cudagen.plan.typer import Typer
 from cudagen.spec import RESULT, Entry, roles
 from cudagen.spec.roles import Count, Role
+from cudagen.spec.tables import Work
 
 MAX_ARGUMENTS = 64
 
@@ -65,6 +66,8 @@ class Wrapper:
     asks_count_first: bool  # by a call of the function itself, with no room
     too_small: int | None  # the status with which the library asks for more room
     keeping: tuple[Keeping, ...]
+    work: Work | None
+    catches: bool  # what a callback raises during the call
     logged: LoggedHandle | None
     releases_gil: bool
 
@@ -127,6 +130,7 @@ class Wrapping:
         self._check_becomes(uses, result, entries)
         outputs = [output for use in uses for output in self._outputs(use, uses)]
 
+        work = plan_work(function.name, setting.members, self.library)
         status, also, not_yet = None, [], None
         match result.role if result else None:
             case roles.Status(also=names):
@@ -154,7 +158,9 @@ class Wrapping:
             sizers=tuple(filter(None, (self._sizer(use, setting, status) for use in uses))),
             asks_count_first=typer.raises and any(use.role == roles.Capacity(query=True) for use in uses),
             too_small=self.api.values.get(style.too_small or ""),
-            keeping=tuple(plan_keeping(function.name, uses, self.library, self.layouts)),
+            keeping=tuple(plan_keeping(function.name, uses, self.library, self.layouts, is_work=work is not None)),
+            work=work,
+            catches=function.name in style.calls_back or any(_is_called_within(use.role) for use in uses),
             logged=self._logged(uses),
             releases_gil=bool(function.symbol or function.calls) and function.name not in style.keep_gil,
         )
@@ -175,7 +181,7 @@ class Wrapping:
         members = {}
         for parameter in parameters:
             members[parameter.name] = parameter.type
-            if isinstance(record := self.api.definition(parameter.type), Record):
+            if isinstance(record := self.api.definition(target_of(self.api, parameter.type) or parameter.type), Record):
                 members |= {f"{parameter.name}.{path}": f.type for path, f in self.api.paths_in(record).items()}
         return members
 
@@ -307,6 +313,10 @@ def count_of_output(role: Role) -> Count | None:
     if isinstance(role, roles.OutList | roles.OutBytes):
         return role.count
     return role.size if isinstance(role, roles.Request) else None
+
+
+def _is_called_within(role: Role) -> bool:
+    return isinstance(role, roles.Callback) and role.lifetime == "call"
 
 
 def _is_optional(use: Use) -> bool:

@@ -10,7 +10,18 @@ from pathlib import Path
 
 from cudagen.spec.decode import Place
 from cudagen.spec.roles import Role
-from cudagen.spec.tables import Capsules, Choice, Lifetime, MacroEnum, Question, QuestionName, Source, Style, TypeFacts
+from cudagen.spec.tables import (
+    Capsules,
+    Choice,
+    Lifetime,
+    MacroEnum,
+    Question,
+    QuestionName,
+    Source,
+    Style,
+    TypeFacts,
+    Work,
+)
 
 FOLDER = Path(__file__).parents[1] / "libraries"
 # Our own few typedefs for the GL, EGL and VDPAU headers that NVIDIA's interop headers include.
@@ -67,6 +78,8 @@ class Library:
     choices: dict[str, Choice] = field(default_factory=dict)  # by enumerator
     lifetimes: dict[str, Lifetime] = field(default_factory=dict)
     questions: dict[QuestionName, tuple[Question, ...]] = field(default_factory=dict)
+    symbols: dict[str, str] = field(default_factory=dict)  # that questions call if they are there, with their C types
+    work: dict[str, Work] = field(default_factory=dict)  # by globs over functions, with spaces between
     capsules: Capsules | None = None
 
     @property

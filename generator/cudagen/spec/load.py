@@ -16,7 +16,18 @@ from cudagen.files import digest, file_digest, read_toml
 from cudagen.spec.decode import Place, decode
 from cudagen.spec.library import FOLDER, RESULT, Entries, Entry, Library, with_major
 from cudagen.spec.roles import Position, Role
-from cudagen.spec.tables import Capsules, Choice, Lifetime, MacroEnum, Question, QuestionName, Source, Style, TypeFacts
+from cudagen.spec.tables import (
+    Capsules,
+    Choice,
+    Lifetime,
+    MacroEnum,
+    Question,
+    QuestionName,
+    Source,
+    Style,
+    TypeFacts,
+    Work,
+)
 
 ALL = "all"
 _TAKEN_NAMES = (ALL, "utils")
@@ -39,6 +50,8 @@ class _File:
     choices: dict[str, str | Choice] = field(default_factory=dict)
     lifetimes: dict[str, Lifetime] = field(default_factory=dict)
     questions: dict[str, Question | tuple[Question, ...]] = field(default_factory=dict)
+    symbols: dict[str, str] = field(default_factory=dict)
+    work: dict[str, Work] = field(default_factory=dict)
     capsules: Capsules | None = None
 
 
@@ -95,6 +108,8 @@ def _load(path: Path, borrowers: tuple[Path, ...]) -> Library:
             decode(QuestionName, name, place / "questions"): each if isinstance(each, tuple) else (each,)
             for name, each in file.questions.items()
         },
+        symbols=file.symbols,
+        work=file.work,
         capsules=file.capsules,
     )
 
@@ -154,6 +169,7 @@ def _check_python_names(file: _File, place: Place) -> None:
         place / "types": [name for facts in file.types.values() for name in facts.members],
         place / "enums" / "members": [name for enum in file.enums.values() for name in enum.members],
         place / "enums": list(file.enums),
+        place / "symbols": list(file.symbols),
         place / "lifetimes": list(file.lifetimes),
     }
     for where, listed in names.items():

@@ -30,6 +30,9 @@ def unmatched(library: Library, apis: Sequence[Api]) -> Iterator[Unmatched]:
     for key in ("describe", "log", "destroy"):
         yield from known.lacks("function", [getattr(style, key)], place / "python" / key)
     yield from known.lacks("function", style.keep_gil, place / "python" / "keep_gil")
+    yield from known.lacks("function", style.calls_back, place / "python" / "calls_back")
+    for functions in library.work:
+        yield from known.lacks("function", functions.split(), place / "work")
     yield from known.lacks("name", style.renames, place / "python" / "renames")
     yield from known.lacks("field", [*style.fields, style.version_field], place / "python" / "fields")
     passed = [status for statuses in style.checkers.values() for status in statuses]
@@ -46,6 +49,7 @@ def unmatched(library: Library, apis: Sequence[Api]) -> Iterator[Unmatched]:
             if field not in fields:
                 yield Unmatched(place / "types" / name, f"{name} has no field", field, fields)
         yield from known.lacks("constant", facts.selects.values(), place / "types" / name / "selects")
+        yield from known.lacks("function", [facts.destroyed_by], place / "types" / name)
         yield from known.lacks("constant", [facts.version, *facts.members.values()], place / "types" / name)
     for name, enum in library.enums.items():
         yield from known.lacks("type", [enum.type or name], place / "enums" / name)

@@ -88,6 +88,8 @@ class List(Input):
     updated: bool = False  # the library writes to its structs
     type: str | None = None  # of the elements, spelled as in [choices]
     measured: bool = False  # `count` is its length, and no argument
+    sizes: Partner | None = None  # the list that has the bytes behind each element, which is an address
+    written: bool = False  # the library writes to those bytes
     returned: bool = False  # it is a result too, as the library left it
 
 
@@ -114,8 +116,16 @@ class Buffer(Input):
     unit: Count | None = None  # `count` is in units of so many bytes
     array: Partner | None = None  # `count` is in the elements of this array, unless that is null
     when: Partner | None = None  # the pointer is followed only if this field has the value `equals`
-    equals: str | None = None
+    equals: str | tuple[str, ...] = ()
+    side: Literal["host", "device"] | None = None  # where an array must be
+    side_by: Partner | None = None  # or else an enum, whose members in `on_host` and `on_device` say where
+    on_host: tuple[str, ...] = ()
+    on_device: tuple[str, ...] = ()
     field: str | None = None  # the pointer is this field of a struct that is passed by value
+
+    @property
+    def modes(self) -> tuple[str, ...]:
+        return (self.equals,) if isinstance(self.equals, str) else self.equals
 
 
 @dataclass(frozen=True)
@@ -156,6 +166,9 @@ class AnyHandle(Input):
 @dataclass(frozen=True)
 class KernelArguments(Input):
     word = "kernel_arguments"
+    kernel: Partner | None = None  # they are checked against its parameters
+    other_kernel: Partner | None = None  # a field that counts where `kernel` is null
+    unless: Partner | None = None  # a pointer that may have the arguments in their place
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,7 @@ class Style:
     typedef_handles: bool = False  # each typedef of an integer or of `void *` is a handle
     rules: tuple[RuleName, ...] = SAFE_RULES
     keep_gil: tuple[str, ...] = ()  # functions that never block or call back
+    calls_back: tuple[str, ...] = ()  # functions that raise what a callback raises while they run
     keywords: dict[str, str] = field(default_factory=dict)  # a second keyword for parameters of this name
     aliases: dict[str, str] = field(default_factory=dict)  # a second name, for a function by its C name or any other
 
@@ -87,7 +88,8 @@ class Style:
 class TypeFacts:
     """An entry of `[types]`."""
 
-    handle: Literal["plain", "device", "stream", "graph"] | None = None
+    handle: Literal["plain", "device", "stream", "kernel"] | None = None
+    destroyed_by: str | None = None  # the function that ends a handle's life, after which it is refused
     same_as: str | None = None  # a handle or enum of a library in `shares_types_with`
     follow: bool = False  # a callback whose pointers each lead to one struct, or to text
     selector: str | None = None  # the field that says which member of the union is in use
@@ -125,15 +127,31 @@ class Lifetime:
     only: tuple[str, ...] = ()  # just these parameters, beside those of earlier calls
 
 
-QuestionName = Literal["device_address", "array_element", "capturing_graph", "tie_to_graph"]
+@dataclass(frozen=True)
+class Work:
+    """An entry of `[work]`: what functions do with a stream or a graph."""
+
+    does: Literal[
+        "launch", "copy", "queue_copy", "queue", "mark", "wait", "poll", "finish", "end_context",
+        "add_node", "set_node", "list_nodes", "set_executable", "launch_executable", "end_executable",
+    ]  # fmt: skip
+    on: tuple[str, ...] = ()  # the parameters that have its stream, graph and so on
+
+
+QuestionName = Literal[
+    "device_address", "memory_kind", "array_element",
+    "capturing_graph", "tie_to_graph", "untie_from_graph",
+    "kernel_of", "kernel_name", "kernel_parameter", "kernel_parameter_count",
+    "current_context", "identify_stream", "wait_for_stream", "mark_stream", "has_passed",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Question:
     """The body of a C function, for what only the library can tell or do."""
 
-    calls: tuple[str, ...]
     code: str
+    calls: tuple[str, ...] = ()  # the headers' functions. One that has none serves the library's borrowers too
 
 
 @dataclass(frozen=True)

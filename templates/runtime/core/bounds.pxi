@@ -98,6 +98,8 @@ cdef int pin(Scope *scope, Struct owner, size_t count, int depth) except -1:
     check_depth(depth)
     defer(scope, UNPIN, owner)
     owner.header.pins += 1
+    if owner.targets:
+        scope.flags |= CG_HAS_MEMORY
     for index in range(count if type.bound_count else 0):
         for row in range(type.bound_count):
             check_bound(scope, owner, &type.bounds[row], owner.data + index * type.size, depth)
@@ -107,6 +109,8 @@ cdef int pin(Scope *scope, Struct owner, size_t count, int depth) except -1:
 cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *record, int depth) except -1:
     if not is_in_use(bound, record) or bound.type.flags & CG_BORROWED:
         return 0
+    if bound.type.kind == CG_KERNEL_ARGUMENTS:
+        return check_kernel_field(owner, bound, record)
     cdef bint is_list = bound.type.kind == CG_LIST
     cdef void *address = read_pointer(record + bound.offset)
     cdef size_t room = 0
@@ -115,11 +119,11 @@ cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *recor
         target = target_at(owner, record + bound.offset)
         if target is not None:
             room = target.room
-            if bound.type.flags & CG_WRITABLE and is_read_only(target):
-                raise TypeError(f"{text(bound.name)} is written to, and its buffer is read-only")
+            if target.held:
+                check_target(scope, bound.type.library, target, text(bound.name), bound.is_written, bound.side)
             if target.elements is not None and target.elements.type != bound.type.element:  # another member's list
                 room = list_bytes(target) // (bound.type.element.size if is_list else 1)
-        elif <uintptr_t>address >= CG_FIRST_PAGE or not bound.is_certain:
+        elif <uintptr_t>address >= CG_FIRST_PAGE or not bound.is_certain or bound.type.kind == CG_HANDLE:
             return 0  # a raw address
     elif not is_list or not bound.is_certain or bound.type.flags & CG_OPTIONAL:
         return 0
@@ -129,6 +133,18 @@ cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *recor
         raise ValueError(f"{text(bound.name)} has {room} {unit}, but the struct's other fields call for {needed}")
     if target is not None and target.elements is not None and needs_pin(target.elements):
         pin(scope, target.elements, target.room, depth + 1)
+    return 0
+
+
+cdef int check_target(Scope *scope, Library *library, Target target, str name, bint is_written, int side) except -1:
+    cdef size_t room
+    first = target.held[0] if target.held else None
+    if isinstance(first, HeldBuffer) and is_written and (<HeldBuffer>first).buffer[0].readonly:
+        raise TypeError(f"{name} is written to, and its buffer is read-only")
+    if isinstance(first, HeldArray):
+        check_copied(library, first, name, is_written, side)
+        if (<HeldArray>first).stream:  # it may name another stream by now
+            hold_array(scope, array_of((<HeldArray>first).owner), &room)
     return 0
 
 

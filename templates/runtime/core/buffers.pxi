@@ -40,6 +40,7 @@ cdef bint exports_buffer(exporter) except -1:
 @cython.final
 @cython.internal
 @cython.no_gc_clear
+@cython.freelist(8)
 cdef class HeldBuffer:
     """Like a memoryview, but it needs no format."""
 
@@ -52,16 +53,28 @@ cdef class HeldBuffer:
             PyBuffer_Release(self.buffer)
 
 
+cdef inline HeldBuffer with_exporter(HeldBuffer held):
+    if <PyObject *>held.buffer[0].obj:
+        held.exporter = held.buffer[0].obj
+        Py_XDECREF(<PyObject *>held.exporter)
+    return held
+
+
+cdef HeldBuffer take_over_buffer(Cleanup *cleanup):
+    """From a call's scope, so that it can outlast the call."""
+    cdef HeldBuffer held = HeldBuffer.__new__(HeldBuffer)
+    memcpy(held.buffer, cleanup.subject, sizeof(Py_buffer))
+    cleanup.kind, cleanup.subject = DECREF, NULL
+    return with_exporter(held)
+
+
 cdef Py_buffer *hold_buffer(Scope *scope, exporter) except NULL:
     """While the scope lasts, the exporter can neither go away nor be resized."""
     cdef HeldBuffer held
     if scope.held:
         held = HeldBuffer.__new__(HeldBuffer)
         get_buffer(exporter, held.buffer)
-        if <PyObject *>held.buffer[0].obj:
-            held.exporter = held.buffer[0].obj
-            Py_XDECREF(<PyObject *>held.exporter)
-        hold(scope, held)
+        hold(scope, with_exporter(held))
         return held.buffer
     cdef Cleanup *cleanup = <Cleanup *>allocate(scope, 1, sizeof(Cleanup) + sizeof(Py_buffer), sizeof(void *))
     cdef Py_buffer *buffer = <Py_buffer *>(cleanup + 1)
@@ -69,8 +82,3 @@ cdef Py_buffer *hold_buffer(Scope *scope, exporter) except NULL:
     cleanup[0] = Cleanup(scope.cleanups, RELEASE_BUFFER, buffer, NULL)
     scope.cleanups = cleanup
     return buffer
-
-
-cdef bint is_read_only(Target target) except -1:
-    first = target.held[0] if target.held else None
-    return isinstance(first, HeldBuffer) and (<HeldBuffer>first).buffer[0].readonly

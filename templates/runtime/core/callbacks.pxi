@@ -1,6 +1,7 @@
 # Python callables as C callbacks. The library is given a trampoline, and a token as its user data.
 
 cdef dict callbacks_by_token = {}  # weakly
+cdef set trampolines = set()  # the addresses of those that a struct has been given
 
 
 @cython.final
@@ -59,15 +60,22 @@ cdef void *function_address(Type *type, value) except? NULL:
 
 
 cdef list take_callback(Call *call, int index, int data_index, Type *type, void *function, void *data):
-    """The Python callbacks that the library is about to learn of: one or none."""
+    """What the library is about to learn of and must be kept: a Python callback, a C function's data, or nothing."""
+    cdef Target target
     value = <object>call.arguments[index]
     if not is_python_callable(value):
         call.converting = index
         write_pointer(function, function_address(type, value))
         call.converting = -1
-        if data_index >= 0:
-            take(call, data_index, &USER_DATA, data)
-        return None
+        if data_index < 0:
+            return None
+        target, call.converting = new_target(), data_index
+        put(&USER_DATA, <object>call.arguments[data_index], data, &target.scope, &target.room)
+        call.converting = -1
+        if not is_needed(target):
+            return None
+        hold(call.scope, target)
+        return [target]
     callback = new_callback(value, <object>call.arguments[data_index] if data_index >= 0 else None)
     hold(call.scope, callback)
     write_pointer(function, type.trampoline)
@@ -119,65 +127,80 @@ cdef int set_callback_field(Struct owner, const Field *field, char *slot, value)
         target.callback = new_callback(value, <uintptr_t>read_pointer(data_slot))
         target.callback.owner_of_data = data_target
     cdef void *token = <void *>target.callback.token
+    if is_function:
+        trampolines.add(<uintptr_t>field.type.trampoline)
     point(owner, function_slot, field.type.trampoline if is_function else read_pointer(function_slot), target)
     return point(owner, data_slot, token, None)
 
 
+cdef int adopt_callbacks(filled) except -1:
+    """The library has given back a struct, and any token in it must keep its callback alive again."""
+    return adopt_within(<Struct>filled, (<Struct>filled).type, (<Struct>filled).data)
+
+
+cdef int adopt_within(Struct owner, Type *type, char *data) except -1:
+    cdef const Field *fields = <const Field *>type.rows
+    cdef Target target
+    for index in range(type.count):
+        slot = data + fields[index].offset
+        if fields[index].type.kind == CG_RECORD and fields[index].type.flags & CG_OWNS:
+            adopt_within(owner, fields[index].type, slot)
+        elif fields[index].type.kind == CG_CALLBACK and <uintptr_t>read_pointer(slot) in trampolines:
+            reference = callbacks_by_token.get(<uintptr_t>read_pointer(slot + fields[index].to_partner))
+            if reference is not None and (callback := reference()) is not None:
+                target = new_target()
+                target.callback = callback
+                point(owner, slot, read_pointer(slot), target)
+    return 0
+
+
 cdef list callbacks_in(Call *call, int index):
-    """Those that a struct argument's fields hold."""
+    """Those that a struct argument's fields hold, and any memory that may be a C function's data."""
     if not is_given(call, index) or not (<Struct>call.arguments[index]).targets:
         return None
     cdef Struct owner = <Struct>call.arguments[index]
     cdef uintptr_t slot, start = <uintptr_t>owner.data
-    found = [callback_at(owner, <char *>slot) for slot in owner.targets if lies_within(slot, start, owner.type.size)]
-    return [callback for callback in found if callback is not None]
+    cdef Target target
+    found = []
+    for slot, target in owner.targets.items():
+        if lies_within(slot, start, owner.type.size) and is_lasting(target):
+            found.append(target.callback or target)
+    return found
+
+
+cdef inline bint is_lasting(Target target) noexcept:
+    return target.callback is not None or target.scope.flags & CG_HAS_MEMORY
 
 
 cdef int keep_until_called(list callbacks) except -1:
     cdef Callback callback
-    for callback in callbacks or ():
+    for each in callbacks or ():
+        if not isinstance(each, Callback):  # no one learns when a C function has run
+            keep_for_good([each])
+            continue
+        callback = each
         if not callback.has_run and not callback.is_kept_for_good:
             callback.runs_once = True
             keep(callback.token, callback)
     return 0
 
 
-cdef int keep_for_good(list callbacks) except -1:
+cdef int keep_for_good(list subjects) except -1:
+    """Each only once, however often it is given."""
     cdef Callback callback
-    for callback in callbacks or ():
-        if not callback.is_kept_for_good:
+    for each in subjects or ():
+        callback = (<Target>each).callback if isinstance(each, Target) else each if isinstance(each, Callback) else None
+        if callback is None:
+            kept.setdefault(("memory", *owners_in(each)), [each])
+        elif not callback.is_kept_for_good:
             callback.is_kept_for_good = True
             keep(identity_of(callback.function, callback.data), callback)
     return 0
 
 
-cdef void invoke(Type *type, void *token, void **arguments, void *result) noexcept nogil:
-    # Work may still be queued when the interpreter ends.
-    if Py_IsInitialized():
-        with gil:
-            run_callback(type, token, arguments, result)
-
-
-cdef void run_callback(Type *type, void *token, void **arguments, void *result) noexcept:
-    cdef const Field *parameters = <const Field *>type.rows
-    cdef size_t room
-    if result and type.element.kind == CG_ENUM:
-        write_bits(result, type.element.size, 1)  # a status that is not success, in case it raises
-    callback = find_callback(<uintptr_t>token)
-    data = callback.data
-    try:
-        with cython.critical_section(lock):
-            values = [
-                data if parameters[i].is_user_data else load(parameters[i].type, arguments[i])
-                for i in range(type.count)
-            ]
-        answer = callback.function(*values)
-        if result:
-            with cython.critical_section(lock):
-                put(type.element, 0 if answer is None else answer, result, NULL, &room)
-    finally:
-        make_current(callback)  # the function may have made another one current
-        with cython.critical_section(lock):
-            callback.has_run = True
-            if callback.runs_once:
-                retire(token)
+cdef list owners_in(held):
+    if isinstance(held, Target):
+        return [identity for each in (<Target>held).held for identity in owners_in(each)]
+    if isinstance(held, HeldBuffer):
+        return [id((<HeldBuffer>held).exporter)]
+    return [id((<HeldArray>held).owner if isinstance(held, HeldArray) else held)]

@@ -20,6 +20,7 @@ cdef PyObject *dispatch(
     cdef PyObject *result
     scope.next, scope.end, scope.cleanups, scope.held = &stack[0], &stack[0] + sizeof(stack), NULL, NULL
     call.library, call.function, call.arguments, call.scope, call.converting = library, function, arguments, &scope, -1
+    scope.flags = call.has_array = 0
     with cython.critical_section(lock):
         if names or count != function.count:
             order_arguments(function, arguments, count, <tuple>names if names else (), ordered)
@@ -101,12 +102,14 @@ cdef int take(Call *call, int index, Type *type, void *value) except -1:
 cdef int take_slowly "cg_take_slowly"(Call *call, int index, Type *type, void *value) except -1:
     cdef void *plain
     if type.kind == CG_KERNEL_ARGUMENTS:
-        plain = plain_arguments_in(call.arguments[index], call.scope)
+        plain = plain_arguments_in(call.arguments[index], call.scope, &call.room[index])
         if plain:
             write_pointer(value, plain)
             return 0
     call.converting = index
     put(type, <object>call.arguments[index], value, call.scope, &call.room[index])
+    if call.scope.flags & CG_HAS_MEMORY and array_given(call, index) is not None:
+        call.has_array |= <uint64_t>1 << index
     call.converting = -1
     return 0
 
@@ -154,9 +157,10 @@ cdef int require_volume(
     """For the pointer at `offset` in a struct argument, when other arguments say how much of it is used."""
     cdef Struct owner = <Struct>call.arguments[index]
     cdef Target target = target_at(owner, owner.data + offset)
-    if target is not None and is_read_only(target):
+    if target is not None:
         call.converting = index
-        raise TypeError("it is written to, and its buffer is read-only")
+        check_target(call.scope, call.library, target, "it", True, 0)
+        call.converting = -1
     call.room[index] = CG_UNKNOWN if target is None else target.room
     cdef size_t needed = volume(width, height, depth, pitch, rows, 0, 0, 0)
     return require_bytes(call, index, read_pointer(owner.data + offset), needed, b"the extent")

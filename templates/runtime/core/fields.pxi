@@ -88,6 +88,8 @@ cdef int set_attribute(PyObject *owner, PyObject *name, PyObject *value) noexcep
 cdef inline bint set_quickly(PyObject *owner, PyObject *value, const Field *field) noexcept:
     if not is_integer_like(field.type) or field.bit_width or (<Struct>owner).header.pins:
         return False
+    if field.type.flags & CG_DEVICE and <PyObject *>(<Struct>owner).targets != <PyObject *>None:
+        return False  # it may have an array to let go of
     return put_quickly(field.type, value, (<Struct>owner).data + field.offset)
 
 
@@ -172,7 +174,7 @@ cdef int assign(Struct owner, Type *type, char *slot, value) except -1:
     elif type.kind == CG_BYTES:
         check_writable(owner)
         put_bytes(type, value, slot)
-    elif is_number(type):
+    elif is_number(type) and not type.flags & CG_DEVICE:
         put(type, value, converted, NULL, &room)
         check_unpinned(owner)
         memcpy(slot, converted, type.size)

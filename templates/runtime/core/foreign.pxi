@@ -13,6 +13,10 @@ cdef enum:
     MAY_BE_ON_DEVICE = 1 << 7
     IS_ENUM = 1 << 8
     IS_FOREIGN_HANDLE = 1 << 9  # of another package that cudagen built
+    HAS_DLPACK = 1 << 10
+    IS_CUPY_ARRAY = 1 << 11
+    IS_OTHER_NUMPY_SCALAR = 1 << 12  # such as a bfloat16, which has no buffer
+    IS_RESIZABLE = 1 << 13  # or a view of what may be
     TRAIT_SLOTS = 256, TRAIT_PROBES = 8
 
 ctypedef struct Traits:
@@ -20,6 +24,8 @@ ctypedef struct Traits:
     int flags
     int place  # where its instances keep their number, once one has been seen
     size_t value_size
+    uint32_t mark  # of an instance as a kernel argument, but for its size
+    const ExchangeTable *exchange
     Type scalar  # what the class stands for, if it is one of ctypes' simple types; else of size 0
 
 cdef Traits[TRAIT_SLOTS + TRAIT_PROBES] known_traits
@@ -57,6 +63,8 @@ cdef int flags_for(cls, set bases) except -1:
         return KNOWS_ITS_TYPE | IS_NUMBER | IS_NUMPY_NUMBER | (IS_NUMPY_INTEGER if "numpy.integer" in bases else 0)
     if not bases.isdisjoint(("numpy.bool", "numpy.bool_", "numpy.void")):
         return KNOWS_ITS_TYPE
+    if "numpy.generic" in bases and bases.isdisjoint(("numpy.character", "numpy.object_")):
+        return IS_OTHER_NUMPY_SCALAR
     if "_ctypes._Pointer" in bases or not bases.isdisjoint(("ctypes.c_char_p", "ctypes.c_wchar_p")):
         return KNOWS_ITS_TYPE | HOLDS_ADDRESS | IS_TYPED_POINTER
     if "ctypes.c_void_p" in bases or "_ctypes.CFuncPtr" in bases:
@@ -65,6 +73,12 @@ cdef int flags_for(cls, set bases) except -1:
         flags |= KNOWS_ITS_TYPE
     if hasattr(cls, "__dlpack__") or hasattr(cls, "__len__"):
         flags |= IS_ARRAY
+    if hasattr(cls, "__dlpack__"):
+        flags |= HAS_DLPACK
+    if (getattr(cls, "__module__", ""), cls.__name__) == ("cupy", "ndarray"):  # a subclass may say otherwise
+        flags |= IS_CUPY_ARRAY
+    if not bases.isdisjoint(("builtins.bytearray", "builtins.memoryview", "array.array", "mmap.mmap")):
+        flags |= IS_RESIZABLE
     if hasattr(cls, "__cuda_array_interface__"):
         flags |= MAY_BE_ON_DEVICE
     # The enums of cuda.bindings 13.2 and later are ints that only imitate Enum.
@@ -99,6 +113,10 @@ cdef Traits *learn_traits(cls, Traits *slot) except NULL:
     if "_ctypes._SimpleCData" in bases and getattr(cls, "_type_", None) in CTYPES_SIZES:
         learnt.flags |= IS_NUMBER
         describe_ctypes_number(&learnt.scalar, cls._type_)
+        learnt.mark = mark_of(&learnt.scalar) & ~SIZE_BITS
+    elif "numpy.integer" in bases:
+        learnt.mark = WHOLE | (MAY_BE_NEGATIVE if "numpy.signedinteger" in bases else 0)
+    learnt.exchange = exchange_table_of(cls)
     cdef PyObject *evicted
     while slot.cls:  # dropping a class may run code that fills the slot again
         evicted, slot.cls = slot.cls, NULL
@@ -124,12 +142,6 @@ cdef void *address_held_by(pointer) except? NULL:
     cdef void *address = read_pointer(buffer.buf)
     PyBuffer_Release(&buffer)
     return address
-
-
-cdef object device_address(value):
-    """None if the value is not an array on a device."""
-    interface = getattr(value, "__cuda_array_interface__", None)
-    return None if interface is None else interface["data"][0]
 
 
 cdef object stream_address(value):

@@ -25,6 +25,7 @@ cdef class Handle:
     cdef Type *type
     cdef void *storage
     cdef uint64_t own_storage
+    cdef void *parent  # a node's graph, if the call that gave it had that
 
     def __cinit__(self):
         self.type, self.storage = &NO_HANDLE, &self.own_storage  # a made class sets its own type
@@ -171,8 +172,8 @@ cdef uint64_t handle_bits(Type *type, value) except? 1:
         return bits_within(type, 8 * type.size, value)
     else:
         address = None
-        if type.flags & CG_DEVICE:
-            address = device_address(value)
+        if type.flags & CG_DEVICE and (array := array_of(value)) is not None:
+            address = <uintptr_t>array.data
         elif type.flags & CG_STREAM:
             address = stream_address(value)
         if address is not None:

@@ -1,5 +1,8 @@
 # A generated module's names.
 
+cdef list installed = []  # the address of each Library
+
+
 cdef int install(Library *library, module_name, list lenders) except -1:
     """Add the functions to the module. Classes cost more, and are made by `export` on first use."""
     cdef Function *function = library.functions
@@ -9,6 +12,7 @@ cdef int install(Library *library, module_name, list lenders) except -1:
     for lender in lenders:
         PyImport_Import(f"{package}.{lender}")
     library.module, library.dispatch = <PyObject *>module, <void *>dispatch
+    installed.append(<uintptr_t>library)
     cdef dict namespace = module.__dict__
     while function.wrapper:
         name = PyUnicode_InternFromString(function.method.ml_name)

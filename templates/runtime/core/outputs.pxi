@@ -51,6 +51,8 @@ cdef object take_filled(Call *call, int index, size_t size, void *pointer):
         write_pointer(pointer, PyBytes_AS_STRING(given) if len(<bytes>given) > 1 else allocate(call.scope, 1, 1, 1))
     else:
         take(call, index, &FILLED, pointer)
+        if call.has_array:
+            check_array(call, index, True, CG_ON_HOST)
         if size and call.room[index] == CG_UNKNOWN and is_unmapped(read_pointer(pointer)):
             call.converting = index
             refuse_address(read_pointer(pointer))

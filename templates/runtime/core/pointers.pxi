@@ -16,6 +16,7 @@ cdef void *memory_in(Type *type, value, Scope *scope, size_t *room) except? NULL
         return <void *><uintptr_t>bits_of(value)
     if flags & HOLDS_ADDRESS:
         hold(scope, value)  # it may own what it points to
+        scope.flags |= CG_HAS_MEMORY
         return address_held_by(value)
     if is_host_memory(type, value, flags):
         if flags & IS_NUMPY_NUMBER and type.flags & CG_UNREAD:
@@ -23,20 +24,26 @@ cdef void *memory_in(Type *type, value, Scope *scope, size_t *room) except? NULL
         if type.flags & CG_NO_BUFFER:
             reject(value, "an address, since a buffer's size cannot be checked here")
         return buffer_in(type, value, scope, room)
-    address = device_address(value)
-    if address is not None:
-        hold(scope, value)
-        return address_in(address)
+    array = array_of(value)
+    if array is not None:
+        if type.flags & CG_TERMINATED or (type.flags & CG_NO_BUFFER and array.side == CG_ON_HOST):
+            reject(value, "an address or a buffer" if type.flags & CG_TERMINATED else "an address or a device array")
+        return hold_array(scope, array, room)
     if not is_whole(value) or flags & IS_ARRAY:
         reject(value, "an address, a buffer or None")
     return address_in(value)
 
 
+cdef uint64_t device_memory_in(Type *type, value, Scope *scope, size_t *room) except? 1:
+    array = None if value is None or isinstance(value, (int, Handle)) else array_of(value)
+    return handle_bits(type, value) if array is None else <uintptr_t>hold_array(scope, array, room)
+
+
 cdef inline bint is_host_memory(Type *type, value, int flags) except -1:
-    if not PyObject_CheckBuffer(value) or is_numpy_address(value, flags):
+    if not PyObject_CheckBuffer(value) or flags & IS_CUPY_ARRAY or is_numpy_address(value, flags):
         return False
     if flags & MAY_BE_ON_DEVICE and (type.flags & CG_NO_BUFFER or not exports_buffer(value)):
-        return device_address(value) is None  # then the buffer says what is wrong
+        return not is_on_device(value)  # then the buffer says what is wrong
     return True
 
 
@@ -68,6 +75,7 @@ cdef void *buffer_in(Type *type, value, Scope *scope, size_t *room) except? NULL
     if size < type.count:
         raise ValueError(f"expected a buffer of at least {type.count} bytes, not of {size}")
     room[0] = size
+    scope.flags |= CG_HAS_MEMORY
     # bytes and bytearray have a NUL after their end.
     if type.flags & CG_TERMINATED and not isinstance(value, (bytes, bytearray)) and (not size or data[size - 1]):
         return memcpy(allocate_zeroed(scope, size + 1, 1, 16), data, size)
@@ -139,7 +147,7 @@ cdef bint is_ordered_collection(value) except -1:
     """Such as a dict's keys, a range or a numpy array."""
     if isinstance(value, (str, bytes, bytearray, set, frozenset)) or not hasattr(value, "__len__"):
         return False
-    return hasattr(value, "__iter__") and device_address(value) is None
+    return hasattr(value, "__iter__") and not is_on_device(value)
 
 
 cdef inline void *plain_list_in(Type *element, items, Scope *scope, size_t *room) except? NULL:
@@ -174,6 +182,8 @@ cdef void *list_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
             item = one_record(element, item)
         if not put_quickly(element, <PyObject *>item, slot):
             put(element, item, slot, scope, &ignored)
+            if scope.cleanups and scope.cleanups.kind == ARRAY and scope.cleanups.source == NULL:
+                scope.cleanups.source = slot if (<HeldArray>scope.cleanups.subject).owner is item else NULL
             if type.flags & CG_WRITABLE and element.kind == CG_RECORD:
                 defer(scope, COPY_BACK, item).source = slot
         slot += element.size

@@ -49,9 +49,6 @@ cdef class Record(Struct):
 
 @cython.no_gc_clear
 cdef class RecordArray(Record):
-    def __init__(self, size=1, **fields):
-        Struct.__init__(self, **fields)
-
     def __len__(self):
         return self.length
 

@@ -1,7 +1,7 @@
 # Memory and references that are given back together, whether a conversion ends well or not.
 
 cdef enum:
-    FREE, DECREF, RELEASE_BUFFER, UNPIN, COPY_BACK
+    FREE, DECREF, ARRAY, RELEASE_BUFFER, UNPIN, COPY_BACK
     CHUNK_BYTES = 512
 
 

@@ -33,6 +33,9 @@ cdef class Struct:
     def __init__(self, *arguments, **fields):
         if self.type == &NO_STRUCT:
             raise TypeError("Struct is only a base class")
+        if self.type.flags & CG_MANY:  # `create_array` has taken the size
+            arguments = arguments if "size" in fields else arguments[1:]
+            fields.pop("size", None)
         if arguments:
             raise TypeError(f"{name_of(self.type)}() takes keywords only")
         if "_ptr" in fields and not is_made_at(self, fields.pop("_ptr")):

@@ -48,6 +48,8 @@ cdef int put(Type *type, value, void *destination, Scope *scope, size_t *room) e
     cdef int kind = type.kind
     if kind == CG_INTEGER or kind == CG_ENUM:
         put_integer(type, value, destination)
+    elif kind == CG_HANDLE and type.flags & CG_DEVICE and scope:
+        write_bits(destination, type.size, device_memory_in(type, value, scope, room))
     elif kind == CG_HANDLE:
         write_bits(destination, type.size, handle_bits(type, value))
     elif kind == CG_REAL:
@@ -63,7 +65,7 @@ cdef int put(Type *type, value, void *destination, Scope *scope, size_t *room) e
     elif kind == CG_MEMORY:
         write_pointer(destination, memory_in(type, value, scope, room))
     elif kind == CG_KERNEL_ARGUMENTS:
-        write_pointer(destination, kernel_arguments_in(type, value, scope))
+        write_pointer(destination, kernel_arguments_in(type, value, scope, room))
     elif kind == CG_REFERENCE:
         write_pointer(destination, reference_to(type, value, scope))
     elif kind == CG_LIST:

@@ -1,9 +1,21 @@
 # A kernel's arguments, as the array of pointers that a launch takes.
+#
+# After the pointers comes a mark for each argument: its size, or 0 if that is unknown, and what kind of number it is.
+
+cdef enum:
+    SIZE_BITS = (1 << 24) - 1, WHOLE = 1 << 24, MAY_BE_NEGATIVE = 1 << 25
+
+cdef enum:
+    IS_LISTED = 4  # a flag of the scope that has such an array
+
+ctypedef struct Argument:
+    uint64_t word  # most arguments fit in this
+    uint32_t mark
 
 cdef extern from "_core.h":
     """
     /* Too long for the compiler's taste, but a launch runs it for each argument. */
-    static inline __attribute__((always_inline)) int cg_put_word(PyObject *, PyObject *, uint64_t *);
+    static inline __attribute__((always_inline)) uint32_t cg_put_word(PyObject *, PyObject *, uint64_t *);
     """
 
 cdef Type POINTER_ARRAY, POINTER_ARGUMENT
@@ -15,7 +27,12 @@ cdef inline bint is_sequence(PyObject *value) noexcept:
     return class_at(value) == TUPLE or class_at(value) == LIST
 
 
-cdef inline void *plain_arguments_in(PyObject *values, Scope *scope) noexcept:
+cdef inline uint32_t mark_of(const Type *type) noexcept:
+    cdef bint is_whole = type.kind != CG_REAL
+    return type.size | (WHOLE if is_whole else 0) | (MAY_BE_NEGATIVE if type.flags & CG_SIGNED else 0)
+
+
+cdef inline void *plain_arguments_in(PyObject *values, Scope *scope, size_t *listed) noexcept:
     """The usual arguments, which need no Python code and no reference kept. NULL if there is any other."""
     cdef PyObject **types = NULL
     cdef uint64_t address
@@ -32,41 +49,45 @@ cdef inline void *plain_arguments_in(PyObject *values, Scope *scope) noexcept:
         items, types = items_at(items[0]), items_at(items[1])
     cdef uint64_t *words = <uint64_t *>aligned(scope.next, sizeof(uint64_t))
     cdef void **pointers = <void **>(words + count)
-    if not count or <char *>(pointers + count) > scope.end:
+    cdef uint32_t *marks = <uint32_t *>(pointers + count)
+    if not count or <char *>(marks + count) > scope.end:
         return NULL
     for index in range(count):
-        if not put_word(items[index], types[index] if types else <PyObject *>None, &words[index]):
+        marks[index] = put_word(items[index], types[index] if types else <PyObject *>None, &words[index])
+        if not marks[index]:
             return NULL
         pointers[index] = &words[index]
-    scope.next = <char *>(pointers + count)
+    scope.next, listed[0] = <char *>(marks + count), count
     return pointers
 
 
-cdef inline bint put_word "cg_put_word"(PyObject *value, PyObject *ctype, uint64_t *word) noexcept:
+cdef inline uint32_t put_word "cg_put_word"(PyObject *value, PyObject *ctype, uint64_t *word) noexcept:
+    """Its mark, or 0 if it takes more than this."""
     cdef PyObject *cls = class_at(value)
     cdef uint64_t bits
     if ctype == <PyObject *>None:
         if base_at(cls) == <PyObject *>Handle:
             copy_word(word, (<Handle>value).storage, (<Handle>value).type.size)
-            return True
+            return mark_of((<Handle>value).type)
         ctype = cls
     cdef Traits *traits = slot_for(ctype)
     if traits.cls != ctype:
-        return False
+        return 0
     if cls == INT and small_int(value, &bits) and bits < traits.scalar.int_limit:
         word[0] = bits if PY_LITTLE_ENDIAN else bits << 64 - 8 * traits.scalar.size
     elif cls == ctype and traits.place != CG_PLACE_UNKNOWN:
         copy_word(word, number_in(value, traits.place), traits.value_size)
+        return traits.mark | traits.value_size
     elif cls == FLOAT and traits.scalar.kind == CG_REAL:
         wide = float_at(value)
         narrow = <float>wide
         if traits.scalar.size == sizeof(float):
             memcpy(word, &narrow, sizeof(float))
-            return not isinf(narrow)
+            return 0 if isinf(narrow) else sizeof(float)
         memcpy(word, &wide, sizeof(double))
     else:
-        return False
-    return True
+        return 0
+    return traits.mark | traits.scalar.size
 
 
 cdef inline void copy_word(uint64_t *word, const void *source, size_t size) noexcept:
@@ -78,12 +99,14 @@ cdef inline void copy_word(uint64_t *word, const void *source, size_t size) noex
         memcpy(word, source, size)
 
 
-cdef void *learn_place(value, Py_buffer *buffer) except NULL:
-    """So that the next number of its class needs no buffer."""
+cdef void *bytes_of(value, Argument *argument, Scope *scope) except NULL:
+    """Those of a value that knows its type. The next number of its class then needs no buffer."""
+    cdef Py_buffer *buffer = hold_buffer(scope, value)
     cdef Traits *traits = traits_of(class_pointer(value))
     cdef size_t size = traits.scalar.size or buffer.len  # a ctypes value may have been resized
     if traits.flags & IS_NUMBER and size in (1, 2, 4, 8):
         traits.place, traits.value_size = place_of_number(value, buffer.buf, traits.scalar.size != 0), size
+    argument.mark = traits.mark | min(size, <size_t>SIZE_BITS)
     return buffer.buf
 
 
@@ -123,7 +146,9 @@ cdef void *pointer_array_in(value, Scope *scope) except? NULL:
         reject(value, expected)
     if flags & IS_TYPED_POINTER and not leads_to_addresses(value):
         reject(value, expected)
-    if not (value is None or isinstance(value, int) or flags & KNOWS_ITS_TYPE) and device_address(value) is not None:
+    if not (value is None or isinstance(value, int) or flags & KNOWS_ITS_TYPE) and is_on_device(value):
+        reject(value, expected)
+    if flags & HAS_DLPACK and not PyObject_CheckBuffer(value):
         reject(value, expected)
     if flags & HOLDS_ADDRESS or not is_host_memory(&POINTER_ARRAY, value, flags):
         array = memory_in(&POINTER_ARRAY, value, scope, &room)
@@ -138,63 +163,111 @@ cdef void *pointer_array_in(value, Scope *scope) except? NULL:
     return buffer.buf
 
 
-cdef void *kernel_arguments_in(Type *type, value, Scope *scope) except? NULL:
+cdef void *kernel_arguments_in(Type *type, value, Scope *scope, size_t *listed) except? NULL:
+    """`listed` is told how many there are, unless the caller has packed them."""
     cdef tuple values, types = None
-    if not isinstance(value, (list, tuple)):
+    if value is not None and not isinstance(value, (list, tuple)):
         return pointer_array_in(value, scope)
-    values = tuple(value)
+    values = tuple(value or ())
     if len(values) == 2 and isinstance(values[0], (tuple, list)) and isinstance(values[1], (tuple, list)):
         values, types = tuple(values[0]), tuple(values[1])
         if len(values) != len(types):
             raise ValueError(f"there are {len(values)} values but {len(types)} types")
     cdef Py_ssize_t index = 0, count = len(values)
+    listed[0] = count
     if not count:
         return NULL
-    # A pointer to each argument, and then a word for each, which most of them fit in.
-    cdef void **pointers = <void **>allocate(scope, count, sizeof(void *) + sizeof(uint64_t), sizeof(uint64_t))
-    cdef uint64_t *words = <uint64_t *>(pointers + count)
+    hold(scope, values)
+    scope.flags |= IS_LISTED
+    cdef Argument *arguments = <Argument *>allocate(scope, count, sizeof(Argument), sizeof(uint64_t))
+    cdef void **pointers = <void **>allocate(scope, count, sizeof(void *) + sizeof(uint32_t), sizeof(void *))
+    cdef uint32_t *marks = <uint32_t *>(pointers + count)
     cdef PyObject **items = items_of(values)
     cdef PyObject **ctypes = NULL if types is None else items_of(types)
+    cdef Packing packing = Packing(type.library, scope, False)
     try:
         for index in range(count):
             if ctypes == NULL or ctypes[index] == <PyObject *>None:
-                pointers[index] = self_typed(<object>items[index], &words[index], scope)
+                pointers[index] = self_typed(&packing, <object>items[index], &arguments[index])
             else:
-                pointers[index] = typed(type.library, <object>items[index], <object>ctypes[index], &words[index], scope)
+                pointers[index] = typed(&packing, <object>items[index], <object>ctypes[index], &arguments[index])
+            marks[index] = arguments[index].mark
     except BaseException as problem:
         explain(problem, f"kernel argument {index}")
         raise
     return pointers
 
 
-cdef inline void *self_typed(value, uint64_t *word, Scope *scope) except NULL:
+ctypedef struct Packing:
+    Library *library
+    Scope *scope
+    bint has_cupys_stream
+
+
+cdef inline void *self_typed(Packing *packing, value, Argument *argument) except NULL:
     if isinstance(value, Handle):
-        write_bits(word, (<Handle>value).type.size, bits_of(<Handle>value))
-        return word
-    if flags_of(value) & KNOWS_ITS_TYPE:
-        return learn_place(value, hold_buffer(scope, value))
-    return other_self_typed(value, word, scope)
+        write_bits(&argument.word, (<Handle>value).type.size, bits_of(<Handle>value))
+        argument.mark = mark_of((<Handle>value).type)
+        return &argument.word
+    cdef Traits *traits = traits_of(class_pointer(value))
+    if not traits.flags & KNOWS_ITS_TYPE:
+        return &argument.word if put_array(packing, value, argument) else other_self_typed(packing, value, argument)
+    # A field must see what is later written to the value, so only a call takes a copy.
+    argument.mark = 0 if packing.scope.held else put_word(<PyObject *>value, <PyObject *>None, &argument.word)
+    return &argument.word if argument.mark else bytes_of(value, argument, packing.scope)
 
 
-cdef void *other_self_typed(value, uint64_t *word, Scope *scope) except NULL:
+cdef bint put_array(Packing *packing, value, Argument *argument) except -1:
+    """False if it is none. Only its address counts, so it may be strided."""
+    cdef Traits *traits = traits_of(class_pointer(value))
+    cdef int flags = traits.flags
+    cdef Tensor tensor
+    cdef size_t room
+    argument.mark = sizeof(void *)
+    if traits.exchange and traits.exchange.view_from:
+        traits.exchange.view_from(<PyObject *>value, &tensor)
+        if tensor.device_type == DL_CUDA and tensor.data:
+            packing.scope.flags |= CG_HAS_MEMORY
+            write_pointer(&argument.word, tensor.data + tensor.byte_offset)
+            return True
+    # All of a thread's CuPy arrays name the same stream, and the interface takes ten times as long as this.
+    if flags & IS_CUPY_ARRAY and packing.has_cupys_stream:
+        write_pointer(&argument.word, address_in(value.data.ptr))
+        return True
+    if PyObject_CheckBuffer(value) and is_host_memory(&POINTER_ARGUMENT, value, flags):
+        return False
+    array = array_of(value)
+    if array is None:
+        return False
+    packing.has_cupys_stream |= flags & IS_CUPY_ARRAY != 0
+    cdef void *address = hold_array(packing.scope, array, &room)
+    if array.side == CG_ON_HOST and array.size:
+        address = on_device(packing.library, value, address)
+    write_pointer(&argument.word, address)
+    return True
+
+
+cdef void *other_self_typed(Packing *packing, value, Argument *argument) except NULL:
+    cdef int flags = flags_of(value)
     if isinstance(value, Struct):
-        hold(scope, value)
+        argument.mark = min(size_of_all(value), <size_t>SIZE_BITS)
         return (<Struct>value).data
-    if flags_of(value) & IS_FOREIGN_HANDLE:
-        return self_typed(foreign_handle(value), word, scope)
-    if flags_of(value) & IS_ENUM and isinstance(value, int):
+    if flags & IS_FOREIGN_HANDLE:
+        return self_typed(packing, foreign_handle(value), argument)
+    if flags & IS_ENUM and isinstance(value, int):
         size = getattr(value, "_size_", sizeof(int))  # any other enum stands for one of C's, which is an int
         if not -(1 << 8 * size - 1) <= value < 1 << 8 * size:
             raise OverflowError(f"{value!r} is out of range for a C enum")
-        write_bits(word, size, int(value) & 0xFFFFFFFFFFFFFFFF)
-        return word
-    address = device_address(value)
-    if address is not None:
-        hold(scope, value)
-        write_pointer(word, address_in(address))
-        return word
+        write_bits(&argument.word, size, int(value) & 0xFFFFFFFFFFFFFFFF)
+        argument.mark = size | WHOLE | (MAY_BE_NEGATIVE if value < 0 else 0)
+        return &argument.word
+    if flags & HAS_DLPACK:  # one with a buffer, such as numpy's
+        write_pointer(&argument.word, pointer_argument(packing, value))
+        return &argument.word
+    if flags & IS_OTHER_NUMPY_SCALAR:
+        return bytes_of(value.tobytes(), argument, packing.scope)
     if hasattr(value, "getPtr"):  # a handle or struct of cuda.bindings, or another build's struct
-        hold(scope, value)
+        argument.mark = 0
         return address_in(value.getPtr())
     if isinstance(value, (int, float, complex)):
         raise TypeError(
@@ -204,36 +277,41 @@ cdef void *other_self_typed(value, uint64_t *word, Scope *scope) except NULL:
     reject(value, "a handle, struct, enum member, ctypes value, numpy scalar or device array")
 
 
-cdef inline void *typed(Library *library, value, ctype, uint64_t *word, Scope *scope) except NULL:
+cdef inline void *typed(Packing *packing, value, ctype, Argument *argument) except NULL:
     cdef Type *scalar = &traits_of(<PyObject *>ctype).scalar
     # An instance is not copied, since a field must see what is later written to it.
-    if class_pointer(value) != <PyObject *>ctype and put_word(<PyObject *>value, <PyObject *>ctype, word):
-        return word
-    return other_typed(library, value, ctype, scalar[0], word, scope)
+    if class_pointer(value) != <PyObject *>ctype:
+        argument.mark = put_word(<PyObject *>value, <PyObject *>ctype, &argument.word)
+        if argument.mark:
+            return &argument.word
+    return other_typed(packing, value, ctype, scalar[0], argument)
 
 
-cdef void *other_typed(Library *library, value, ctype, Type scalar, uint64_t *word, Scope *scope) except NULL:
+cdef void *other_typed(Packing *packing, value, ctype, Type scalar, Argument *argument) except NULL:
     cdef size_t room
     if isinstance(value, ctype):
-        return self_typed(value, word, scope)
+        return self_typed(packing, value, argument)
     if not scalar.size:
         if "_ctypes._SimpleCData" not in lineage(ctype):
             reject(value, ctype.__name__)
-        return self_typed(ctype(value), word, scope)
+        return bytes_of(ctype(value), argument, packing.scope)
     value = adopted(value)
     if scalar.kind == CG_MEMORY:
-        write_pointer(word, pointer_argument(library, value, scope))
-        return word
+        if isinstance(value, (int, Handle, Struct)) or not put_array(packing, value, argument):
+            write_pointer(&argument.word, pointer_argument(packing, value))
+            argument.mark = mark_of(&scalar)
+        return &argument.word
     if traits_of(class_pointer(value)).scalar.size:  # another of ctypes' numbers
         value = value.value or 0 if flags_of(value) & HOLDS_ADDRESS else value.value
     elif scalar.kind == CG_INTEGER and isinstance(value, Handle):
         value = int(value)
-    put(&scalar, value, word, scope, &room)
-    return word
+    put(&scalar, value, &argument.word, packing.scope, &room)
+    argument.mark = mark_of(&scalar)
+    return &argument.word
 
 
-cdef void *pointer_argument(Library *library, value, Scope *scope) except? NULL:
-    """What the kernel gets for a value that is typed c_void_p."""
+cdef void *pointer_argument(Packing *packing, value) except? NULL:
+    """What the kernel gets for a value that is typed c_void_p, and is no array."""
     cdef size_t room
     if isinstance(value, Handle):
         return (<Handle>value).storage if is_at_ptr(value) else <void *><uintptr_t>bits_of(value)
@@ -241,20 +319,5 @@ cdef void *pointer_argument(Library *library, value, Scope *scope) except? NULL:
         return (<Struct>value).data
     if is_word(&traits_of(class_pointer(value)).scalar):
         return address_in(value.value)
-    address = device_address(value)
-    if address is not None:
-        hold(scope, value)
-        return address_in(address)
-    cdef void *host = memory_in(&POINTER_ARGUMENT, value, scope, &room)
-    if room == CG_UNKNOWN:
-        return host
-    cdef void *on_device = NULL
-    if library.device_address:
-        with nogil:
-            on_device = library.device_address(host)
-    if on_device == NULL:
-        raise TypeError(
-            f"this {type(value).__name__} is in host memory that the GPU cannot read; "
-            "copy it to the device, or use page-locked or managed memory"
-        )
-    return on_device
+    cdef void *host = memory_in(&POINTER_ARGUMENT, value, packing.scope, &room)
+    return host if room == CG_UNKNOWN else on_device(packing.library, value, host)

@@ -151,6 +151,20 @@ def test_an_exception_goes_to_the_unraisable_hook(driver, fake, monkeypatch):
     assert seen == [ZeroDivisionError]
 
 
+@pytest.mark.parametrize("problem", [ZeroDivisionError, KeyboardInterrupt])
+def test_an_exception_during_the_call_is_raised_by_it(problem, driver, fake):
+    asked = []
+
+    def size_for(threads):
+        asked.append(threads)
+        raise problem
+
+    with fake.on("cuOccupancyMaxPotentialBlockSize", lambda grid, block, f, ask, *_: (ask(32), ask(64))):
+        with pytest.raises(problem):
+            driver.cuOccupancyMaxPotentialBlockSize(0, size_for, 0, 0)
+        assert asked == [32] and driver.cuOccupancyMaxPotentialBlockSize(0, abs, 0, 0)[0] == 0
+
+
 def test_threads_can_share_structs_handles_and_callbacks(driver, fake):
     config, failures, counted = driver.CUlaunchConfig(), [], []
 

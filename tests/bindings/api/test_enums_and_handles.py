@@ -192,7 +192,11 @@ def test_what_stands_for_a_handle(driver, fake):
         driver.cuMemFree(Array())
         driver.cuLaunchKernel(driver.CUkernel(9), *[0] * 10)
         driver.cuStreamQuery(None)
-    assert [next(iter(call.arguments.values())) for call in calls] == [9] * 8 + [0]
+    assert [
+        next(iter(call.arguments.values()))
+        for call in calls
+        if "Query" in call.name or call.name in ("cuMemFree", "cuLaunchKernel")
+    ] == [9] * 8 + [0]
     for wrong in (9.0, "9", Array(), np.array([9])):
         with pytest.raises(TypeError):
             driver.cuStreamQuery(wrong)

@@ -153,3 +153,44 @@ def test_a_class_that_has_no_module(driver, fake):
     exec("buffer = (ctypes.c_char * 12347)()", namespace)
     assert not hasattr(type(namespace["buffer"]), "__module__")
     assert driver.cuMemcpyDtoH(namespace["buffer"], ADDRESS, 12347) == (0,)
+
+
+BLOCKING = """
+#include <pthread.h>
+static pthread_mutex_t stream = PTHREAD_MUTEX_INITIALIZER;
+static void (*function)(void *), *data;
+static void *run(void *unused) { pthread_mutex_lock(&stream); function(data); pthread_mutex_unlock(&stream); return 0; }
+int cuLaunchHostFunc(void *s, void (*f)(void *), void *d) { pthread_t t; function = f, data = d; return pthread_create(&t, 0, run, 0); }
+int cuStreamSynchronize(void *s) { pthread_mutex_lock(&stream); return pthread_mutex_unlock(&stream); }
+"""
+ENDS_DURING_A_CALLBACK = """
+import os, sys, threading, time
+from cudabind import driver
+
+class Owner:
+    def __del__(self, synchronise=driver.cuStreamSynchronize, write=os.write, error=RuntimeError):
+        try:
+            write(1, b"synchronised %d" % synchronise(None)[0])
+        except error as refusal:
+            write(1, refusal.args[0].encode())
+
+def callback(data):
+    started.set()
+    for _ in range(STEPS):
+        time.sleep(0.01)
+
+started, sys.owner = threading.Event(), Owner()
+driver.cuLaunchHostFunc(None, callback, None)
+started.wait()
+"""
+
+
+@pytest.mark.parametrize(("steps", "said"), [(30, "synchronised 0"), (10**9, "a callback was still running")])
+def test_exit_while_a_callback_runs_and_a_finalizer_synchronises(steps, said, tmp_path):
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1"], input=BLOCKING, text=True, check=True
+    )
+    environment = os.environ | {"PYTHONPATH": str(package()[0]), "LD_LIBRARY_PATH": str(tmp_path)}
+    script = ENDS_DURING_A_CALLBACK.replace("STEPS", str(steps))
+    result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 0 and said in result.stdout + result.stderr, result.stderr

@@ -172,7 +172,7 @@ def test_many_arguments(launch):
     [
         ([1], TypeError, "argument 0: the width of a bare int"),
         ([ctypes.c_int(), 1.0], TypeError, "argument 1: the width of a bare float"),
-        ([np.zeros(4)], TypeError, "not ndarray"),
+        ([np.zeros(4)], TypeError, "host memory that the GPU cannot read"),
         (((2**32 + 5,), (ctypes.c_uint,)), OverflowError, "4294967301 is out of range"),
         (((-1,), (ctypes.c_uint,)), OverflowError, "out of range"),
         (((128,), (ctypes.c_byte,)), OverflowError, "out of range"),

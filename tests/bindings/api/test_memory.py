@@ -33,7 +33,7 @@ def copy_from(request, driver, fake):
 
 def test_addresses(copy_from, driver):
     addresses = (ADDRESS, np.uint64(ADDRESS), np.int64(ADDRESS), driver.CUdeviceptr(ADDRESS), ctypes.c_void_p(ADDRESS))
-    assert {copy_from(each) for each in (*addresses, DeviceArray())} == {ADDRESS}
+    assert {copy_from(each) for each in addresses} == {ADDRESS}
 
 
 def test_a_device_array_whose_buffer_raises(copy_from):
@@ -46,7 +46,8 @@ def test_a_device_array_whose_buffer_raises(copy_from):
     assert copy_from(closed) != ADDRESS  # while the host can read it, it is a buffer, whose size is checked
     closed = Closed(-1, 64)
     closed.close()
-    assert copy_from(closed) == ADDRESS
+    with pytest.raises(TypeError, match="this Closed is on a device"):
+        copy_from(closed)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,162 @@
+# A kernel's listed arguments, held against its parameters.
+#
+# Anyone may unload a module, and its kernels' addresses then come back as others. So what is known of an address is
+# trusted only for the object that it was last checked with, and never to refuse a launch.
+
+@cython.final
+@cython.internal
+cdef class Kernel:
+    cdef bytes name
+    cdef int has_no_context
+    cdef bytes sizes  # an array of uint32_t; None if the library cannot tell
+
+ctypedef struct Checked:
+    PyObject *subject  # held, as `sizes` is
+    const void *address
+    PyObject *sizes
+    const uint32_t *first
+    size_t count  # CG_UNKNOWN if the library cannot tell
+
+cdef enum:
+    CHECKED_SLOTS = 4096, MOST_KERNELS = 16384
+    MOST_PARAMETERS = 32764  # of one byte each
+
+cdef Checked[CHECKED_SLOTS] checked
+cdef dict kernels = {}  # by address
+
+
+cdef int check_launch(Call *call, int index, void **arguments, int kernel_index, const void *kernel) except -1:
+    cdef size_t count = call.room[index]
+    cdef PyObject *subject = call.arguments[kernel_index]
+    cdef Checked *slot = &checked[(<uintptr_t>subject * SCATTER >> 20) % CHECKED_SLOTS]
+    if count == CG_UNKNOWN:
+        return 0
+    if slot.subject == subject and slot.address == kernel:
+        if slot.count == CG_UNKNOWN or (slot.count == count and first_misfit(arguments, count, slot.first) == count):
+            return 0
+    return check_launch_anew(call, index, arguments, <object>subject, kernel, slot)
+
+
+cdef int check_launch_anew(Call *call, int index, void **arguments, subject, const void *address, Checked *slot) except -1:
+    cdef bint has_no_context = isinstance(subject, Handle) and (<Handle>subject).type.flags & CG_KERNEL
+    call.converting = index
+    kernel = check_arguments(call.library, arguments, call.room[index], <void *>address, has_no_context)
+    call.converting = -1
+    # Any other object may own the kernel's module, and must not be kept.
+    if isinstance(subject, (int, Handle)) or not PyType_IS_GC(<PyTypeObject *>class_pointer(subject)):
+        former = slot[0]
+        Py_INCREF(subject)
+        Py_INCREF(kernel.sizes)
+        slot[0] = Checked(<PyObject *>subject, address, <PyObject *>kernel.sizes, NULL, CG_UNKNOWN)
+        if kernel.sizes is not None:
+            slot.first, slot.count = sizes_in(kernel), parameter_count(kernel)
+        Py_XDECREF(former.subject)
+        Py_XDECREF(former.sizes)
+    return 0
+
+
+cdef int check_kernel_field(Struct owner, const Bound *bound, char *record) except -1:
+    cdef void **arguments = <void **>read_pointer(record + bound.offset)
+    cdef Target target = target_at(owner, record + bound.offset)
+    cdef size_t count = target.room if target is not None else CG_UNKNOWN if arguments else 0
+    cdef void *kernel = <void *>term(record, bound.kernel, 0)
+    if count == CG_UNKNOWN or not bound.is_certain or term(record, bound.unless, 0):
+        return 0
+    if target is not None and target.scope.flags & IS_LISTED == 0:
+        return 0  # another member of a union has put it there
+    try:
+        check_arguments(bound.type.library, arguments, count, kernel or <void *>term(record, bound.other_kernel, 0), not kernel)
+    except TypeError as problem:
+        explain(problem, text(bound.name))
+        raise
+    return 0
+
+
+cdef Kernel check_arguments(Library *library, void **arguments, size_t count, void *address, bint has_no_context):
+    cdef Kernel kernel = describe_kernel(library, address, has_no_context, kernels.get(<uintptr_t>address))
+    if kernel.sizes is not None and parameter_count(kernel) < count:  # only its first parameters were compared
+        kernel = describe_kernel(library, address, kernel.has_no_context, None)
+    if len(kernels) >= MOST_KERNELS:
+        kernels.clear()
+    kernels[<uintptr_t>address] = kernel
+    if kernel.sizes is None:
+        return kernel
+    cdef size_t expected = parameter_count(kernel), index
+    if expected != count:
+        raise TypeError(f"{spoken(kernel)} has {expected} parameter{'' if expected == 1 else 's'}, but got {count}")
+    index = first_misfit(arguments, count, sizes_in(kernel))
+    if index == count:
+        return kernel
+    cdef uint32_t mark = (<uint32_t *>(arguments + count))[index], size = sizes_in(kernel)[index]
+    too_large = ", and its value does not fit" if mark & WHOLE and mark & SIZE_BITS > size else ""
+    raise TypeError(
+        f"argument {index} of {spoken(kernel)} has {mark & SIZE_BITS} bytes, but the parameter has {size}{too_large}"
+    )
+
+
+cdef str spoken(Kernel kernel):
+    return f"the kernel {decoded(kernel.name, len(kernel.name))}"
+
+
+cdef inline const uint32_t *sizes_in(Kernel kernel) noexcept:
+    return <const uint32_t *>PyBytes_AS_STRING(kernel.sizes)
+
+
+cdef inline size_t parameter_count(Kernel kernel) noexcept:
+    return PyBytes_GET_SIZE(kernel.sizes) // sizeof(uint32_t)
+
+
+cdef inline size_t first_misfit(void **arguments, size_t count, const uint32_t *sizes) noexcept:
+    """`count` if there is none."""
+    cdef const uint32_t *marks = <const uint32_t *>(arguments + count)
+    cdef size_t index
+    for index in range(count):
+        if marks[index] & SIZE_BITS != sizes[index] and not fits(arguments[index], marks[index], sizes[index]):
+            return index
+    return count
+
+
+cdef bint fits(const void *argument, uint32_t mark, uint32_t size) noexcept:
+    """A wider integer begins with its low bytes. The library does not say whether the parameter has a sign."""
+    if not mark & SIZE_BITS:
+        return True
+    if not mark & WHOLE or not size < mark & SIZE_BITS <= sizeof(uint64_t) or not PY_LITTLE_ENDIAN:
+        return False
+    cdef uint64_t bits = read_bits(argument, mark & SIZE_BITS, mark & MAY_BE_NEGATIVE)
+    return bits >> 8 * size == 0 or (mark & MAY_BE_NEGATIVE != 0 and <int64_t>bits >> 8 * size - 1 == -1)
+
+
+cdef Kernel describe_kernel(Library *library, void *address, bint has_no_context, Kernel known):
+    """To learn that there is no further parameter takes a call that fails and is logged, so `known` spares that."""
+    cdef Kernel kernel = Kernel.__new__(Kernel)
+    cdef const char *name = NULL
+    cdef ptrdiff_t count = -1, size = 0, index = 0
+    cdef uint32_t narrow
+    cdef int form = has_no_context if known is None else known.has_no_context
+    if <uintptr_t>address < CG_FIRST_PAGE or library.kernel_name == NULL:
+        return kernel
+    try:
+        with nogil:
+            address = library.kernel_of(address) if library.kernel_of else address
+            name = library.kernel_name(address, &form) if address else NULL
+            count = library.kernel_parameter_count(address, form) if name else -1
+    except errors.LoadError:
+        pass  # the launch will say so
+    if name == NULL:
+        return kernel
+    kernel.name, kernel.has_no_context = name, form
+    cdef bint may_be_known = count < 0 and known is not None and known.sizes is not None and known.name == kernel.name
+    sizes = bytearray()
+    while index != count and index <= MOST_PARAMETERS:
+        if may_be_known and sizes == known.sizes:
+            break
+        with nogil:
+            size = library.kernel_parameter(address, form, index)
+        if size <= 0:
+            break
+        narrow = size
+        sizes += (<char *>&narrow)[:sizeof(narrow)]
+        index += 1
+    if size >= 0:
+        kernel.sizes = bytes(sizes)
+    return kernel

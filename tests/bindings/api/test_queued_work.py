@@ -1,0 +1,274 @@
+"""What a copy checks of an array, and how long it keeps what it was given. tests/gpu has the same on a real GPU."""
+
+import ctypes
+import gc
+import time
+import weakref
+
+import numpy as np
+import pytest
+from support.streams import LEGACY, simulated
+from support.values import ADDRESS, CPU, DeviceArray, Dlpack, Tabled, with_interface
+
+STREAM, OTHER, GRAPH = ADDRESS + 0x100, ADDRESS + 0x200, ADDRESS + 0x300
+
+
+@pytest.fixture
+def gpu(driver, fake):
+    with simulated(fake) as gpu:
+        yield gpu
+        gpu.captured.clear()
+        driver.cuCtxSynchronize()
+
+
+def by_interface(array):
+    described = array.__array_interface__
+    return with_interface(**{key: described[key] for key in ("data", "shape", "strides", "typestr")})
+
+
+def read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+WRITES = {
+    "a fill": lambda d, a, n: d.cuMemsetD8(a, 1, n),
+    "a fill of words": lambda d, a, n: d.cuMemsetD32Async(a, 1, (n + 3) // 4, STREAM),
+    "a pitched fill": lambda d, a, n: d.cuMemsetD2D16(a, n - 2, 1, 1, 2),
+    "a copy": lambda d, a, n: d.cuMemcpyDtoD(a, ADDRESS, n),
+    "a unified copy": lambda d, a, n: d.cuMemcpyAsync(a, ADDRESS, n, STREAM),
+    "a struct": lambda d, a, n: d.cuMemcpy2D(d.CUDA_MEMCPY2D(dstDevice=a, dstMemoryType=2, WidthInBytes=n, Height=1)),
+    "a node": lambda d, a, n: d.cuGraphAddMemsetNode(GRAPH, None, 0, d.CUDA_MEMSET_NODE_PARAMS(dst=a, elementSize=1, width=n, height=1), 0)[:1],
+    "a batch": lambda d, a, n: d.cuMemcpyBatchAsync([ADDRESS, a], [ADDRESS] * 2, [99, n], 2, None, None, 0, STREAM),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("export", [by_interface, Dlpack, Tabled])
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_size_contiguity_and_writability(write, export, driver, gpu):
+    for array in (np.zeros(4, "f4"), np.zeros((2, 2), "f4").T, np.zeros((4, 1, 4), "u1")[:, ::5]):
+        assert write(driver, export(array), 16) == (0,)
+        with pytest.raises(ValueError, match="16"):
+            write(driver, export(array), 17)
+    for strided in (np.zeros(8, "f4")[::2], np.zeros(4, "f4")[::-1], np.broadcast_to(np.zeros(4, "f4"), (2, 4))):
+        with pytest.raises(ValueError, match="not contiguous"):
+            write(driver, export(strided), 4)
+    with pytest.raises(TypeError, match="read-only"):
+        write(driver, export(read_only(np.zeros(4))), 4)
+
+
+@pytest.mark.parametrize("export", [Dlpack, Tabled])
+def test_which_side_an_array_is_on(export, driver, gpu):
+    host, device, gpu.pinned = export(read_only(np.arange(4, dtype="u1")), CPU), export(np.zeros(4)), False
+    assert driver.cuMemcpyHtoDAsync(device, host, 4, STREAM) == driver.cuStreamSynchronize(STREAM) == (0,)
+    assert gpu.arrived == [b"\0\1\2\3"] and driver.cuMemcpy(device, host, 4) == (0,)
+    with pytest.raises(TypeError, match=r"'dstHost': it must be in host memory, and this \w+ is on a device"):
+        driver.cuMemcpyDtoH(device, ADDRESS, 4)
+    with pytest.raises(TypeError, match=r"'srcDevice': this \w+ is in host memory that the GPU cannot read"):
+        driver.cuMemcpyDtoD(ADDRESS, host, 4)
+    with pytest.raises(TypeError, match="on a device of DLPack's type 10"):
+        driver.cuMemcpyDtoD(ADDRESS, export(np.zeros(4), 10), 4)
+    gpu.pinned = True  # or managed: both sides can read it
+    assert driver.cuMemcpyDtoH(device, ADDRESS, 4) == driver.cuMemcpyDtoD(ADDRESS, host, 4) == (0,)
+
+
+def test_an_array_that_only_gives_its_address_may_be_anything(driver):
+    odd = by_interface(read_only(np.zeros(8)[::2]))
+    assert driver.cuMemFree(odd) == driver.cuMemPrefetchAsync(odd, 999, driver.CUmemLocation(), 0, STREAM) == (0,)
+
+
+def test_the_stream_that_an_array_names_is_waited_for(driver, fake, gpu):
+    busy, uses = with_interface(stream=OTHER), [
+        lambda stream: driver.cuMemcpyDtoDAsync(ADDRESS, busy, 4, stream),
+        lambda stream: driver.cuLaunchKernel(0, *[1] * 6, 0, stream, [busy, busy], None),
+        lambda stream: driver.cuLaunchKernelEx(driver.CUlaunchConfig(hStream=stream), 0, ((busy,), (ctypes.c_void_p,)), None),
+        lambda stream: driver.cuMemcpy2DAsync(driver.CUDA_MEMCPY2D(srcDevice=busy, srcMemoryType=2), stream),
+    ]  # fmt: skip
+    for use in uses:
+        use(STREAM), use(OTHER)
+    driver.cuMemcpyDtoH(bytearray(4), busy, 4)
+    assert gpu.waits == [(STREAM, OTHER)] * 4 + [(LEGACY, OTHER)]
+    with fake.recording() as calls:
+        uses[1](OTHER), driver.cuLaunchKernel(0, *[1] * 6, 0, None, [with_interface(stream=LEGACY)], None)
+    assert {call.name for call in calls[-2:]} == {"cuLaunchKernel"}
+    gpu.captured[STREAM] = GRAPH  # a wait for a stream outside the capture would spoil it
+    uses[1](STREAM)
+    assert len(gpu.waits) == 5
+
+
+def queue(driver, stream=STREAM, size=16, value=7):
+    """A weak reference to a temporary array that has been given to a copy."""
+    array = np.full(size, value, "u1")
+    assert driver.cuMemcpyHtoDAsync(ADDRESS, array, size, stream) == (0,)
+    return weakref.ref(array)
+
+
+def is_gone(*references):
+    ctypes.pythonapi.Py_MakePendingCalls()
+    gc.collect()
+    return all(reference() is None for reference in references)
+
+
+def after_an_event(driver, stream):
+    _, event = driver.cuEventCreate(0)
+    driver.cuEventRecord(event, stream), driver.cuEventSynchronize(event)
+
+
+SYNCHRONISATIONS = {
+    "the stream": lambda driver, stream: driver.cuStreamSynchronize(stream),
+    "the context": lambda driver, stream: driver.cuCtxSynchronize(),
+    "an event": after_an_event,
+    "the context's end": lambda driver, stream: (
+        driver.cuCtxSynchronize(),
+        driver.cuCtxDestroy(driver.cuCtxGetCurrent()[1]),
+    ),
+}
+
+
+@pytest.mark.parametrize("stream", [STREAM, 0, 2])
+@pytest.mark.parametrize("synchronise", SYNCHRONISATIONS.values(), ids=SYNCHRONISATIONS)
+def test_a_buffer_lives_until_its_stream_is_past_it(synchronise, stream, driver, gpu):
+    references, resizable = [queue(driver, stream, value=number) for number in range(100)], bytearray(b"last")
+    driver.cuMemcpyHtoDAsync(ADDRESS, resizable, 4, stream)
+    references.append(queue(driver, stream))
+    driver.cuStreamSynchronize(OTHER)
+    assert all(reference() is not None for reference in references)
+    with pytest.raises(BufferError):
+        resizable.clear()
+    synchronise(driver, stream)
+    resizable.clear()
+    assert gpu.arrived[:101] == [bytes([number]) * 16 for number in range(100)] + [b"last"] and is_gone(*references)
+
+
+def test_pageable_memory_that_is_large_or_resizable_is_not_held(driver, gpu):
+    gpu.pinned, resizable = False, bytearray(4)
+    driver.cuMemcpyHtoDAsync(ADDRESS, resizable, 4, STREAM)
+    resizable.clear()
+    assert is_gone(queue(driver, size=1 << 20))
+    gpu.queues.clear()
+
+
+def test_a_refused_copy_holds_nothing(driver, fake):
+    with fake.returning("cuMemcpyHtoDAsync", 1):
+        array = np.zeros(4)
+        reference = weakref.ref(array)
+        driver.cuMemcpyHtoDAsync(ADDRESS, array, 4, STREAM)
+    del array
+    assert is_gone(reference)
+
+
+@pytest.mark.parametrize("streams", ["one", "new ones at one address", "new ones"])
+def test_little_is_held_when_another_package_synchronises(streams, driver, fake):
+    """With no hooks, so that the copies come as quickly as they really do. Each is done at once."""
+    references = []
+    with fake.on(
+        "cuStreamGetId",
+        lambda stream, found: found.__setitem__(0, 1 + len(references) if "address" in streams else stream),
+    ):
+        for number in range(20000):
+            references.append(queue(driver, STREAM + (number * 16 if streams == "new ones" else 0)))
+    assert sum(reference() is not None for reference in references) <= (64 if streams == "one" else 1100)
+    driver.cuCtxSynchronize()
+    assert is_gone(*references)
+
+
+def test_a_copy_after_a_pause_lets_go_of_what_another_package_has_waited_for(driver, gpu):
+    references = [queue(driver) for _ in range(3)]
+    gpu.run()
+    time.sleep(0.001)
+    later = queue(driver)
+    assert is_gone(*references) and not is_gone(later)
+
+
+def test_the_events_of_a_context_that_another_package_has_reset_are_never_touched(driver, gpu):
+    reference = queue(driver, size=1 << 20)
+    gpu.queues.clear(), gpu.events.clear()
+    gpu.context_id += 1000
+    later = queue(driver, size=1 << 20)
+    assert is_gone(reference) and not is_gone(later)
+
+
+def test_a_captured_copy_keeps_even_pageable_memory_for_the_graph_and_its_executables(driver, gpu):
+    gpu.pinned, gpu.captured[STREAM] = False, GRAPH
+    reference = queue(driver, size=1 << 20)
+    _, executable = driver.cuGraphInstantiateWithFlags(GRAPH, 0)
+    driver.cuCtxSynchronize(), gpu.destroy(GRAPH)
+    assert not is_gone(reference)
+    gpu.destroy(executable)
+    assert is_gone(reference)
+
+
+def copy_of(driver, references, field="srcHost"):
+    source = np.zeros(4) if field == "srcHost" else DeviceArray()
+    references.append(weakref.ref(source))
+    return driver.CUDA_MEMCPY3D(**{field: source})
+
+
+@pytest.mark.parametrize("field", ["srcHost", "srcDevice"])
+def test_a_struct_keeps_its_array_and_so_does_the_copy_once_the_struct_has_changed(field, driver, gpu):
+    references = []
+    parameters = copy_of(driver, references, field)
+    assert not is_gone(*references)
+    driver.cuMemcpy3DAsync(parameters, STREAM)
+    setattr(parameters, field, ADDRESS)
+    assert not is_gone(*references)
+    driver.cuStreamSynchronize(STREAM)
+    assert is_gone(*references)
+
+
+def test_a_node_keeps_what_it_was_last_given_and_an_executable_what_it_was_made_with(driver, gpu):
+    references = []
+    _, node = driver.cuGraphAddMemcpyNode(GRAPH, None, 0, copy_of(driver, references), 0)
+    _, executable = driver.cuGraphInstantiateWithFlags(GRAPH, 0)
+    for _ in range(2):
+        driver.cuGraphMemcpyNodeSetParams(node, copy_of(driver, references))
+    assert [is_gone(each) for each in references] == [False, True, False]
+    gpu.destroy(GRAPH), gpu.destroy(executable)
+    assert is_gone(*references)
+
+
+def test_what_an_executable_is_given_lasts_until_its_launches_are_over(driver, gpu):
+    references = []
+    for _ in range(2):
+        driver.cuGraphExecMemcpyNodeSetParams(GRAPH, ADDRESS, copy_of(driver, references), 0)
+    gpu.queues[STREAM].append(int)
+    driver.cuGraphLaunch(GRAPH, STREAM), driver.cuGraphExecDestroy(GRAPH)
+    assert [is_gone(each) for each in references] == [True, False]
+    driver.cuStreamSynchronize(STREAM)
+    assert is_gone(*references)
+
+
+def test_the_data_of_a_c_callback_is_kept(driver, gpu):
+    seen, data = [], np.full(4, 9, "u1")
+    function, reference = (
+        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda p: seen.append(ctypes.string_at(p, 4))),
+        weakref.ref(data),
+    )
+    gpu.pinned = False
+    driver.cuLaunchHostFunc(STREAM, function, data)
+    driver.cuGraphAddHostNode(GRAPH, None, 0, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data))
+    del data
+    driver.cuStreamSynchronize(STREAM)
+    assert seen == [b"\t" * 4] and not is_gone(reference)
+    gpu.destroy(GRAPH)
+    assert is_gone(reference)
+
+
+def test_a_host_node_that_is_read_back_keeps_its_callback(driver, fake, gpu):
+    calls, nodes = [], []
+
+    def give_back(node, parameters):
+        parameters[0].fn, parameters[0].userData = nodes[0]
+
+    with fake.on("cuGraphAddHostNode", lambda *values: nodes.append((values[4][0].fn, values[4][0].userData))):
+        driver.cuGraphAddHostNode(
+            GRAPH, None, 0, driver.CUDA_HOST_NODE_PARAMS(fn=lambda data: calls.append(data), userData="mine")
+        )
+        with fake.on("cuGraphHostNodeGetParams", give_back):
+            _, parameters = driver.cuGraphHostNodeGetParams(ADDRESS)
+        gpu.destroy(GRAPH), is_gone()
+        driver.cuGraphAddHostNode(OTHER, None, 0, parameters)
+    assert parameters.userData == "mine"
+    del parameters
+    is_gone(), nodes[1][0](nodes[1][1])
+    assert calls == ["mine"]
