@@ -1,6 +1,7 @@
 """A launch with three arrays and an int, and a small copy, on a real GPU. All take turns in one process and stream."""
 
 import ctypes
+import itertools
 import random
 import statistics
 import subprocess
@@ -47,6 +48,7 @@ LAUNCHES = {
 COPIES = {
     COPY_ADDRESS: "driver.cuMemcpyHtoDAsync(pointer, pinned_address, 16, stream)",
     COPY_BUFFER: "driver.cuMemcpyHtoDAsync(pointer, pinned, 16, stream)",
+    "cudagen, 100 arrays in turn": "driver.cuMemcpyHtoDAsync(pointer, next(turns), 16, stream)",
     "13.5.1, a numpy array": "theirs.cuMemcpyHtoDAsync(their_pointer, pinned, 16, their_stream)",
 }
 
@@ -65,7 +67,7 @@ def _names() -> dict[str, Any]:
     import torch
     from cuda.bindings import driver as theirs
     from cudabind import driver
-    from triton_kernel import empty as triton_kernel
+    from triton_kernel import empty
 
     device = core.Device()
     device.set_current()
@@ -79,7 +81,7 @@ def _names() -> dict[str, Any]:
     torch.cuda.set_stream(torch.cuda.ExternalStream(int(stream)))
     cupy_stream = cupy.cuda.Stream.from_external(stream).use()
 
-    number = np.int32(7)
+    triton_kernel, number = empty, np.int32(7)
     tensors = [*(torch.zeros(32, device="cuda") for _ in range(3)), number]
     arrays = (*(cupy.zeros(32, "f4") for _ in range(3)), number)
     addresses = [each.data_ptr() for each in tensors[:3]]
@@ -87,6 +89,7 @@ def _names() -> dict[str, Any]:
     typed = (*addresses, 7), (*[ctypes.c_void_p] * 3, ctypes.c_int)
     pinned = torch.zeros(4).pin_memory().numpy()
     pointer, their_pointer, pinned_address = handles[0], theirs.CUdeviceptr(addresses[0]), pinned.ctypes.data
+    turns = itertools.cycle([pinned[:] for _ in range(100)])
     return locals()
 
 

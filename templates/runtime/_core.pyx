@@ -117,6 +117,7 @@ cdef str package = __name__.rpartition(".")[0]
 # Imported now, since a call may come when no import works: at exit, or while sys.modules is patched.
 cdef object enums = PyImport_Import(f"{package}._enums")
 cdef object errors = PyImport_Import(f"{package}._errors")
+cdef object imported_modules = PyImport_Import("sys").modules
 cdef object hints = PyImport_Import(f"{package}._hints")
 
 

@@ -32,6 +32,8 @@ def test_arguments_are_held_against_the_kernels_parameters():
 
     cu = start()
     wide, pointer, one = kernel(WIDE, "wide"), zeroed(cu), rt.dim3(x=1, y=1, z=1)
+    ptx = PTX.format(".param .u64 x, .param .u64 n, .param .f64 d").replace(" k(", " wide(").encode()
+    of_no_context = int(cu.cuLibraryGetKernel(cu.cuLibraryLoadData(ptx, None, None, 0, None, None, 0), "wide"))
     graph = cu.cuGraphCreate(0)
     sizes = dict.fromkeys(("gridDimX", "gridDimY", "gridDimZ", "blockDimX", "blockDimY", "blockDimZ"), 1)
     ways = [
@@ -39,7 +41,7 @@ def test_arguments_are_held_against_the_kernels_parameters():
         lambda a: cu.cuLaunchKernelEx(cu.CUlaunchConfig(**sizes), wide, a, None),
         lambda a: cu.cuGraphAddKernelNode(graph, None, 0, cu.CUDA_KERNEL_NODE_PARAMS(func=wide, kernelParams=a, **sizes)),
         lambda a: rt.cudaLaunchKernel(wide, one, one, a, 0, None),
-        lambda a: rt.cudaGraphAddKernelNode(graph, None, 0, rt.cudaKernelNodeParams(func=wide, gridDim=one, blockDim=one, kernelParams=a)),
+        lambda a: rt.cudaGraphAddKernelNode(graph, None, 0, rt.cudaKernelNodeParams(func=of_no_context, gridDim=one, blockDim=one, kernelParams=a)),
     ]  # fmt: skip
     for way in ways:
         with pytest.raises(TypeError, match="argument 1 of the kernel wide has 4 bytes, but the parameter has 8"):
@@ -165,6 +167,11 @@ def test_the_stream_of_a_cupy_array_is_waited_for():
             rt.cudaMemcpy(host, arrays[2], 16, rt.cudaMemcpyKind.cudaMemcpyDeviceToHost),
         )
         assert host.tolist() == [5] * 4
+    for _ in range(3):  # what the arrays of one stream named must not be taken for the next one's
+        with cupy.cuda.Stream(non_blocking=True) as theirs:
+            array = cupy.zeros(4, "i4")
+            launch(cu, spin, [array], theirs), launch(cu, add, [array, c_int(1)], ours), cu.cuStreamSynchronize(ours)
+            assert read(cu, array) == [6] * 4
 
 
 def page_locked(value):

@@ -29,7 +29,13 @@ def test_a_newer_build_on_this_driver():
 def test_every_pointer_attribute():
     cu = start()
     pointer, attribute = cu.cuMemAlloc(1000), cu.CUpointer_attribute
-    members = [member for member in attribute if "P2P" not in member.name]
+    from cudabind import driver
+
+    # The headers may be newer than the driver.
+    members = [
+        m for m in attribute if "P2P" not in m.name and not driver.cuPointerGetAttributes(1, [int(m)], pointer)[0]
+    ]
+    assert len(members) >= 19
     answers = dict(
         zip(
             (m.name[21:] for m in members),

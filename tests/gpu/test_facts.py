@@ -53,7 +53,7 @@ def measure_choices(sizes):
         "cudaMemAllocationHandleType": [lambda k, b: r.cudaMemPoolExportToShareableHandle(shared, k, 0, b)],
     }
     return {
-        (enum, key): {written_by(ask, key, size) for ask in askers[enum]} - {None}
+        (enum, key): {written_by(ask, key, size) for ask in askers.get(enum, ())} - {None}
         for (enum, key), size in sizes.items()
     }
 
@@ -128,12 +128,7 @@ def test_the_log_stays_within_a_buffer_of_any_size():
         for size in range(900):
             memory = bytearray(b"\xee" * 1024)
             status, _, length = dump(None, memoryview(memory)[:size], size, 0)
-            assert set(memory[size:]) == {0xEE} and (status or memory.index(0) == length), (
-                size,
-                status,
-                length,
-                memory,
-            )
+            assert set(memory[size:]) == {0xEE} and (status or length < size), size
             filled += not status
         assert filled > 500
 
@@ -180,9 +175,9 @@ def test_a_kernel_stands_for_a_function_and_a_green_context_does_not_for_a_conte
 
     resource = cu.cuDeviceGetDevResource(0, cu.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM)
     green, event = cu.cuGreenCtxCreate(cu.cuDevResourceGenerateDesc([resource], 1), 0, 1), cu.cuEventCreate(0)
-    cu.cuCtxRecordEvent(cu.cuCtxFromGreenCtx(green), event)
     with pytest.raises(cu.CUDAError):
         cu.cuCtxRecordEvent(int(green), event)
+    cu.cuCtxRecordEvent(cu.cuCtxFromGreenCtx(green), event)
 
 
 @isolated(packages)

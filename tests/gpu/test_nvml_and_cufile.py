@@ -10,18 +10,23 @@ from support.isolation import isolated
 
 pytestmark = pytest.mark.gpu
 # Our name, pynvml's, and the arguments after the device.
+SAME_WORDS = (
+    "name index brand architecture serial minor_number vbios_version board_part_number inforom_image_version "
+    "cuda_compute_capability num_gpu_cores memory_bus_width max_pcie_link_width ecc_mode mig_mode compute_mode "
+    "power_management_limit_constraints enforced_power_limit supported_memory_clocks supported_event_types num_fans "
+    "fan_speed gsp_firmware_version supported_vgpus bus_type remapped_rows accounting_pids"
+)
 LASTING = [
-    *(
-        (ours, theirs)
-        for ours, theirs in map(str.split, ["\n            name Name", " uuid UUID", " index Index", " brand Brand", " architecture Architecture", " serial Serial", " minor_number MinorNumber", "\n            vbios_version VbiosVersion", " board_part_number BoardPartNumber", " inforom_image_version InforomImageVersion", "\n            cuda_compute_capability CudaComputeCapability", " num_gpu_cores NumGpuCores", " memory_bus_width MemoryBusWidth", "\n            max_pcie_link_width MaxPcieLinkWidth", " ecc_mode EccMode", " mig_mode MigMode", " compute_mode ComputeMode", "\n            power_management_limit_constraints PowerManagementLimitConstraints", " enforced_power_limit EnforcedPowerLimit", "\n            supported_memory_clocks SupportedMemoryClocks", " supported_event_types SupportedEventTypes", " num_fans NumFans", "\n            fan_speed FanSpeed", " gsp_firmware_version GspFirmwareVersion", " supported_vgpus SupportedVgpus", " bus_type BusType", "\n            remapped_rows RemappedRows", " accounting_pids AccountingPids", " driver_model_v2 DriverModel\n        "])
-    ),
+    *((name, name.title().replace("_", "")) for name in SAME_WORDS.split()),
+    ("uuid", "UUID"),
+    ("driver_model_v2", "DriverModel"),
     ("max_clock_info", "MaxClockInfo", 1),
     ("inforom_version", "InforomVersion", 0),
     ("cpu_affinity", "CpuAffinity", 4),
     ("temperature_threshold", "TemperatureThreshold", 0),
     ("nvlink_version", "NvLinkVersion", 0),
     ("retired_pages", "RetiredPages", 0),
-]  # fmt: skip
+]
 
 
 def outcome(function, *arguments):
@@ -45,9 +50,9 @@ def both():
 def test_lasting_facts_are_pynvmls():
     nvml, ours, pynvml, theirs = both()
     found = {name: outcome(getattr(nvml, f"device_get_{name}"), ours, *more) for name, _, *more in LASTING}
-    assert found == {
-        name: outcome(getattr(pynvml, f"nvmlDeviceGet{other}"), theirs, *more) for name, other, *more in LASTING
-    }
+    for name, other, *more in LASTING:
+        expected = outcome(getattr(pynvml, f"nvmlDeviceGet{other}"), theirs, *more)
+        assert found[name] == expected, (name, found[name], expected)
     assert sum(not str(value).startswith("status") for value in found.values()) > 20
     assert nvml.system_get_driver_version() == pynvml.nvmlSystemGetDriverVersion()
     assert (

@@ -139,6 +139,9 @@ class Setting:
                 wanted, fits = "an enum", is_enum(api, value)
                 if isinstance(role, roles.VariantsOut | roles.Options):
                     wanted, fits = "a list of an enum", fits and value is not partner
+            elif key == "sizes":
+                element = target_of(api, partner)
+                wanted, fits = "a list of integers", element is not None and is_integer(api, element)
             else:
                 wanted, fits = "an integer", is_integer(api, value)
             if not fits:

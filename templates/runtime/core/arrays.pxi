@@ -182,9 +182,11 @@ cdef int check_copied(Library *library, HeldArray array, str name, bint is_writt
         raise ValueError(f"{name} is not contiguous. Copy it first; or, if a pitch describes it, pass its address")
     if is_written and array.is_read_only:
         raise TypeError(f"{name} is written to, and this {type(array.owner).__name__} is read-only")
-    if side == CG_ON_HOST and array.side == CG_ON_DEVICE and array.size and kind_of_memory(library, array.data) != CG_ON_BOTH:
+    if not array.size:
+        return 0
+    if side == CG_ON_HOST and array.side == CG_ON_DEVICE and kind_of_memory(library, array.data) != CG_ON_BOTH:
         raise TypeError(f"{name} must be in host memory, and this {type(array.owner).__name__} is on a device")
-    if side == CG_ON_DEVICE and array.side == CG_ON_HOST and array.size:
+    if side == CG_ON_DEVICE and array.side == CG_ON_HOST:
         on_device(library, array.owner, array.data)
     return 0
 

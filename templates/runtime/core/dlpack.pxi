@@ -27,7 +27,7 @@ ctypedef struct ExchangeTable:
     void *allocate
     int (*owned_from)(PyObject *, Owned **) except -1
     void *to_python
-    int (*view_from)(PyObject *, Tensor *) except -1  # it may be null
+    int (*view_from)(PyObject *, Tensor *) noexcept  # it may be null
 
 
 cdef const ExchangeTable *exchange_table_of(cls) except? NULL:

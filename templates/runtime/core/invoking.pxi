@@ -121,7 +121,7 @@ cdef class Farewell:
 
 
 cdef object refuse_call(Library *library, Function *function, PyObject **arguments, Py_ssize_t count, PyObject *names):
-    raise RuntimeError(f"{label(function)} could wait for ever: a callback was still running when the interpreter ended")
+    raise RuntimeError(f"{label(function)} could wait for ever: a callback was still running as the interpreter ended")
 
 
 PyImport_Import("atexit").register(id, Farewell.__new__(Farewell))

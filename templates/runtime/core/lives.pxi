@@ -46,7 +46,8 @@ cdef int check_life(Call *call, int index, Type *type) except -1:
         return 0
     call.converting = index
     if strcmp(life.type.name, type.name):
-        raise TypeError(f"expected a handle of {text(type.library.name)}, and this is one of {text(life.type.library.name)}")
+        expected, given = text(type.library.name), text(life.type.library.name)
+        raise TypeError(f"expected a handle of {expected}, and this is one of {given}")
     if life.is_over:
         raise ValueError("this handle has been destroyed")
     call.converting = -1

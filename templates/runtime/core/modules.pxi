@@ -6,7 +6,7 @@ cdef list installed = []  # the address of each Library
 cdef int install(Library *library, module_name, list lenders) except -1:
     """Add the functions to the module. Classes cost more, and are made by `export` on first use."""
     cdef Function *function = library.functions
-    module = PyImport_Import("sys").modules[module_name]
+    module = imported_modules[module_name]
     modules[text(library.name)] = module
     Py_INCREF(module)
     for lender in lenders:

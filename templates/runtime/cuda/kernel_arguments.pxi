@@ -55,7 +55,11 @@ cdef inline void *plain_arguments_in(PyObject *values, Scope *scope, size_t *lis
     for index in range(count):
         marks[index] = put_word(items[index], types[index] if types else <PyObject *>None, &words[index])
         if not marks[index]:
-            return NULL
+            if types or not put_tensor(items[index], &words[index]):
+                return NULL
+            if items_at(values) != items or length_at(values) != count:  # its class has run code that changed the list
+                return NULL
+            marks[index] = sizeof(void *)
         pointers[index] = &words[index]
     scope.next, listed[0] = <char *>(marks + count), count
     return pointers
@@ -88,6 +92,20 @@ cdef inline uint32_t put_word "cg_put_word"(PyObject *value, PyObject *ctype, ui
     else:
         return 0
     return traits.mark | traits.scalar.size
+
+
+cdef inline bint put_tensor(PyObject *value, uint64_t *word) noexcept:
+    """False unless it is on the device, and of a class that is known to have DLPack's C table."""
+    cdef Traits *traits = slot_for(class_at(value))
+    cdef Tensor tensor
+    if traits.cls != class_at(value) or traits.exchange == NULL or traits.exchange.view_from == NULL:
+        return False
+    held = <object>value
+    if traits.exchange.view_from(<PyObject *>held, &tensor):
+        PyErr_Clear()  # the slower way will raise it again
+        return False
+    write_pointer(word, tensor.data + tensor.byte_offset)
+    return tensor.device_type == DL_CUDA and tensor.data != NULL
 
 
 cdef inline void copy_word(uint64_t *word, const void *source, size_t size) noexcept:
@@ -219,19 +237,16 @@ cdef inline void *self_typed(Packing *packing, value, Argument *argument) except
 
 cdef bint put_array(Packing *packing, value, Argument *argument) except -1:
     """False if it is none. Only its address counts, so it may be strided."""
-    cdef Traits *traits = traits_of(class_pointer(value))
-    cdef int flags = traits.flags
-    cdef Tensor tensor
+    cdef int flags = flags_of(value)
     cdef size_t room
     argument.mark = sizeof(void *)
-    if traits.exchange and traits.exchange.view_from:
-        traits.exchange.view_from(<PyObject *>value, &tensor)
-        if tensor.device_type == DL_CUDA and tensor.data:
-            packing.scope.flags |= CG_HAS_MEMORY
-            write_pointer(&argument.word, tensor.data + tensor.byte_offset)
-            return True
-    # All of a thread's CuPy arrays name the same stream, and the interface takes ten times as long as this.
-    if flags & IS_CUPY_ARRAY and packing.has_cupys_stream:
+    if put_tensor(<PyObject *>value, &argument.word):
+        packing.scope.flags |= CG_HAS_MEMORY
+        return True
+    if flags & IS_CUPY_ARRAY:  # its interface takes ten times as long as this
+        if not packing.has_cupys_stream:
+            packing.has_cupys_stream = True
+            hold_array(packing.scope, with_cupys_stream(value), &room)
         write_pointer(&argument.word, address_in(value.data.ptr))
         return True
     if PyObject_CheckBuffer(value) and is_host_memory(&POINTER_ARGUMENT, value, flags):
@@ -239,12 +254,31 @@ cdef bint put_array(Packing *packing, value, Argument *argument) except -1:
     array = array_of(value)
     if array is None:
         return False
-    packing.has_cupys_stream |= flags & IS_CUPY_ARRAY != 0
     cdef void *address = hold_array(packing.scope, array, &room)
     if array.side == CG_ON_HOST and array.size:
         address = on_device(packing.library, value, address)
     write_pointer(&argument.word, address)
     return True
+
+
+cdef object cupy = None
+cdef tuple cupys_streams = (None, 0)  # its current stream as last seen, and what its arrays then named
+
+
+cdef HeldArray with_cupys_stream(value):
+    """Each of its arrays names the thread's current stream, so one is asked only when that has changed."""
+    global cupy, cupys_streams
+    cdef HeldArray array
+    if cupy is None:
+        cupy = imported_modules.get("cupy")
+    current = None if cupy is None else cupy.cuda.get_current_stream().ptr
+    if current is None or current != cupys_streams[0]:
+        array = array_of(value)
+        cupys_streams = current, <uintptr_t>array.stream
+        return array
+    array = HeldArray.__new__(HeldArray)
+    array.owner, array.stream = value, <void *><uintptr_t>cupys_streams[1]
+    return array
 
 
 cdef void *other_self_typed(Packing *packing, value, Argument *argument) except NULL:

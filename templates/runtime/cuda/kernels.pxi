@@ -37,7 +37,9 @@ cdef int check_launch(Call *call, int index, void **arguments, int kernel_index,
     return check_launch_anew(call, index, arguments, <object>subject, kernel, slot)
 
 
-cdef int check_launch_anew(Call *call, int index, void **arguments, subject, const void *address, Checked *slot) except -1:
+cdef int check_launch_anew(
+    Call *call, int index, void **arguments, subject, const void *address, Checked *slot
+) except -1:
     cdef bint has_no_context = isinstance(subject, Handle) and (<Handle>subject).type.flags & CG_KERNEL
     call.converting = index
     kernel = check_arguments(call.library, arguments, call.room[index], <void *>address, has_no_context)
@@ -64,8 +66,9 @@ cdef int check_kernel_field(Struct owner, const Bound *bound, char *record) exce
         return 0
     if target is not None and target.scope.flags & IS_LISTED == 0:
         return 0  # another member of a union has put it there
+    cdef void *address = kernel or <void *>term(record, bound.other_kernel, 0)
     try:
-        check_arguments(bound.type.library, arguments, count, kernel or <void *>term(record, bound.other_kernel, 0), not kernel)
+        check_arguments(bound.type.library, arguments, count, address, not kernel)
     except TypeError as problem:
         explain(problem, text(bound.name))
         raise

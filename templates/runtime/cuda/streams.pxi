@@ -9,6 +9,7 @@ cdef enum:
     MOST_UNMARKED = 1024  # in all batches; some may never get their event
     SMALL_BYTES = 1 << 16
     QUICK_NANOSECONDS = 50000
+    RECENT_BUFFERS = 4  # a loop mostly takes turns with a few
 
 
 @cython.final
@@ -59,12 +60,13 @@ cdef int wait_for_arrays(Call *call, void *stream) except -1:
     cdef Cleanup *cleanup = call.scope.cleanups
     cdef void *producer
     cdef void *previous = NULL
+    cdef bint is_in_order
     open_library(call.library)
     stream = named(call.library, stream)
     while cleanup and call.library.wait_for_stream:
         producer = (<HeldArray>cleanup.subject).stream if cleanup.kind == ARRAY else NULL
-        # The two default streams wait for each other by themselves.
-        if producer and producer != stream and producer != previous and not (is_default(stream) and is_default(producer)):
+        is_in_order = producer == stream or (is_default(stream) and is_default(producer))  # those wait for each other
+        if producer and producer != previous and not is_in_order:
             previous = producer
             with nogil:
                 call.library.wait_for_stream(stream, producer)
@@ -82,7 +84,8 @@ cdef void look_at_stream(Call *call, void *stream) noexcept nogil:
 
 cdef tuple stream_key(void *stream, void *context):
     """Each context has default streams of its own, and one of them for each thread."""
-    return <uintptr_t>stream, <uintptr_t>context, PyThread_get_thread_ident() if stream == <void *>PER_THREAD_STREAM else 0
+    thread = PyThread_get_thread_ident() if stream == <void *>PER_THREAD_STREAM else 0
+    return <uintptr_t>stream, <uintptr_t>context, thread
 
 
 cdef bint gather(Call *call, list held, bint is_done_with_pageable) except -1:
@@ -116,9 +119,31 @@ cdef bint gather(Call *call, list held, bint is_done_with_pageable) except -1:
 
 cdef int keep_for_copy(Call *call, bint is_done_with_pageable) except -1:
     """Outside a capture, most copies are done with pageable memory when they return."""
+    if call.is_capturing == 0 and is_on_stream_of(call, last_batch) and has_buffer_of(call, last_batch):
+        return join(call, last_batch, copies % MOST_UNMARKED == 0)
     cdef list held = []
     cdef bint is_urgent = gather(call, held, is_done_with_pageable and call.is_capturing == 0)
     return keep_until_passed(call, held, is_urgent) if held else let_go_of_passed(call)
+
+
+cdef inline bint is_on_stream_of(Call *call, Batch batch) noexcept:
+    if batch is None or call.stream == <void *>PER_THREAD_STREAM:
+        return False
+    return batch.stream == call.stream and batch.key_context == call.context
+
+
+cdef inline bint has_buffer_of(Call *call, Batch batch) except -1:
+    """Whether one buffer is all that the call holds, and an earlier copy of the batch was given it too."""
+    cdef Cleanup *only = call.scope.cleanups
+    cdef Py_ssize_t index, count = len(batch.held)
+    if only == NULL or only.next or only.kind != RELEASE_BUFFER:
+        return False
+    cdef Py_buffer *buffer = <Py_buffer *>only.subject
+    for index in range(count - 1, max(count - RECENT_BUFFERS, 0) - 1, -1):
+        earlier = batch.held[index]
+        if isinstance(earlier, HeldBuffer) and <PyObject *>(<HeldBuffer>earlier).exporter == <PyObject *>buffer.obj:
+            return (<HeldBuffer>earlier).buffer[0].buf == buffer.buf
+    return False
 
 
 cdef int keep_for_stream(Call *call, list callbacks, void *stream) except -1:
@@ -134,18 +159,24 @@ cdef int keep_for_stream(Call *call, list callbacks, void *stream) except -1:
 
 cdef int keep_until_passed(Call *call, list held, bint is_urgent) except -1:
     """For the stream that `look_at_stream` saw."""
-    global copies, last_batch, last_time, unmarked
+    global unmarked
     if call.is_capturing > 0:
         return keep_for_graph(call.library, held, call.graph, NULL)
     cdef Batch batch = last_batch
-    if batch is None or batch.stream != call.stream or batch.key_context != call.context or call.stream == <void *>PER_THREAD_STREAM:
+    if not is_on_stream_of(call, batch):
         batch = open_batch(call) if call.is_capturing == 0 else None
         if batch is None:
             return keep_for_good(held)
-    copies += 1
     batch.held.extend(held)
-    batch.last_copy, last_batch = copies, batch
     unmarked += len(held)
+    return join(call, batch, is_urgent)
+
+
+cdef int join(Call *call, Batch batch, bint is_urgent) except -1:
+    """The batch now covers this copy too."""
+    global copies, last_batch, last_time
+    copies += 1
+    batch.last_copy, last_batch = copies, batch
     cdef timespec clock
     clock_gettime(CLOCK_MONOTONIC, &clock)
     cdef int64_t now = <int64_t>clock.tv_sec * 1000000000 + clock.tv_nsec

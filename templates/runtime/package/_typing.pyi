@@ -77,15 +77,19 @@ class _HostArray(Protocol):
     @property
     def __array_interface__(self) -> Any: ...
 
-class _DeviceArray(Protocol):
+class _CudaArray(Protocol):
     @property
     def __cuda_array_interface__(self) -> Any: ...
+
+class _DlpackArray(Protocol):
+    def __dlpack__(self) -> Any: ...
 
 class _Stream(Protocol):
     def __cuda_stream__(self) -> tuple[int, int]: ...
 
 class _NumpyInteger(SupportsIndex, _HostArray, Protocol): ...
 
+_DeviceArray: TypeAlias = _CudaArray | _DlpackArray
 _Int: TypeAlias = int | _Integer | _NumpyInteger
 _Buffer: TypeAlias = Buffer | _HostArray
 _Bytes: TypeAlias = _Buffer | str | Sequence[int]

@@ -94,7 +94,8 @@ def test_what_an_array_gives_a_kernel(driver, fake):
     array, seen = np.zeros(8), []
     with fake.on("cuLaunchKernel", lambda *values: seen.append([values[9][i].cast("size_t")[0] for i in range(3)])):
         WAYS["cuLaunchKernel"](driver, 0, [Tabled(array[1::2]), Dlpack(array[2:]), Tabled(array)])
-    assert seen == [[array.ctypes.data + 8, array.ctypes.data + 16, array.ctypes.data]]
+        WAYS["cuLaunchKernel"](driver, 0, [Tabled(array[1::2]), Tabled(array[2:]), Tabled(array)])
+    assert seen == [[array.ctypes.data + 8, array.ctypes.data + 16, array.ctypes.data]] * 2
     for host in (Tabled(array, CPU), Dlpack(array, CPU)):
         with pytest.raises(TypeError, match="in host memory that the GPU cannot read"):
             WAYS["cuLaunchKernel"](driver, 0, [host])

@@ -140,6 +140,18 @@ def test_a_buffer_lives_until_its_stream_is_past_it(synchronise, stream, driver,
     assert gpu.arrived[:101] == [bytes([number]) * 16 for number in range(100)] + [b"last"] and is_gone(*references)
 
 
+def test_a_buffer_that_is_copied_again_lives_until_its_last_copy_is_done(driver, gpu):
+    array = np.zeros(16, np.uint8)
+    reference = weakref.ref(array)
+    for stream in [STREAM] * 1500 + [OTHER] * 2:
+        driver.cuMemcpyHtoDAsync(ADDRESS, array, 16, stream)
+    del array
+    driver.cuStreamSynchronize(STREAM)
+    assert not is_gone(reference)
+    driver.cuStreamSynchronize(OTHER)
+    assert is_gone(reference)
+
+
 def test_pageable_memory_that_is_large_or_resizable_is_not_held(driver, gpu):
     gpu.pinned, resizable = False, bytearray(4)
     driver.cuMemcpyHtoDAsync(ADDRESS, resizable, 4, STREAM)
