@@ -10,7 +10,7 @@ build: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-test-all: .venv/installed-dev
+test-all: .venv/installed-shipping
 	$(BIN)/pytest -n auto --dist worksteal -m "" $(ARGS)
 
 test-outside: .venv/installed-dev
@@ -35,4 +35,8 @@ clean:
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/installed-shipping: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[shipping]'
 	touch $@

@@ -117,4 +117,9 @@ def _take_turns(rounds: int) -> dict[str, float]:
         for title in random.sample(list(timers), len(timers)):
             samples[title].append(timers[title](BATCH) / BATCH * 1e9)
             assert driver.cuStreamSynchronize(stream)[0] == 0
-    return {title: statistics.median(times) for title, times in samples.items()}
+    # The host's speed drifts, so each time is taken relative to C's in the same round.
+    usual = statistics.median(samples[C])
+    return {
+        title: usual * statistics.median(time / base for time, base in zip(times, samples[C], strict=True))
+        for title, times in samples.items()
+    }

@@ -81,7 +81,7 @@ def show_build() -> None:
 
 
 def show_launch() -> None:
-    times = launch.time_launches(rounds=500)
+    times = launch.time_launches(rounds=1500)
     launches = [name for name in times if name not in launch.COPIES]
     for title, names, base in (("launch", launches, launch.C), ("16-byte copy", launch.COPIES, launch.COPY_ADDRESS)):
         rows = ((name, f"{times[name]:.0f}", f"{times[name] / times[base]:.2f}") for name in names)

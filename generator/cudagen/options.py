@@ -7,12 +7,15 @@ from typing import Literal
 
 from cudagen.errors import CudagenError
 
+OLDEST_PYTHON = (3, 11)  # the first whose limited API has the buffer protocol
+
 
 @dataclass(frozen=True)
 class Options:
     package: str = "cudabind"  # may be dotted: "acme._cuda"
     only: tuple[str, ...] = ()  # globs over public names; empty means everything
     errors: Literal["return", "raise"] = "return"
+    abi3: bool = False  # compiled against the limited API, for every Python from OLDEST_PYTHON on
 
     @property
     def replaces_nvidias(self) -> bool:

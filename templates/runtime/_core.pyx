@@ -1,4 +1,4 @@
-# cython: language_level=3, binding=False, auto_pickle=False, freethreading_compatible=True
+# cython: language_level=3, auto_pickle=False, freethreading_compatible=True
 # cython: boundscheck=False, wraparound=False, cdivision=True, infer_types=True, autotestdict=False
 """Converts between Python and C for the generated modules, by their tables. It knows no toolkit."""
 
@@ -7,14 +7,13 @@ from cpython.buffer cimport (
     PyBUF_ANY_CONTIGUOUS, PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_Release, PyObject_CheckBuffer,
     PyObject_GetBuffer,
 )
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
-from cpython.complex cimport PyComplex_FromDoubles
 from cpython.float cimport PyFloat_AsDouble
-from cpython.list cimport PyList_Append, PyList_CheckExact
+from cpython.list cimport PyList_CheckExact
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from cpython.object cimport PyObject_GetAttr, PyTypeObject
+from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.weakref cimport PyWeakref_NewRef
@@ -50,6 +49,10 @@ cdef extern from "_cpython.h":
     enum:
         CG_PLACE_UNKNOWN
 
+    PyObject *item_at "cg_item_at"(PyObject *, size_t)
+    char *bytes_in "cg_bytes_in"(object)
+    double float_at "cg_float_at"(PyObject *)
+    Py_ssize_t positional_count "cg_positional_count"(size_t)
     object make_class "cg_make_class"(const char *name, const char *doc, Type *row, object base, Slots)
     Type *type_of_class "cg_row_of"(object cls, object base)
     PyObject *base_at "cg_base_of"(PyObject *)
@@ -76,9 +79,7 @@ cdef extern from "_core.h":
     PyObject *FLOAT "((PyObject *)&PyFloat_Type)"
     PyObject *LIST "((PyObject *)&PyList_Type)"
     PyObject *TUPLE "((PyObject *)&PyTuple_Type)"
-    PyObject **items_at "PySequence_Fast_ITEMS"(PyObject *)
     size_t length_at "(size_t)Py_SIZE"(PyObject *)
-    double float_at "PyFloat_AS_DOUBLE"(PyObject *)
     PyObject *PyObject_GenericGetAttr(PyObject *, PyObject *)
     int PyObject_GenericSetAttr(PyObject *, PyObject *, PyObject *)
     bint multiply_overflows "__builtin_mul_overflow"(size_t, size_t, size_t *)
@@ -91,7 +92,6 @@ cdef extern from "_core.h":
     void PyErr_SetInterrupt()
     size_t strnlen(const char *, size_t)
     PyObject *class_pointer "(PyObject *)Py_TYPE"(object)
-    PyObject **items_of "PySequence_Fast_ITEMS"(object)
     int try_buffer "PyObject_GetBuffer"(object, Py_buffer *, int)
     object PyMemoryView_FromObject(object)
     const char *PyUnicode_AsUTF8AndSize(object, Py_ssize_t *) except NULL
@@ -105,7 +105,7 @@ cdef extern from "_core.h":
     object PyNumber_Index(object)
     object PyImport_Import(object)
     object PyCFunction_NewEx(PyMethodDef *, object, object)
-    Py_ssize_t PyVectorcall_NARGS(size_t)
+    object PyComplex_FromDoubles(double, double)
     int Py_AddPendingCall(int (*)(void *) noexcept, void *) nogil
     bint Py_IsInitialized() nogil  # false from when the interpreter begins to end
 
@@ -115,9 +115,11 @@ ctypedef object (*Create)(object cls, object arguments, PyObject *keywords)
 cdef object lock = object()
 cdef str package = __name__.rpartition(".")[0]
 # Imported now, since a call may come when no import works: at exit, or while sys.modules is patched.
+cdef object Elements = PyImport_Import(f"{package}._elements").Elements
 cdef object enums = PyImport_Import(f"{package}._enums")
 cdef object errors = PyImport_Import(f"{package}._errors")
 cdef object imported_modules = PyImport_Import("sys").modules
+cdef object methodcaller = PyImport_Import("operator").methodcaller
 cdef object hints = PyImport_Import(f"{package}._hints")
 
 

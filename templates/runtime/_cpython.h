@@ -14,6 +14,22 @@
 #define CG_USES_PRIVATE_PATHS 1
 #endif
 
+/* The macros that the limited API lacks. */
+
+#ifdef Py_LIMITED_API
+static inline PyObject *cg_item_at(PyObject *list_or_tuple, size_t index) {
+    return PyList_CheckExact(list_or_tuple) ? PyList_GetItem(list_or_tuple, index) : PyTuple_GetItem(list_or_tuple, index);
+}
+#define cg_bytes_in PyBytes_AsString
+#define cg_float_at PyFloat_AsDouble
+#define cg_positional_count(flagged_count) 0 /* its classes are not called by vectorcall */
+#else
+#define cg_item_at PySequence_Fast_GET_ITEM
+#define cg_bytes_in PyBytes_AS_STRING
+#define cg_float_at PyFloat_AS_DOUBLE
+#define cg_positional_count PyVectorcall_NARGS
+#endif
+
 /* 1. Reading an exact int that is not negative. Each returns 0 for one that is too large for it. */
 
 #if CG_USES_PRIVATE_PATHS /* most ints have one or two digits, and the API's functions are out of line */
@@ -123,7 +139,8 @@ static inline PyObject *cg_make_class(const char *name, const char *doc, void *r
     PyType_Slot given[sizeof every / sizeof *every + 1] = {{0}}, *next = given;
     for (size_t index = 0; index < sizeof every / sizeof *every; index++)
         if (every[index].pfunc) *next++ = every[index];
-    PyType_Spec spec = {strdup(name), 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, given};
+    unsigned immutable_if_base_is = PyType_GetFlags((PyTypeObject *)base) & Py_TPFLAGS_IMMUTABLETYPE;
+    PyType_Spec spec = {strdup(name), 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | immutable_if_base_is, given};
     if (!spec.name) return PyErr_NoMemory();
     if (!cg_rows_by_class && !(cg_rows_by_class = PyDict_New())) return NULL;
     PyObject *made = PyType_FromSpecWithBases(&spec, base), *address = PyLong_FromVoidPtr(row);

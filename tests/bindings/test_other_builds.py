@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.builds import another_python, cudagen, run_tests
+from support.builds import another_python, built, cudagen, run_tests
 from support.toolkits import RELEASES, libraries_of
 
 API = Path(__file__).with_name("api")
@@ -50,6 +50,20 @@ def test_the_c_is_clean_under_wall(compiler, tmp_path):
 )
 def test_on_another_python(python):
     run_tests(another_python(python), API, env={})
+
+
+@pytest.mark.parametrize(
+    "python",
+    [
+        *(pytest.param(each, marks=pytest.mark.second_python) for each in (None, "python=3.13")),
+        *(pytest.param(f"python=3.{minor}", marks=pytest.mark.exhaustive) for minor in (11, 12, 14)),
+    ],
+)
+def test_one_abi3_wheel_on_each_python(python, tmp_path):
+    (wheel,) = built(libraries=("driver",), wheel=True, abi3=True).glob("*-cp311-abi3-*.whl")
+    interpreter = another_python(python) if python else sys.executable
+    subprocess.run([interpreter, "-m", "pip", "install", "-q", "--target", tmp_path, wheel], check=True)
+    run_tests(interpreter, API, env={"CUDAGEN_TESTS_INSTALLED": str(tmp_path)})
 
 
 @pytest.mark.exhaustive

@@ -62,3 +62,20 @@ def test_cudagen_works_from_its_own_wheel_in_any_folder(tmp_path):
         [sys.executable, "-c", "import cudagen; print(cudagen.__file__)"], env=environment, cwd=tmp_path, text=True
     )
     assert where.startswith(str(tmp_path))
+
+
+def test_git_sees_nothing_that_a_build_made_and_the_cache_is_the_users(tmp_path):
+    project, home = tmp_path / "project", write_toolkit(tmp_path / "cuda", "int f(void);")
+    (project / "src/acme/_cuda").mkdir(parents=True)
+    (project / "src/acme/_cuda/mine.py").touch()
+    subprocess.run(["git", "init", "-q", project], check=True)
+    arguments = ["generate", "--cuda-home", home, "--package", "acme._cuda", "--out", "src"]
+    environment = {"CUDAGEN_CACHE_DIR": "", "XDG_CACHE_HOME": tmp_path / "caches"}
+    assert cudagen(*arguments, cwd=project, env=environment).returncode == 0
+    assert any((tmp_path / "caches/cudagen").iterdir()) and not (project / "headers_cache").exists()
+
+    (project / "headers_cache").mkdir()
+    assert cudagen(*arguments, cwd=project, env=environment).returncode == 0
+    assert any((project / "headers_cache").iterdir()) and not any(path.is_symlink() for path in project.rglob("*"))
+    seen = subprocess.check_output(["git", "status", "--porcelain", "--untracked-files"], cwd=project, text=True)
+    assert seen == "?? src/acme/_cuda/mine.py\n"

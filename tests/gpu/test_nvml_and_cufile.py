@@ -6,7 +6,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 from support.gpu import packages, read, start, zeroed
-from support.isolation import isolated
+from support.isolation import isolated, run_isolated
 
 pytestmark = pytest.mark.gpu
 # Our name, pynvml's, and the arguments after the device.
@@ -34,6 +34,8 @@ def outcome(function, *arguments):
         value = function(*arguments)
     except Exception as error:
         return f"status {int(error.status if hasattr(error, 'status') else error.value)}"
+    if isinstance(value, bytes):  # pynvml leaves a few texts undecoded
+        return value.decode()
     return value if isinstance(value, int | str) else list(value)
 
 
@@ -84,16 +86,26 @@ def test_structs_requests_and_arrays_are_pynvmls():
     assert pids & {each.pid for each in nvml.device_get_running_process_detail_list(ours, 0).proc_array}
 
 
-@isolated(packages)
-def test_cufile_reads_a_file_into_device_memory(tmp_path):
+def read_a_file(tmp_path):
+    """False if cuFile takes no file here, as in some sandboxes."""
     cu, cufile, numbers = start(), import_module("cudabind.cufile"), np.arange(2048, dtype=np.int32)
     os.chdir(tmp_path)  # it writes a log where it runs
     numbers.tofile("numbers")
     cufile.driver_open()
     description = cufile.Descr(type=cufile.FileHandleType.OPAQUE_FD)
     description.handle.fd = os.open("numbers", os.O_RDONLY)
-    handle, pointer = cufile.handle_register(description), zeroed(cu, 2048)
+    try:
+        handle, pointer = cufile.handle_register(description), zeroed(cu, 2048)
+    except cufile.cuFileError as error:
+        assert error.status == cufile.OpError.HANDLE_NOT_REGISTERED
+        return False
     assert cufile.read(handle, pointer, 4096, 4096, 0) == 4096
     assert read(cu, pointer, 1025) == [*range(1024, 2048), 0]
     cufile.handle_deregister(handle)
     cufile.driver_close()
+    return True
+
+
+def test_cufile_reads_a_file_into_device_memory(tmp_path):
+    if not run_isolated(read_a_file, tmp_path, path=packages()):
+        pytest.skip("cuFile does not support this file system")

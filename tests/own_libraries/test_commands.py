@@ -124,7 +124,7 @@ def test_a_wheel_of_its_own(tmp_path, new_cache):
     assert run(tmp_path / "site").stdout == PRINTED
 
     shutil.rmtree(new_cache / "wheels")
-    assert "is gone. Build the package again" in run(tmp_path / "generated/paint").stderr
+    assert "is deleted or moved. Build the package again" in run(tmp_path / "generated/paint").stderr
 
 
 def test_a_requirement_has_its_wheels_own_numbering(tmp_path):

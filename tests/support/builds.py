@@ -19,11 +19,13 @@ RETURN_A_STATUS = ("driver", "nvrtc", "runtime")
 
 
 @cache
-def built(version="13.1", libraries=("all",), package="cudabind", only=(), errors="return", wheel=False):
+def built(version="13.1", libraries=("all",), package="cudabind", only=(), errors="return", wheel=False, abi3=False):
     """The folder to import the package from, which has the wheel too."""
-    flags = digest(os.environ.get("CC", ""), os.environ.get("CFLAGS", ""))[:6]
+    if "CUDAGEN_TESTS_INSTALLED" in os.environ:  # a wheel that another Python built
+        return Path(os.environ["CUDAGEN_TESTS_INSTALLED"])
+    flags = digest(os.environ.get("CC", ""), os.environ.get("CFLAGS", ""), str(abi3))[:6]
     out = BUILDS / f"{Path(version or 'none').name}-{package}-{'-'.join(Path(each).stem for each in libraries)}-{flags}"
-    build(Request(version, libraries, Options(package, only, errors), CACHE, out, wheel=wheel))
+    build(Request(version, libraries, Options(package, only, errors, abi3), CACHE, out, wheel=wheel))
     return out
 
 

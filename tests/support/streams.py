@@ -78,6 +78,9 @@ class Gpu:
     def cuCtxGetId(self, context, found):
         found[0] = self.context_id
 
+    def cuStreamIsCapturing(self, stream, status):
+        status[0] = stream in self.captured
+
     def cuStreamGetCaptureInfo(self, stream, status, identity, graph, *_):
         status[0] = stream in self.captured
         if graph and stream in self.captured:

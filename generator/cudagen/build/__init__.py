@@ -39,15 +39,14 @@ class Result:
 
 
 def build(request: Request) -> Result:
-    toolchain = find_toolchain() if request.compiles else None  # before any download
+    toolchain = find_toolchain(request.options.abi3) if request.compiles else None  # before any download
     with progress.stage("Finding the headers"):
         selection = select(request.source, request.libraries, request.cache_dir)
     toolkit, options = selection.toolkit, request.options
-    default_out = Path("generated", toolkit.release if toolkit else selection.libraries[0].library.name)
-    output = Output(request.out or default_out, options.package)
+    output = Output(request.out or default_out([selection]), options.package)
     setup = digest(toolkit.version if toolkit else "", repr(options))
     with output.locked():
-        earlier = output.manifest()
+        earlier, earlier_files = output.manifest(), output.files()
         chosen = {each.library.reference for each in selection.libraries}
         if earlier.setup == setup and not chosen.issuperset(earlier.libraries):  # those stay in the package
             selection = select(request.source, request.libraries, request.cache_dir, if_present=earlier.libraries)
@@ -56,10 +55,19 @@ def build(request: Request) -> Result:
         if request.wheel:
             from cudagen.build.wheel import write_wheel
 
-            wheel = write_wheel(output, options, selection)
-        now = output.manifest()
-        removed = [name for name in earlier.files if name.endswith(".so") and name not in now.files]
-        return Result(selection, output, now.counts, was_current, wheel, removed)
+            wheel = write_wheel(output, options, [selection])
+        return Result(selection, output, output.manifest().counts, was_current, wheel, lost(earlier_files, output))
+
+
+def default_out(selections: Sequence[Selection]) -> Path:
+    names = (each.toolkit.release if each.toolkit else each.libraries[0].library.name for each in selections)
+    return Path("generated", "+".join(names))
+
+
+def lost(earlier_files: Sequence[str], output: Output) -> list[str]:
+    """The compiled modules that the package had, and no longer has."""
+    files = set(output.files())
+    return [name for name in earlier_files if name.endswith(".so") and name not in files]
 
 
 def _bring_up_to_date(

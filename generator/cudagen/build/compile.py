@@ -16,15 +16,17 @@ from cudagen import progress
 from cudagen.compiler import Compiler, find_compiler
 from cudagen.errors import CudagenError
 from cudagen.files import cache_folder, digest, locked, read_sealed, write_sealed
+from cudagen.options import OLDEST_PYTHON
 
-SUFFIX: str = sysconfig.get_config_var("EXT_SUFFIX")
 _FLAGS = (
     *("-std=gnu17", "-shared", "-fPIC", "-DNDEBUG", "-g0", "-s", "-pipe", "-fvisibility=hidden", "-fno-plt"),
-    *("-fno-strict-aliasing", "-fwrapv", "-DCYTHON_USE_TYPE_SPECS=0", "-DCYTHON_CLINE_IN_TRACEBACK=0"),
+    *("-fno-strict-aliasing", "-fwrapv", "-DCYTHON_CLINE_IN_TRACEBACK=0"),
     # The header checks each call's types.
     *("-Werror=incompatible-pointer-types", "-Werror=int-conversion", "-Werror=implicit-function-declaration"),
     "-Wno-deprecated-declarations",
 )
+_FULL_API = ("-DCYTHON_USE_TYPE_SPECS=0",)
+_LIMITED_API = ("-DPy_LIMITED_API=0x{:02X}{:02X}0000".format(*OLDEST_PYTHON),)
 # After the user's flags. Fast maths would drop the checks for infinity, and link in code that makes the whole
 # process flush denormals.
 _EXACT_MATHS = ("-fno-fast-math", "-fno-unsafe-math-optimizations")
@@ -39,13 +41,25 @@ class Toolchain:
     compiler: Compiler
     python_includes: tuple[str, ...]
     user_flags: tuple[str, ...]
+    abi3: bool
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return (*_FLAGS, *(_LIMITED_API if self.abi3 else _FULL_API))
 
     @property
     def identity(self) -> str:
-        return digest(self.compiler.identity, sys.version, SUFFIX, version("cython"), *_FLAGS, *self.user_flags)
+        python = (sys.version, module_suffix(self.abi3), version("cython"))
+        return digest(self.compiler.identity, *python, *self.flags, *self.user_flags)
 
 
-def find_toolchain() -> Toolchain:
+def module_suffix(abi3: bool) -> str:
+    return ".abi3.so" if abi3 else sysconfig.get_config_var("EXT_SUFFIX")
+
+
+def find_toolchain(abi3: bool) -> Toolchain:
+    if abi3 and sysconfig.get_config_var("Py_GIL_DISABLED"):
+        raise CudagenError("A free-threaded Python has no limited API. Drop --abi3, or build with another Python.")
     compiler = find_compiler()
     includes = tuple(dict.fromkeys(sysconfig.get_path(name) for name in ("include", "platinclude")))
     if not Path(includes[0], "Python.h").is_file():
@@ -58,7 +72,8 @@ def find_toolchain() -> Toolchain:
         flags = shlex.split(os.environ.get("CFLAGS", "")) + shlex.split(os.environ.get("LDFLAGS", ""))
     except ValueError as error:
         raise CudagenError(f"CFLAGS or LDFLAGS cannot be read: {error}.") from None
-    return Toolchain(compiler, includes, (*("-O3" if flag == "-Ofast" else flag for flag in flags), *_EXACT_MATHS))
+    user_flags = (*("-O3" if flag == "-Ofast" else flag for flag in flags), *_EXACT_MATHS)
+    return Toolchain(compiler, includes, user_flags, abi3)
 
 
 @dataclass(frozen=True)
@@ -94,7 +109,7 @@ def compile_modules(toolchain: Toolchain, extensions: Sequence[Extension], cache
             if (binary := read_sealed(entry)) is None:
                 binary = _compile(toolchain, extension)
                 write_sealed(entry, binary)
-        return extension.module + SUFFIX, binary
+        return extension.module + module_suffix(toolchain.abi3), binary
 
     longest_first = sorted(extensions, key=lambda each: (not each.is_core, -len(each.sources[each.main])))
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
@@ -116,12 +131,13 @@ def _compile(toolchain: Toolchain, extension: Extension) -> bytes:
         if extension.main.endswith(".pyx"):
             step("Cython")
             cython = [sys.executable, "-P", "-c", _CYTHON, "-X", "emit_code_comments=False", "-I", "."]
+            cython += ["-X", f"binding={toolchain.abi3}"]  # only then has it class methods in the limited API
             result = subprocess.run(
                 [*cython, folder / extension.main], cwd=scratch, capture_output=True, text=True, errors="replace"
             )
             _check("Cython", module, result)
         step("C")
-        flags = [*_FLAGS, _OPTIMISE_CORE if extension.is_core else _OPTIMISE_LIBRARY, *extension.include_flags]
+        flags = [*toolchain.flags, _OPTIMISE_CORE if extension.is_core else _OPTIMISE_LIBRARY, *extension.include_flags]
         # After the library's folders, since it may have an object.h of its own. Python.h finds its others beside it.
         flags += [f"-I{path}" for path in toolchain.python_includes]
         result = toolchain.compiler.run(

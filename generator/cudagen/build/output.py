@@ -4,8 +4,8 @@ import ctypes
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from importlib.machinery import all_suffixes
 from pathlib import Path
@@ -14,6 +14,7 @@ from cudagen.errors import CudagenError
 from cudagen.files import file_digest, locked
 
 MANIFEST = ".cudagen.json"
+_GITIGNORE = ".gitignore"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -25,41 +26,42 @@ class Manifest:
     toolchain: str = ""  # "" if they were not compiled
     counts: dict[str, str] = field(default_factory=dict)  # what each library holds, in words
     keys: dict[str, str] = field(default_factory=dict)  # for each module, stands for what it is compiled from
+    parts: list[str] = field(default_factory=list)  # the packages within it, one for each major version: "cu12"
     files: dict[str, str] = field(default_factory=dict)  # with their digests
 
 
 class Output:
     def __init__(self, root: Path, package: str) -> None:
-        self.root, self._parts = root, package.split(".")
-        self.folder = root.joinpath(*self._parts)
-        self._work = self.folder.with_name(f".{self.folder.name}.cudagen")
+        self.root, self.package, self._names = root, package, package.split(".")
+        self.folder = root.joinpath(*self._names)
+        self.work_folder = self.folder.with_name(f".{self.folder.name}.cudagen")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         self._check_no_namesake()
-        with locked(self._work / "lock"):
-            if not (self._work / ".gitignore").exists():
-                (self._work / ".gitignore").write_text("*\n")
-            if (self._work / "old").is_dir() and not self.folder.exists():  # killed between two renames
-                (self._work / "old").rename(self.folder)
+        with locked(self.work_folder / "lock"):
+            if not (self.work_folder / ".gitignore").exists():
+                (self.work_folder / ".gitignore").write_text("*\n")
+            if (self.work_folder / "old").is_dir() and not self.folder.exists():  # killed between two renames
+                (self.work_folder / "old").rename(self.folder)
             self._clean()
             try:
                 yield
             finally:
-                if self.folder.exists() or not (self._work / "old").exists():
+                if self.folder.exists() or not (self.work_folder / "old").exists():
                     self._clean()
 
     def _check_no_namesake(self) -> None:
         """Of a module and a folder with one name, Python imports only one."""
-        for depth, name in enumerate(self._parts, start=1):
-            folder = self.root.joinpath(*self._parts[:depth])
+        for depth, name in enumerate(self._names, start=1):
+            folder = self.root.joinpath(*self._names[:depth])
             if folder != self.folder and (folder / "__init__.py").exists():
                 continue
             for module in (folder.with_name(name + suffix) for suffix in all_suffixes()):
                 if module.is_file():
                     clash = "would be hidden by" if folder == self.folder else "would hide"
                     raise CudagenError(
-                        f"{module} {clash} the package {'.'.join(self._parts)}. "
+                        f"{module} {clash} the package {self.package}. "
                         "Move it away, or choose another --package or --out."
                     )
 
@@ -72,6 +74,14 @@ class Output:
                 f"{path} is damaged ({error}), so cudagen cannot tell which files there are its own. "
                 "Move that folder away, or choose another --out."
             ) from None
+
+    def part(self, name: str) -> "Output":
+        return Output(self.root, f"{self.package}.{name}")
+
+    def files(self) -> list[str]:
+        """Those that cudagen wrote, in its parts too."""
+        manifest = self.manifest()
+        return [*manifest.files, *(f"{part}/{name}" for part in manifest.parts for name in self.part(part).files())]
 
     def is_intact(self, manifest: Manifest) -> bool:
         return all(self._is_unchanged(name, known) for name, known in manifest.files.items())
@@ -100,17 +110,23 @@ class Output:
                     "Move it away, or choose another --package or --out."
                 )
 
-    def replace(self, files: Mapping[str, bytes], manifest: Manifest, check: Callable[[Path], None]) -> None:
+    def replace(
+        self, files: Mapping[str, bytes], manifest: Manifest, check: Callable[[Path], None] | None = None
+    ) -> None:
         """`check` is given a root from which the new package can be imported, before it takes its place."""
         self.check_free(list(files))
-        new = self._work.joinpath("new", *self._parts)
+        earlier = self.manifest()
+        if _GITIGNORE in earlier.files or not os.path.lexists(self.folder / _GITIGNORE):
+            files = {**files, _GITIGNORE: _ignoring(files)}
+        new = self.work_folder.joinpath("new", *self._names)
         new.mkdir(parents=True)
         for name, content in files.items():
             (new / name).parent.mkdir(exist_ok=True)
             (new / name).write_bytes(content)
         digests = {name: file_digest(new / name) for name in sorted(files)}
         (new / MANIFEST).write_text(json.dumps(asdict(manifest) | {"files": digests}, indent=1) + "\n")
-        check(self._work / "new")
+        if check:
+            check(self.work_folder / "new")
         if not self.folder.exists():
             new.rename(self.folder)
             return
@@ -118,8 +134,22 @@ class Output:
             self.folder, new, symlinks=True, ignore=self._ours_among, copy_function=_link_or_copy, dirs_exist_ok=True
         )
         if not _exchange(new, self.folder):
-            self.folder.rename(self._work / "old")
+            self.folder.rename(self.work_folder / "old")
             new.rename(self.folder)
+        for part in earlier.parts:
+            if part not in manifest.parts:
+                self.part(part).remove()
+
+    def remove(self) -> None:
+        names = [path.name for path in self.folder.glob("*")]
+        for path in (self.folder / name for name in self._ours_among(str(self.folder), names)):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        shutil.rmtree(self.work_folder, ignore_errors=True)
+        with suppress(OSError):  # it stays if the user has files in it
+            self.folder.rmdir()
 
     def _ours_among(self, folder: str, names: list[str]) -> list[str]:
         """Of the names in one folder of the package: our files, and our folders if they hold nothing else."""
@@ -135,7 +165,12 @@ class Output:
 
     def _clean(self) -> None:
         for name in ("new", "old"):
-            shutil.rmtree(self._work / name, ignore_errors=True)
+            shutil.rmtree(self.work_folder / name, ignore_errors=True)
+
+
+def _ignoring(names: Iterable[str]) -> bytes:
+    """The files hold NVIDIA's comments. Any that the user keeps beside them stay visible to git."""
+    return "".join(f"/{name}\n" for name in sorted([*names, MANIFEST, _GITIGNORE, "__pycache__/"])).encode()
 
 
 def _link_or_copy(source: str, destination: str) -> None:

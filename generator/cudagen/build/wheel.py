@@ -13,40 +13,52 @@ from packaging import tags
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from cudagen.build.compile import SUFFIX
+from cudagen.build.compile import module_suffix
 from cudagen.build.output import Output
 from cudagen.errors import CudagenError
 from cudagen.files import write_atomic
-from cudagen.options import Options
+from cudagen.options import OLDEST_PYTHON, Options
 from cudagen.selection import Selection
 from cudagen.toolkit import Located
 from cudagen.toolkit.versions import METAPACKAGE
 
-_SHIPPED = re.compile(rf"\w+{re.escape(SUFFIX)}|(?!_built_from\.).*\.(py|pyi)|cy\w+\.pxd|py\.typed")
 _GENERATOR = "Generator: cudagen"
 
 
-def write_wheel(output: Output, options: Options, selection: Selection) -> Path:
-    package, libraries = options.package, [each.library.name for each in selection.libraries]
+def shipped_files(output: Output, options: Options) -> dict[str, Path]:
+    """What it takes to run and to type-check the package, by its path in a wheel."""
+    needed = re.compile(rf"\w+{re.escape(module_suffix(options.abi3))}|(?!_built_from\.)\w+\.pyi?|py\.typed")
+    return _in_wheel(output, (name for name in output.files() if needed.fullmatch(Path(name).name)))
+
+
+def wheel_tag(options: Options) -> str:
+    """Plain linux_*: a manylinux tag is a promise about glibc that only the machine that builds can keep."""
+    own = next(iter(tags.sys_tags()))
+    python = "cp{}{}-abi3".format(*OLDEST_PYTHON) if options.abi3 else f"{own.interpreter}-{own.abi}"
+    return f"{python}-{re.sub(r'[-.]', '_', sysconfig.get_platform())}"
+
+
+def _in_wheel(output: Output, names: Iterable[str]) -> dict[str, Path]:
+    return {f"{output.package.replace('.', '/')}/{name}": output.folder / name for name in names}
+
+
+def write_wheel(output: Output, options: Options, selections: Sequence[Selection]) -> Path:
+    """With several `selections`, the newest is last."""
+    package, libraries = options.package, [each.library.name for each in selections[-1].libraries]
     # With a local part, pip installs it over NVIDIA's of the same version, and it still meets others' requirements.
-    version = selection.version_of(options) + ("+cudagen" if options.replaces_nvidias else "")
-    name = re.sub(r"[._]+", "_", package).strip("_").lower()
-    # Plain linux_*: a manylinux tag is a promise about glibc that only the machine that builds can keep.
-    interpreter = next(iter(tags.sys_tags()))
-    tag = f"{interpreter.interpreter}-{interpreter.abi}-{re.sub(r'[-.]', '_', sysconfig.get_platform())}"
+    version = selections[-1].version_of(options) + ("+cudagen" if options.replaces_nvidias else "")
+    name, tag = re.sub(r"[._]+", "_", package).strip("_").lower(), wheel_tag(options)
     info = f"{name}-{version}.dist-info"
     metadata = [
         "Metadata-Version: 2.1",
         f"Name: {name.replace('_', '-')}",
         f"Version: {version}",
         f"Summary: Python bindings for {', '.join(libraries)}",
-        *(_needs_like_nvidias(selection) if options.replaces_nvidias else _needs(selection.libraries)),
+        *(_needs_like_nvidias(selections[0]) if options.replaces_nvidias else _needs_of_each(selections)),
     ]
-    files = {
-        f"{package.replace('.', '/')}/{file}": (output.folder / file).read_bytes()
-        for file in output.manifest().files
-        if _SHIPPED.fullmatch(file)
-    }
+    for_cython = (each for each in output.files() if Path(each).match("cy*.pxd"))
+    paths = shipped_files(output, options) | _in_wheel(output, for_cython)
+    files = {place: path.read_bytes() for place, path in paths.items()}
     files[f"{info}/METADATA"] = _lines(metadata)
     files[f"{info}/WHEEL"] = _lines(["Wheel-Version: 1.0", _GENERATOR, "Root-Is-Purelib: false", f"Tag: {tag}"])
     records = [f"{path},sha256={_hash(content)},{len(content)}" for path, content in files.items()]
@@ -69,6 +81,18 @@ def _needs(libraries: Sequence[Located]) -> list[str]:
     needs = {each.requirement for each in libraries if each.requirement}
     needs |= {"numpy" for each in libraries if each.library.style.structs == "records"}
     return [f"Requires-Dist: {each}" for each in sorted(needs)]
+
+
+def _needs_of_each(selections: Sequence[Selection]) -> list[str]:
+    """Of several major versions, whoever installs it names one as an extra."""
+    if len(selections) == 1:
+        return _needs(selections[0].libraries)
+    lines = []
+    for selection in selections:
+        assert selection.toolkit
+        extra = f"cu{selection.toolkit.major}"
+        lines += [f"Provides-Extra: {extra}", *(f'{line}; extra == "{extra}"' for line in _needs(selection.libraries))]
+    return lines
 
 
 def _needs_like_nvidias(selection: Selection) -> list[str]:

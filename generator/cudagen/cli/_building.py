@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from cudagen.build import Request, Result, build
+from cudagen.build import Request, Result
+from cudagen.build.majors import build_package
 from cudagen.cli._options import (
     FOLDER,
     Command,
@@ -14,9 +15,10 @@ from cudagen.cli._options import (
     chosen_options,
     library_option,
     package_options,
-    source_if_needed,
     source_options,
+    sources_if_needed,
 )
+from cudagen.selection import ToolkitSource
 
 
 def building_options(command: Command) -> Command:
@@ -26,36 +28,41 @@ def building_options(command: Command) -> Command:
     return source_options(library_option(package_options(out(cache_dir_option(command)))))
 
 
-def run(
+def requested(
     *,
-    cuda_version: str | None,
-    cuda_home: Path | None,
+    cuda_version: tuple[str, ...],
+    cuda_home: tuple[Path, ...],
     libraries: tuple[str, ...],
     out: Path | None,
     cache_dir: Path,
-    compiles: bool,
+    compiles: bool = True,
     wheel: bool = False,
     **package_choices: Any,
-) -> None:
+) -> tuple[Request, list[ToolkitSource]]:
     options = chosen_options(libraries, **package_choices)
-    source = source_if_needed(cuda_version, cuda_home, libraries)
-    request = Request(source, libraries, options, cache_dir, out, compiles, wheel)
-    _summarise(request, build(request))
+    sources = sources_if_needed(cuda_version, cuda_home, libraries)
+    return Request(None, libraries, options, cache_dir, out, compiles, wheel), sources
+
+
+def run(**choices: Any) -> None:
+    request, sources = requested(**choices)
+    package = build_package(request, sources)
+    for result in package.builds:
+        _summarise(request, result)
+    if package.removed:
+        click.echo(f"Removed, since they were built from other headers or options: {', '.join(package.removed)}")
+    if package.wheel:
+        click.echo(f"Wheel: {package.wheel}")
+    if request.compiles:
+        statement = f"from {request.options.package} import {', '.join(package.builds[-1].counts)}"
+        click.echo(f'To import it:\n  PYTHONPATH={shlex.quote(str(package.output.root))} python -c "{statement}"')
 
 
 def _summarise(request: Request, result: Result) -> None:
-    version, folder = result.selection.toolkit and result.selection.toolkit.version, result.output.folder
+    toolkit, output = result.selection.toolkit, result.output
     done = "Already up to date:" if result.was_current else "Built" if request.compiles else "Generated"
-    package = f"{request.options.package} for CUDA {version}" if result.selection.toolkit else request.options.package
-    click.echo(f"{done} {package} in {folder}")
+    click.echo(f"{done} {output.package}{f' for CUDA {toolkit.version}' if toolkit else ''} in {output.folder}")
     for name, counts in result.counts.items():
         click.echo(f"  {name}: {counts}")
-    if result.selection.lacking:
-        click.echo(f"Left out, since CUDA {version} lacks them: {', '.join(result.selection.lacking)}")
-    if result.removed:
-        click.echo(f"Removed, since they were built from other headers or options: {', '.join(result.removed)}")
-    if result.wheel:
-        click.echo(f"Wheel: {result.wheel}")
-    if request.compiles:
-        statement = f"from {request.options.package} import {', '.join(result.counts)}"
-        click.echo(f'To import it:\n  PYTHONPATH={shlex.quote(str(result.output.root))} python -c "{statement}"')
+    if toolkit and result.selection.lacking:
+        click.echo(f"Left out, since CUDA {toolkit.version} lacks them: {', '.join(result.selection.lacking)}")

@@ -14,6 +14,7 @@ from cudagen.selection import ToolkitSource, libraries_named
 from cudagen.spec import ALL, is_path, library_names, load_library
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+LOCAL_CACHE = Path("headers_cache")
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -29,13 +30,20 @@ class LibraryType(click.types.StringParamType):
         return value
 
 
+def _default_cache() -> Path:
+    """Outside the project, so that no tool that packs one finds NVIDIA's files."""
+    from platformdirs import user_cache_path
+
+    return LOCAL_CACHE if LOCAL_CACHE.is_dir() else user_cache_path("cudagen")
+
+
 cache_dir_option = click.option(
     "--cache-dir",
     type=FOLDER,
     metavar="DIR",
-    default="headers_cache",
+    default=_default_cache,
     envvar="CUDAGEN_CACHE_DIR",
-    show_default=True,
+    show_default=f"{LOCAL_CACHE} if it exists, else ~/.cache/cudagen",
     show_envvar=True,
     help="Where downloads, models and compiled modules are kept.",
 )
@@ -51,47 +59,53 @@ library_option = click.option(
 
 
 def source_options(command: Command) -> Command:
-    """Adds `cuda_version` and `cuda_home`, for `chosen_source`."""
+    """Adds `cuda_version` and `cuda_home`, for `chosen_sources`."""
     version = click.option(
-        "--cuda-version", metavar="V", help="A toolkit on the package index: 13.1, 13.1.1, 13 or latest."
+        "--cuda-version", metavar="V", multiple=True, help="A toolkit on the package index: 13.1, 13.1.1, 13 or latest."
     )
     home = click.option(
         "--cuda-home",
         type=FOLDER,
         metavar="DIR",
+        multiple=True,
         help="An installed toolkit. With neither option, CUDA_HOME or CUDA_PATH.",
     )
     return version(home(command))
 
 
-def chosen_source(cuda_version: str | None, cuda_home: Path | None, otherwise: str | None = None) -> ToolkitSource:
-    """A version or a folder: from the command line, else from pyproject.toml, else from the environment."""
-    if cuda_version is not None and cuda_home is not None:
+def chosen_sources(versions: Sequence[str], homes: Sequence[Path], otherwise: str | None = None) -> list[ToolkitSource]:
+    """Versions or folders: from the command line, else from pyproject.toml, else from the environment."""
+    if versions and homes:
         if is_typed("cuda_version") == is_typed("cuda_home"):
             raise CudagenError("--cuda-version and --cuda-home each name a toolkit. Give only one of them.")
-        return cuda_version if is_typed("cuda_version") else cuda_home
-    if cuda_version is not None:
-        return cuda_version
-    if folder := cuda_home or os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
-        return Path(folder)
+        return list(dict.fromkeys(versions if is_typed("cuda_version") else homes))
+    if versions or homes:
+        return list(dict.fromkeys(versions or homes))
+    if folder := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
+        return [Path(folder)]
     if otherwise:
-        return otherwise
+        return [otherwise]
     raise CudagenError(
         "No toolkit was named. Give --cuda-version (such as 13.1 or latest) or --cuda-home, or set CUDA_HOME."
     )
 
 
-def source_if_needed(
-    cuda_version: str | None, cuda_home: Path | None, libraries: Sequence[str], otherwise: str | None = None
-) -> ToolkitSource | None:
+def sources_if_needed(
+    versions: Sequence[str], homes: Sequence[Path], libraries: Sequence[str], otherwise: str | None = None
+) -> list[ToolkitSource]:
     """None if no option names a toolkit and none of the libraries needs one."""
-    if (
-        cuda_version is None
-        and cuda_home is None
-        and not any(each.needs_toolkit for each in libraries_named(libraries))
-    ):
-        return None
-    return chosen_source(cuda_version, cuda_home, otherwise)
+    if not versions and not homes and not any(each.needs_toolkit for each in libraries_named(libraries)):
+        return []
+    return chosen_sources(versions, homes, otherwise)
+
+
+def only_source(sources: Sequence[ToolkitSource]) -> ToolkitSource | None:
+    if len(sources) > 1:
+        raise CudagenError(
+            f"This command reads one toolkit, and {' and '.join(map(str, sources))} were named. "
+            "Give just one --cuda-version or --cuda-home."
+        )
+    return next(iter(sources), None)
 
 
 def is_typed(parameter: str) -> bool:
@@ -99,7 +113,7 @@ def is_typed(parameter: str) -> bool:
 
 
 def package_options(command: Command) -> Command:
-    """Adds `package`, `only` and `errors`, the fields of `Options`."""
+    """Adds `package`, `only`, `errors` and `abi3`, the fields of `Options`."""
     package = click.option(
         "--package",
         metavar="NAME",
@@ -120,13 +134,14 @@ def package_options(command: Command) -> Command:
         show_default=True,
         help="Whether a function returns its status or raises on failure.",
     )
-    return package(only(errors(command)))
+    abi3 = click.option("--abi3", is_flag=True, help="Compile once for Python 3.11 and all later ones.")
+    return package(only(errors(abi3(command))))
 
 
-def chosen_options(libraries: Sequence[str], package: str, only: tuple[str, ...], errors: str) -> Options:
+def chosen_options(libraries: Sequence[str], package: str, only: tuple[str, ...], errors: str, abi3: bool) -> Options:
     named = libraries_named(libraries)
     is_stated = click.get_current_context().get_parameter_source("errors") is not ParameterSource.DEFAULT
     if errors == "return" and is_stated and all(library.style.raises for library in named):
         names = ", ".join(library.name for library in named)
         raise CudagenError(f"--errors return cannot apply to {names}, whose functions always raise.")
-    return Options(package, tuple(sorted(set(only))), "raise" if errors == "raise" else "return")
+    return Options(package, tuple(sorted(set(only))), "raise" if errors == "raise" else "return", abi3)

@@ -4,15 +4,14 @@ import click
 
 from cudagen import progress
 from cudagen.analysis.check import Checker
-from cudagen.cli._options import FOLDER, cache_dir_option, chosen_source
+from cudagen.cli._options import cache_dir_option, chosen_sources, source_options
 from cudagen.errors import CudagenError
 from cudagen.options import Options
 
 
 @click.command
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--cuda-version", metavar="V", multiple=True, help="Repeatable. A toolkit that the code must work with.")
-@click.option("--cuda-home", type=FOLDER, metavar="DIR", help="An installed toolkit, instead.")
+@source_options
 @click.option("--package", metavar="NAME", help="Your generated package, if it is not cudabind or cuda.bindings.")
 @click.option(
     "--coverage", "enums", metavar="ENUM", multiple=True, help="Also list its members that are never mentioned."
@@ -21,13 +20,13 @@ from cudagen.options import Options
 def command(
     paths: tuple[Path, ...],
     cuda_version: tuple[str, ...],
-    cuda_home: Path | None,
+    cuda_home: tuple[Path, ...],
     package: str | None,
     enums: tuple[str, ...],
     cache_dir: Path,
 ) -> None:
     """Find names in Python source that a toolkit lacks, or that belong to another enum."""
-    sources = dict.fromkeys(chosen_source(version, cuda_home) for version in cuda_version or (None,))
+    sources = chosen_sources(cuda_version, cuda_home)
     packages = ["cuda.bindings", Options.package, Options(package or Options.package).package]
     checker = Checker(paths, list(sources), packages, cache_dir)
     if not checker.files:

@@ -5,7 +5,14 @@ import click
 
 from cudagen.analysis.diff import GROUPS
 from cudagen.analysis.sides import compare
-from cudagen.cli._options import cache_dir_option, is_typed, library_option, source_if_needed, source_options
+from cudagen.cli._options import (
+    cache_dir_option,
+    is_typed,
+    library_option,
+    only_source,
+    source_options,
+    sources_if_needed,
+)
 from cudagen.errors import CudagenError
 from cudagen.spec import is_path
 
@@ -25,8 +32,8 @@ def command(
     old: str,
     new: str,
     libraries: tuple[str, ...],
-    cuda_version: str | None,
-    cuda_home: Path | None,
+    cuda_version: tuple[str, ...],
+    cuda_home: tuple[Path, ...],
     groups: tuple[str, ...],
     style: str,
     fail_on: str | None,
@@ -41,7 +48,7 @@ def command(
     tomls = [side for side in (old, new) if is_path(side)]
     if not tomls and (is_typed("cuda_version") or is_typed("cuda_home")):
         raise CudagenError("OLD and NEW name the toolkits, so --cuda-version and --cuda-home cannot apply.")
-    toolkit = next(filter(None, (source_if_needed(cuda_version, cuda_home, [toml]) for toml in tomls)), None)
+    toolkit = next(filter(None, (only_source(sources_if_needed(cuda_version, cuda_home, [t])) for t in tomls)), None)
     report = compare(old, new, None if file_decides else libraries, cache_dir, toolkit)
     if groups:
         kinds = {kind for group in ("libraries", *groups) for kind in GROUPS[group]}

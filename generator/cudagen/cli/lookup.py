@@ -5,7 +5,14 @@ import click
 
 from cudagen import progress
 from cudagen.analysis import lookup
-from cudagen.cli._options import cache_dir_option, is_typed, library_option, source_if_needed, source_options
+from cudagen.cli._options import (
+    cache_dir_option,
+    is_typed,
+    library_option,
+    only_source,
+    source_options,
+    sources_if_needed,
+)
 from cudagen.errors import CudagenError
 from cudagen.model.serialize import loads
 from cudagen.parse import load_api, parsed
@@ -21,8 +28,8 @@ from cudagen.toolkit import cached_releases, list_releases, newest_patches
 @cache_dir_option
 def command(
     name: str,
-    cuda_version: str | None,
-    cuda_home: Path | None,
+    cuda_version: tuple[str, ...],
+    cuda_home: tuple[Path, ...],
     libraries: tuple[str, ...],
     history: bool,
     cache_dir: Path,
@@ -38,7 +45,7 @@ def command(
             raise CudagenError("--history follows the releases on the package index, so --cuda-home cannot apply.")
         versions = list_releases(cache_dir, refresh=False)
         if cuda_version and is_typed("cuda_version"):  # up to that one
-            versions = versions[: versions.index(toolkit_for(cuda_version, [], cache_dir).version) + 1]
+            versions = versions[: versions.index(toolkit_for(cuda_version[-1], [], cache_dir).version) + 1]
         wanted = libraries_named(libraries)
         for library in wanted:
             if not library.needs_toolkit:
@@ -53,7 +60,9 @@ def command(
             ]
         click.echo("\n".join(lookup.history(name, releases)).rstrip())
         return
-    source = source_if_needed(cuda_version, cuda_home, libraries, otherwise=["latest", *cached_releases(cache_dir)][-1])
+    source = only_source(
+        sources_if_needed(cuda_version, cuda_home, libraries, ["latest", *cached_releases(cache_dir)][-1])
+    )
     selection = select(source, libraries, cache_dir)
     apis = [(each.library, load_api(each, cache_dir)) for each in selection.libraries]
     where = ", ".join(library.name for library, _ in apis)

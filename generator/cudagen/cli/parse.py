@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from cudagen.cli._options import cache_dir_option, library_option, source_if_needed, source_options
+from cudagen.cli._options import cache_dir_option, library_option, only_source, source_options, sources_if_needed
 from cudagen.errors import CudagenError
 from cudagen.files import write_atomic
 from cudagen.parse import parsed
@@ -18,12 +18,16 @@ from cudagen.spec import ALL
 )
 @cache_dir_option
 def command(
-    cuda_version: str | None, cuda_home: Path | None, libraries: tuple[str, ...], output: Path | None, cache_dir: Path
+    cuda_version: tuple[str, ...],
+    cuda_home: tuple[Path, ...],
+    libraries: tuple[str, ...],
+    output: Path | None,
+    cache_dir: Path,
 ) -> None:
     """Print one library's JSON model."""
     if len(set(libraries)) > 1 or ALL in libraries:
         raise CudagenError("A model holds one library. Name just one with --library.")
-    selection = select(source_if_needed(cuda_version, cuda_home, libraries), libraries, cache_dir)
+    selection = select(only_source(sources_if_needed(cuda_version, cuda_home, libraries)), libraries, cache_dir)
     text = parsed(selection.libraries[0], cache_dir).model
     if output is None:
         click.echo(text, nl=False)

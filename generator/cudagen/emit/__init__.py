@@ -1,7 +1,7 @@
 """A plan -> the text of every file of the package."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 
@@ -38,7 +38,7 @@ def emit_package(plan: Plan, located: Mapping[str, Located], version: str, relea
     files = _runtime(render)
     shared = (*_CORE_INTERFACE, "_kinds.h")
     extensions = {CORE: Compiled(None, ("_core.pyx", *shared))}
-    files["__init__.py"] = render("init.py", modules=plan.modules, version=version)
+    files["__init__.py"] = render("init.py", modules=plan.modules, version=version, hidden=_hidden_imports(texts))
     searched = [text for text in texts if not text.source.system]
     files["_libraries.py"] = render("libraries.py", texts=searched)
     files["_built_from.py"] = render("built_from.py", texts=searched)
@@ -59,6 +59,16 @@ def emit_package(plan: Plan, located: Mapping[str, Located], version: str, relea
     if plan.options.replaces_nvidias:
         files |= {f"_internal/{name}": text for name, text in _files_in(_RUNTIME / "package/_internal").items()}
     return Package(files, extensions)
+
+
+def _hidden_imports(texts: Sequence[ModuleText]) -> list[str]:
+    """What the compiled modules import."""
+    names = {CORE, "_elements", "_enums", "_errors", "_hints", "_libraries"}
+    for text in texts:
+        names.update(text.defining_lenders)
+        if text.module.library.style.structs == "records":
+            names.add("_records")
+    return sorted(names)
 
 
 def _files_in(folder: Traversable) -> dict[str, str]:

@@ -29,6 +29,7 @@ class Source:
     wheel: str | None = None  # a requirement
     many_versions: bool = False  # so an entry that these headers lack is no mistake
     system: bool = False  # only the system's loader finds it
+    version_function: str | None = None  # `int f(int *)`: the newest CUDA_VERSION that this machine can run
     remedy: str | None = None  # how to get it
     components: tuple[str, ...] = ()  # extras of cuda-toolkit; "crt|nvcc" is the first that a toolkit has
     binary_components: tuple[str, ...] = ()  # the first that a toolkit has holds `soname`

@@ -71,7 +71,7 @@ cdef PyObject *get_attribute(PyObject *owner, PyObject *name) except? NULL:
     if accessor == NULL:
         return PyObject_GenericGetAttr(owner, name)
     if HAS_GIL and <PyObject *>(<Struct>owner).views != <PyObject *>None:
-        view = items_of((<Struct>owner).views)[accessor.index]
+        view = item_at(<PyObject *>(<Struct>owner).views, accessor.index)
         if view != <PyObject *>None:
             return Py_NewRef(view)
     value = get_field(<Struct>owner, accessor)
@@ -284,76 +284,33 @@ cdef int set_bit_field(Struct owner, const Field *field, char *slot, value) exce
 @cython.final
 @cython.internal
 @cython.no_gc_clear
-cdef class Elements(list):
-    """An array field. Setting an element writes to the struct; its length cannot be changed from here."""
+cdef class ArrayField:
+    """Where the elements of an `Elements` lie."""
 
     cdef Struct owner
     cdef Type *element
     cdef char *data
-    cdef Py_ssize_t length
+    cdef size_t length
 
-    def __setitem__(self, key, value):
-        cdef char *slot
-        if isinstance(key, slice):
-            indices, values = range(self.length)[key], tuple(value)
-            if len(indices) != len(values):
-                refuse_change()
-            if values:
-                filled_list(self.element, values)  # so that a bad one fails before the first write
-        else:
-            indices, values = (range(self.length)[key],), (value,)
+    def check(self, tuple values not None):
         with cython.critical_section(lock):
-            for index, item in zip(indices, values):
-                slot = self.data + <size_t>index * self.element.size
-                assign(self.owner, self.element, slot, item)
-                PyObject_GetAttr(list, "__setitem__")(self, index, fetch(self.owner, self.element, slot))
+            filled_list(self.element, values)
 
-    def __delitem__(self, key):
-        refuse_change()
-
-    def __iadd__(self, other):
-        return [*self, *other]  # `s.field += more` then assigns it
-
-    def __imul__(self, times):
-        return [*self] * times
-
-    def __reduce__(self):
-        return list, ([*self],)
-
-    def append(self, *arguments, **keywords):
-        refuse_change()
-
-    def clear(self, *arguments, **keywords):
-        refuse_change()
-
-    def extend(self, *arguments, **keywords):
-        refuse_change()
-
-    def insert(self, *arguments, **keywords):
-        refuse_change()
-
-    def pop(self, *arguments, **keywords):
-        refuse_change()
-
-    def remove(self, *arguments, **keywords):
-        refuse_change()
-
-    def reverse(self, *arguments, **keywords):
-        refuse_change()
-
-    def sort(self, *arguments, **keywords):
-        refuse_change()
-
-
-cdef int refuse_change() except -1:
-    raise TypeError("this list shows a struct's field; assign a new list to the field instead")
+    def write(self, size_t index, value):
+        """The result is the element as it then reads."""
+        if index >= self.length:
+            raise IndexError(index)
+        cdef char *slot = self.data + index * self.element.size
+        with cython.critical_section(lock):
+            assign(self.owner, self.element, slot, value)
+            return fetch(self.owner, self.element, slot)
 
 
 cdef object elements_of(Struct owner, Type *element, char *data, size_t count):
     if element.flags & CG_MANY:
         return array_over(owner, element, data, count)
-    cdef Elements made = Elements.__new__(Elements)
-    made.owner, made.element, made.data, made.length = owner, element, data, count
-    for index in range(count):
-        PyList_Append(made, fetch(owner, element, data + index * element.size))
+    cdef ArrayField field = ArrayField.__new__(ArrayField)
+    field.owner, field.element, field.data, field.length = owner, element, data, count
+    made = Elements([fetch(owner, element, data + index * element.size) for index in range(count)])
+    made._field = field
     return made

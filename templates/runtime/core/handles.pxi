@@ -72,7 +72,7 @@ cdef class Handle:
         return f"<{name_of(self.type)} {hex(value) if self.type.flags & CG_OPAQUE else value}>"
 
     def __reduce__(self):
-        return type(self)._with_value, (int(self),), self.__getstate__()
+        return methodcaller("_with_value", int(self)), (type(self),), self.__getstate__()
 
     @classmethod
     def _with_value(cls, value):
@@ -139,7 +139,7 @@ cdef object create_handle(cls, arguments, PyObject *keywords):
 
 cdef object call_handle_class(cls, PyObject **arguments, size_t flagged_count, PyObject *names):
     cdef Type *type = type_of_class(cls, Handle)
-    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
+    cdef Py_ssize_t count = positional_count(flagged_count)
     if names == NULL and count <= 1:
         with cython.critical_section(lock):
             return new_handle(cls, type, handle_bits(type, <object>arguments[0]) if count else 0)

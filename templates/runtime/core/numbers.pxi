@@ -145,7 +145,7 @@ cdef int put_real(Type *type, value, void *destination) except -1:
 cdef int put_complex(Type *type, value, void *destination) except -1:
     if isinstance(value, str) or isinstance(adopted(value), Handle):
         reject(value, "a number")
-    number = complex(value)
+    cdef object number = complex(value)  # as a `complex`, Cython would read its struct
     write_real(destination, type.size // 2, number.real)
     return write_real(<char *>destination + type.size // 2, type.size // 2, number.imag)
 

@@ -42,13 +42,13 @@ cdef object take_filled(Call *call, int index, size_t size, void *pointer):
     """Room for `size` bytes: the caller's buffer, or else a new bytes object, which is returned."""
     if not is_given(call, index):
         made = PyBytes_FromStringAndSize(NULL, size)
-        write_pointer(pointer, memset(PyBytes_AS_STRING(made), 0, size) if size else allocate(call.scope, 1, 1, 1))
+        write_pointer(pointer, memset(bytes_in(made), 0, size) if size else allocate(call.scope, 1, 1, 1))
         return made
     given = <object>call.arguments[index]
     if isinstance(given, bytes):  # most programs pass `b" " * size`
         call.room[index] = len(<bytes>given)
         # CPython shares the objects of one byte or none among all their users.
-        write_pointer(pointer, PyBytes_AS_STRING(given) if len(<bytes>given) > 1 else allocate(call.scope, 1, 1, 1))
+        write_pointer(pointer, bytes_in(given) if len(<bytes>given) > 1 else allocate(call.scope, 1, 1, 1))
     else:
         take(call, index, &FILLED, pointer)
         if call.has_array:

@@ -101,7 +101,7 @@ cdef const char *text_in(Type *type, value, Scope *scope, size_t *room) except? 
     if isinstance(value, str):
         characters = PyUnicode_AsUTF8AndSize(value, &size)
     else:
-        characters, size = PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value)
+        characters, size = bytes_in(value), len(<bytes>value)
     room[0] = strlen(characters)
     # NULs at the end hide nothing, and the library pads its own answers with them.
     for position in range(<Py_ssize_t>room[0], size):
@@ -157,7 +157,7 @@ cdef inline void *plain_list_in(Type *element, items, Scope *scope, size_t *room
         return NULL
     cdef char *array = allocate(scope, count, element.size, element.alignment)
     for index in range(count):
-        if not put_quickly(element, items_of(items)[index], array + index * element.size):
+        if not put_quickly(element, item_at(<PyObject *>items, index), array + index * element.size):
             return NULL
     room[0] = count
     return array

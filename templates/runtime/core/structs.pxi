@@ -58,7 +58,7 @@ cdef class Struct:
             made = new_structs(cls, made.type, len(content) // made.type.size)
         if <size_t>len(content) != size_of_all(made):
             raise ValueError(f"{name_of(made.type)} has {made.type.size} bytes, not {len(content)}")
-        memcpy(made.data, PyBytes_AS_STRING(content), len(content))
+        memcpy(made.data, bytes_in(content), len(content))
         return made
 
     def __bytes__(self):
@@ -88,7 +88,7 @@ cdef class Struct:
     def __reduce__(self):
         if self.type.flags & CG_LOCAL:
             raise TypeError(f"cannot pickle {name_of(self.type)}: it holds pointers into this process")
-        return type(self).from_bytes, (bytes(self),), self.__getstate__()
+        return methodcaller("from_bytes", bytes(self)), (type(self),), self.__getstate__()
 
     def __repr__(self):
         cdef const Field *fields = <const Field *>self.type.rows
@@ -132,7 +132,7 @@ cdef Struct new_block(cls, Type *type, size_t count):
     cdef size_t size = sizeof(BlockHeader) + type.alignment + count * type.size
     made.type = type
     made.block = PyBytes_FromStringAndSize(NULL, size)
-    made.header = <BlockHeader *>memset(PyBytes_AS_STRING(made.block), 0, size)
+    made.header = <BlockHeader *>memset(bytes_in(made.block), 0, size)
     made.data = aligned(<char *>(made.header + 1), type.alignment)
     return made
 
@@ -192,7 +192,7 @@ cdef Type *struct_row(cls) except? NULL:
 cdef object call_struct_class(cls, PyObject **arguments, size_t flagged_count, PyObject *names):
     cdef Type *type = type_of_class(cls, Struct)
     cdef void *address = NULL
-    if PyVectorcall_NARGS(flagged_count):
+    if positional_count(flagged_count):
         raise TypeError(f"{name_of(type)}() takes keywords only")
     if names == NULL:
         return new_block(cls, type, 1)

@@ -92,7 +92,7 @@ cdef int put_bytes(Type *type, value, void *destination) except -1:
         raise ValueError(f"there is room for {room} bytes, not for {len(data)}")
     if len(data) < type.size and not type.flags & CG_TERMINATED:
         raise ValueError(f"expected exactly {type.size} bytes, not {len(data)}")
-    memcpy(memset(destination, 0, type.size), PyBytes_AS_STRING(data), len(data))
+    memcpy(memset(destination, 0, type.size), bytes_in(data), len(data))
     return 0
 
 

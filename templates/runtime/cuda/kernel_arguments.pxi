@@ -34,30 +34,30 @@ cdef inline uint32_t mark_of(const Type *type) noexcept:
 
 cdef inline void *plain_arguments_in(PyObject *values, Scope *scope, size_t *listed) noexcept:
     """The usual arguments, which need no Python code and no reference kept. NULL if there is any other."""
-    cdef PyObject **types = NULL
+    cdef PyObject *types = NULL
     cdef uint64_t address
     if class_at(values) == INT:
         return <void *><uintptr_t>address if small_int(values, &address) and address >= CG_FIRST_PAGE else NULL
     if not HAS_GIL or not is_sequence(values):
         return NULL
-    cdef PyObject **items = items_at(values)
     cdef size_t count = length_at(values)
-    if count == 2 and is_sequence(items[0]) and is_sequence(items[1]):
-        count = length_at(items[0])
-        if count != length_at(items[1]):
+    if count == 2 and is_sequence(item_at(values, 0)) and is_sequence(item_at(values, 1)):
+        values, types = item_at(values, 0), item_at(values, 1)
+        count = length_at(values)
+        if count != length_at(types):
             return NULL
-        items, types = items_at(items[0]), items_at(items[1])
     cdef uint64_t *words = <uint64_t *>aligned(scope.next, sizeof(uint64_t))
     cdef void **pointers = <void **>(words + count)
     cdef uint32_t *marks = <uint32_t *>(pointers + count)
     if not count or <char *>(marks + count) > scope.end:
         return NULL
     for index in range(count):
-        marks[index] = put_word(items[index], types[index] if types else <PyObject *>None, &words[index])
+        item = item_at(values, index)
+        marks[index] = put_word(item, item_at(types, index) if types else <PyObject *>None, &words[index])
         if not marks[index]:
-            if types or not put_tensor(items[index], &words[index]):
+            if types or not put_tensor(item, &words[index]):
                 return NULL
-            if items_at(values) != items or length_at(values) != count:  # its class has run code that changed the list
+            if length_at(values) != count:  # its class has run code that changed the list
                 return NULL
             marks[index] = sizeof(void *)
         pointers[index] = &words[index]
@@ -200,15 +200,13 @@ cdef void *kernel_arguments_in(Type *type, value, Scope *scope, size_t *listed) 
     cdef Argument *arguments = <Argument *>allocate(scope, count, sizeof(Argument), sizeof(uint64_t))
     cdef void **pointers = <void **>allocate(scope, count, sizeof(void *) + sizeof(uint32_t), sizeof(void *))
     cdef uint32_t *marks = <uint32_t *>(pointers + count)
-    cdef PyObject **items = items_of(values)
-    cdef PyObject **ctypes = NULL if types is None else items_of(types)
     cdef Packing packing = Packing(type.library, scope, False)
     try:
         for index in range(count):
-            if ctypes == NULL or ctypes[index] == <PyObject *>None:
-                pointers[index] = self_typed(&packing, <object>items[index], &arguments[index])
+            if types is None or types[index] is None:
+                pointers[index] = self_typed(&packing, values[index], &arguments[index])
             else:
-                pointers[index] = typed(&packing, <object>items[index], <object>ctypes[index], &arguments[index])
+                pointers[index] = typed(&packing, values[index], types[index], &arguments[index])
             marks[index] = arguments[index].mark
     except BaseException as problem:
         explain(problem, f"kernel argument {index}")

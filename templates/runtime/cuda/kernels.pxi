@@ -102,11 +102,11 @@ cdef str spoken(Kernel kernel):
 
 
 cdef inline const uint32_t *sizes_in(Kernel kernel) noexcept:
-    return <const uint32_t *>PyBytes_AS_STRING(kernel.sizes)
+    return <const uint32_t *>bytes_in(kernel.sizes)
 
 
 cdef inline size_t parameter_count(Kernel kernel) noexcept:
-    return PyBytes_GET_SIZE(kernel.sizes) // sizeof(uint32_t)
+    return len(kernel.sizes) // sizeof(uint32_t)
 
 
 cdef inline size_t first_misfit(void **arguments, size_t count, const uint32_t *sizes) noexcept:

@@ -5,7 +5,7 @@
 # asked while its context is known to live, since anyone may destroy either.
 
 cdef enum:
-    MOST_IN_BATCH = 64
+    MOST_IN_BATCH = 256
     MOST_UNMARKED = 1024  # in all batches; some may never get their event
     SMALL_BYTES = 1 << 16
     QUICK_NANOSECONDS = 50000

@@ -42,7 +42,8 @@ class CudaError(Exception):
         outputs: "tuple[Any, ...]" = (),
         detail: "Any" = None,
     ) -> None:
-        self.status: Any = int(status) if self._status_enum is None else unknown_member(self._status_enum, int(status))
+        code: Any = int(status) if self._status_enum is None else unknown_member(self._status_enum, int(status))
+        self.status = code
         self.detail = detail  # the whole status, where that is a struct
         for name in self._detail_fields:
             setattr(self, name, getattr(detail, name, None))

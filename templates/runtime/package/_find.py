@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ._errors import missing_library
@@ -42,17 +42,21 @@ class Search:
 
     def open(self) -> int:
         """The handle from dlopen."""
-        tried = [f"{folder} is gone. Build the package again to get it back." for folder in self._missing_folders()]
+        tried: list[str] = []
         for place, mode in self._candidates():
             try:
                 return self._open(place, mode)
             except OSError as error:
                 if not mode & os.RTLD_NOLOAD:
                     tried.append(str(error))
-        raise missing_library("\n  ".join([f"{self.soname} could not be loaded. {self.remedy} Tried:", *tried]))
+        raise missing_library("\n  ".join([f"{self.soname} could not be loaded. {self._advice()} Tried:", *tried]))
 
-    def _missing_folders(self) -> list[str]:
-        return [folder for folder in self.built_from if not Path(folder).is_dir()]
+    def _advice(self) -> str:
+        for folder in self.built_from:
+            if not Path(folder).is_dir():
+                cause = f"{folder} is gone, as when cudagen's cache is deleted or moved."
+                return f"{cause} Build the package again to get it back. Or else: {self.remedy}"
+        return self.remedy
 
     def _open(self, place: str, mode: int) -> int:
         if os.sep in place:
@@ -72,26 +76,45 @@ class Search:
 
     def _candidates(self) -> Candidates:
         yield self.soname, os.RTLD_NOW | os.RTLD_NOLOAD  # one copy is enough, if another package has loaded it
-        for folder in self.built_from:
-            yield from self._within(folder, ".")
-        nvidia = [f"nvidia/*/{subfolder}" for subfolder in _SUBFOLDERS[:3]] if self.major else []
-        for folder in sys.path or _PATH_AT_IMPORT:
-            yield from self._within(folder, *self.wheel_folders, *nvidia)
-        for root in filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX"))):
-            if Path(root, "conda-meta").is_dir():
-                yield from self._within(root, *_SUBFOLDERS)
+        yield from self._within([Path(folder) for folder in self.built_from])
+        yield from self._within(environment_folders(self.wheel_folders, has_nvidias=bool(self.major)))
         yield self.soname, os.RTLD_NOW
         if self.major:
-            for root in filter(None, (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"))):
-                yield from self._within(root, *_SUBFOLDERS)
-            yield from self._within("/usr/local", *(f"cuda*/{subfolder}" for subfolder in _SUBFOLDERS))
+            yield from self._within(toolkit_folders())
 
-    def _within(self, root: str, *folders: str) -> Candidates:
+    def _within(self, folders: list[Path]) -> Candidates:
         names = [self.soname]
         if self.banner:  # the wheels of CUDA 11 and 12 name libNVVM without a version
             names.append(self.soname.partition(".so")[0] + ".so")
-        for pattern in (f"{folder}/{name}" for folder in folders for name in names):
-            yield from ((str(path.absolute()), os.RTLD_NOW) for path in sorted(Path(root).glob(pattern)))
+        return ((path, os.RTLD_NOW) for path in files_in(folders, names))
+
+
+def environment_folders(wheel_folders: tuple[str, ...] = (), has_nvidias: bool = True) -> list[Path]:
+    """Where pip and conda put libraries."""
+    nvidias = [f"nvidia/*/{subfolder}" for subfolder in _SUBFOLDERS[:3]] if has_nvidias else []
+    roots = filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX")))
+    condas = [root for root in roots if Path(root, "conda-meta").is_dir()]
+    return _matching(sys.path or _PATH_AT_IMPORT, [*wheel_folders, *nvidias]) + _matching(condas, _SUBFOLDERS)
+
+
+def system_folders() -> list[Path]:
+    """Where the system's loader is likely to look."""
+    named = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    return [*map(Path, named), *_matching(["/usr"], ["lib64", "lib/*-linux-gnu"])]
+
+
+def toolkit_folders() -> list[Path]:
+    homes = filter(None, (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")))
+    return _matching(homes, _SUBFOLDERS) + _matching(["/usr/local"], [f"cuda*/{each}" for each in _SUBFOLDERS])
+
+
+def files_in(folders: list[Path], names: list[str]) -> Iterator[str]:
+    paths = (str((folder / name).absolute()) for folder in folders for name in names)
+    return filter(os.path.exists, paths)
+
+
+def _matching(roots: Iterable[str], patterns: Sequence[str]) -> list[Path]:
+    return [path for root in roots for pattern in patterns for path in sorted(Path(root).glob(pattern))]
 
 
 def _contains(path: str, banner: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Protocol, Self, SupportsIndex, TypeAl
 
 from typing_extensions import Buffer, disjoint_base
 
-class _Enum(enum.IntEnum):
+class _Enum(enum.IntEnum):  # type: ignore[misc]
     # Unlike int's, so that a member is not a _PlainInt.
     @property
     def imag(self) -> int: ...  # type: ignore[override]

@@ -67,6 +67,7 @@ def test_a_captured_host_function_lasts_as_long_as_its_graph(driver, fake, user_
     function = Recorder(calls)
     reference = weakref.ref(function)
     with (
+        fake.on("cuStreamIsCapturing", lambda stream, status: status.__setitem__(0, 1)),
         fake.on("cuStreamGetCaptureInfo", capturing),
         fake.on("cuLaunchHostFunc", lambda s, fn, data: queued.append(lambda: fn(data))),
     ):

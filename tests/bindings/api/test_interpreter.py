@@ -151,7 +151,7 @@ def test_a_class_that_has_no_module(driver, fake):
     """As one has that is made by code which `exec` runs."""
     namespace = {"ctypes": ctypes}
     exec("buffer = (ctypes.c_char * 12347)()", namespace)
-    assert not hasattr(type(namespace["buffer"]), "__module__")
+    assert sys.version_info >= (3, 14) or not hasattr(type(namespace["buffer"]), "__module__")
     assert driver.cuMemcpyDtoH(namespace["buffer"], ADDRESS, 12347) == (0,)
 
 

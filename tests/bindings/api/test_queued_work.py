@@ -179,7 +179,7 @@ def test_little_is_held_when_another_package_synchronises(streams, driver, fake)
     ):
         for number in range(20000):
             references.append(queue(driver, STREAM + (number * 16 if streams == "new ones" else 0)))
-    assert sum(reference() is not None for reference in references) <= (64 if streams == "one" else 1100)
+    assert sum(reference() is not None for reference in references) <= (256 if streams == "one" else 1100)
     driver.cuCtxSynchronize()
     assert is_gone(*references)
 

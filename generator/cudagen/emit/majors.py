@@ -1,0 +1,32 @@
+"""The files that pick one of a package's major versions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from cudagen.emit.rendering import Renderer
+from cudagen.spec import Library, library_names, load_library
+
+
+def emit_choosers(package: str, libraries: Mapping[int, Sequence[Library]]) -> dict[str, str]:
+    """`libraries` has those of each major version, the oldest first."""
+    render, majors = Renderer(package, ""), list(libraries)
+    nvidias = [load_library(name) for name in library_names()]
+    files = {"__init__.py": render("majors/init.py", majors=majors), "py.typed": ""}
+    files["_major.py"] = render(
+        "majors/major.py",
+        majors=majors,
+        own={major: _telling(libraries[major], major, majors) for major in majors},
+        every={major: _telling([*libraries[major], *nvidias], major, majors) for major in majors},
+        driver=next(library.source for library in nvidias if library.source.version_function),
+    )
+    modules = {major: ["utils", *(library.name for library in libraries[major])] for major in majors}
+    for name in sorted({name for names in modules.values() for name in names}):
+        having = [major for major in majors if name in modules[major]]
+        files[f"{name}.py"] = render("majors/module.py", name=name, majors=majors, having=having)
+        files[f"{name}.pyi"] = render("majors/module.pyi", name=name, newest=having[-1])
+    return files
+
+
+def _telling(libraries: Iterable[Library], major: int, majors: Sequence[int]) -> list[str]:
+    """The sonames that only this major version has."""
+    sonames = {each.soname_for(major): [each.soname_for(other) for other in majors] for each in libraries}
+    return [soname for soname, of_each in sonames.items() if of_each.count(soname) == 1]
