@@ -52,6 +52,15 @@ def time_builds() -> dict[str, tuple[float, float, float, float]]:
     return rows
 
 
+def time_two_majors() -> tuple[float, float]:
+    """The seconds and megabytes of a wheel like that of examples/acme."""
+    toolkit("12.9", "nvrtc")
+    choices = ["--cuda-version=12.9", "--cuda-version=13.1", "--library=driver", "--library=nvrtc", "--abi3", "--wheel"]
+    with cache_of_headers() as cache:
+        seconds, _ = run([*CUDAGEN, "build", *choices, f"--cache-dir={cache}", f"--out={cache}/out"])
+        return seconds, next(cache.glob("out/*.whl")).stat().st_size / 1e6
+
+
 def time_parses(rounds: int) -> dict[str, float]:
     """Seconds for a whole process that reads cuda.h."""
     header, samples = toolkit("13.1").find_header("cuda.h"), {"cudagen": [], "plain pyclibrary": []}

@@ -16,7 +16,7 @@ from support.fake_build import build_fake, entries
 from support.peer import VERSIONS, peer
 from support.toolkits import model, toolkit
 
-OURS, PUBLIC, CONTROL, C = "cudagen", "public API only", "control", "C"
+OURS, PUBLIC, ABI3, CONTROL, C = "cudagen", "public API", "abi3", "control", "C"
 PEERS = list(VERSIONS.values())
 IMPORT = """
 import time
@@ -33,6 +33,7 @@ def contenders() -> dict[str, tuple[Path, str]]:
     with patch.dict(os.environ, CFLAGS="-DCUDAGEN_PUBLIC_API"):
         public = built("13.1", ("driver",), "public")
     ours = {OURS: (built("13.1", ("driver",)), "cudabind"), PUBLIC: (public, "public")}
+    ours[ABI3] = built("13.1", ("driver",), abi3=True), "cudabind"
     return {**ours, **peers, CONTROL: peers[PEERS[-1]]}
 
 

@@ -30,7 +30,7 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def show_calls(chart: Path | None) -> None:
     times = calls.time_calls(rounds=60)
     pairs = {title: (row[calls.OURS], min(row[version] for version in calls.PEERS)) for title, row in times.items()}
-    columns = (calls.C, calls.OURS, calls.PUBLIC, *calls.PEERS)
+    columns = (calls.C, calls.OURS, calls.PUBLIC, calls.ABI3, *calls.PEERS)
     table(
         ("ns per call", *columns, "speed-up"),
         (
@@ -38,12 +38,15 @@ def show_calls(chart: Path | None) -> None:
             for title, (ours, theirs) in pairs.items()
         ),
     )
-    ratios = [theirs / ours for ours, theirs in pairs.values()]
+    rows = []
+    for build in (calls.OURS, calls.PUBLIC, calls.ABI3):
+        ratios = {title: theirs / times[title][build] for title, (_, theirs) in pairs.items()}
+        launches = statistics.geometric_mean(ratio for title, ratio in ratios.items() if title.startswith("cuLaunch"))
+        others = [ratio for title, ratio in ratios.items() if not title.startswith("cuLaunch")]
+        figures = (statistics.geometric_mean([launches, *others]), launches, min(ratios.values()))
+        rows.append((build, *(f"{figure:.2f}" for figure in figures)))
+    table(("speed-up", "geometric mean, launches as one row", "launches alone", "least"), rows)
     control = [row[calls.CONTROL] / row[calls.PEERS[-1]] for row in times.values()]
-    others = [ratio for title, ratio in zip(pairs, ratios, strict=True) if not title.startswith("cuLaunch")]
-    launches = statistics.geometric_mean(ratio for ratio in ratios if ratio not in others)
-    print(f"Geometric mean, with the launches as one row: {statistics.geometric_mean([launches, *others]):.2f}.")
-    print(f"The launches alone: {launches:.2f}. The least: {min(ratios):.2f}.")
     print(
         f"The peer against itself: {statistics.geometric_mean(control):.2f} "
         f"({min(control):.2f} to {max(control):.2f}).\n"
@@ -69,6 +72,8 @@ def show_build() -> None:
             for name, (cold, memory, again, size) in building.time_builds().items()
         ),
     )
+    seconds, size = building.time_two_majors()
+    print(f"A wheel of driver and nvrtc, for CUDA 12.9 and 13.1 with abi3: {seconds:.0f} s, {size:.2f} MB.\n")
     sizes = (
         (version, sum(so.stat().st_size for so in peer(release).rglob("*driver.*.so")))
         for release, version in VERSIONS.items()

@@ -17,25 +17,24 @@ jobs:
       contents: write # to push the branch
       pull-requests: write
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install .
       - run: cudagen sync --library all --out generated --record .github/cudagen-sync.json > "$RUNNER_TEMP/changes.md"
-      # One release may fail while others succeed, so these two run either way.
-      - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+      # One release may fail while others succeed, so these two run either way. With nothing new there is no wheel.
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() && hashFiles('generated/*/*.whl') != '' }}
         with:
           name: wheels
           path: |
             generated/*/*.whl
             generated/*/changes-in-*.md
             ${{ runner.temp }}/changes.md
-          if-no-files-found: ignore
-      - uses: peter-evans/create-pull-request@v7
+      - uses: peter-evans/create-pull-request@v8
         if: ${{ !cancelled() }}
         with:
           add-paths: .github/cudagen-sync.json

@@ -148,5 +148,6 @@ def test_the_stubs_pass_strict_checkers_within_a_users_package(choices, run, tmp
     run("cudagen", "generate", "--package", "acme._cuda", *choices.split(), "--out", ".", cwd=tmp_path)
     (tmp_path / outermost / "__init__.py").touch()
     run("mypy", "--strict", outermost, cwd=tmp_path)
+    (tmp_path / "pyrightconfig.json").write_text('{"typeCheckingMode": "strict"}')
     report = json.loads(run("pyright", "--outputjson", "--pythonpath", sys.executable, outermost, cwd=tmp_path))
     assert report["generalDiagnostics"] == [] and report["summary"]["filesAnalyzed"] > 10

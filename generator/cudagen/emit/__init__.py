@@ -7,7 +7,7 @@ from importlib.resources.abc import Traversable
 
 from cudagen.emit.kinds import Flag, Kind
 from cudagen.emit.module import ModuleText
-from cudagen.emit.rendering import TEMPLATES, Renderer
+from cudagen.emit.rendering import TEMPLATES, Renderer, marked_for_pyright
 from cudagen.plan import Plan
 from cudagen.plan.wrappers import MAX_ARGUMENTS
 from cudagen.toolkit import Located
@@ -58,7 +58,7 @@ def emit_package(plan: Plan, located: Mapping[str, Located], version: str, relea
             files[f"_internal/{name}.py"] = render("symbols.py", **context)
     if plan.options.replaces_nvidias:
         files |= {f"_internal/{name}": text for name, text in _files_in(_RUNTIME / "package/_internal").items()}
-    return Package(files, extensions)
+    return Package(marked_for_pyright(files), extensions)
 
 
 def _hidden_imports(texts: Sequence[ModuleText]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from cudagen.emit.rendering import Renderer
+from cudagen.emit.rendering import Renderer, marked_for_pyright
 from cudagen.spec import Library, library_names, load_library
 
 
@@ -23,7 +23,7 @@ def emit_choosers(package: str, libraries: Mapping[int, Sequence[Library]]) -> d
         having = [major for major in majors if name in modules[major]]
         files[f"{name}.py"] = render("majors/module.py", name=name, majors=majors, having=having)
         files[f"{name}.pyi"] = render("majors/module.pyi", name=name, newest=having[-1])
-    return files
+    return marked_for_pyright(files)
 
 
 def _telling(libraries: Iterable[Library], major: int, majors: Sequence[int]) -> list[str]:

@@ -7,6 +7,12 @@ import jinja2
 from cudagen.emit import annotations, docs, quoting, report
 
 TEMPLATES = files("cudagen") / "templates"
+# A project's strict mode would object to the private names that the files share, and compiled modules have no source.
+_FOR_PYRIGHT = "# pyright: standard, reportMissingModuleSource=false\n"
+
+
+def marked_for_pyright(files: dict[str, str]) -> dict[str, str]:
+    return {name: _FOR_PYRIGHT + text if name.endswith((".py", ".pyi")) else text for name, text in files.items()}
 
 
 class Renderer:

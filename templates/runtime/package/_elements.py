@@ -35,4 +35,5 @@ class Elements(list["Any"]):
     def _refuse(self, *arguments: "Any", **keywords: "Any") -> "NoReturn":
         raise TypeError("this list shows a struct's field; assign a new list to the field instead")
 
-    __delitem__ = append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+    _refuser: "Any" = _refuse
+    __delitem__ = append = clear = extend = insert = pop = remove = reverse = sort = _refuser
