@@ -1,6 +1,9 @@
+import json
+
 import pytest
 from support.builds import cudagen
 from support.peer import installed
+from support.toolkits import ROOT
 
 WRONG_ENUM = "CUfunction_attribute has no member CU_FUNC_CACHE_PREFER_SHARED; it belongs to CUfunc_cache"
 
@@ -61,9 +64,10 @@ def shadowed(driver):
 
 def test_a_file_that_does_not_parse_does_not_stop_the_rest(tmp_path):
     result = check(tmp_path, a="def (", b=b"# coding: latin-1\n# \xe9\nfrom cudabind.driver import cuFoo")
+    assert "Could not read: a.py." in result.stderr
     assert result.returncode == 1 and [line.split(": ")[:2] for line in result.stdout.splitlines()] == [
         ["a.py:1:5", "not checked"],
-        ["b.py:3:29", "driver has no cuFoo in CUDA 13.1"],
+        ["b.py:3:29", "driver has no cuFoo in CUDA 13.1."],
     ]
 
 
@@ -83,3 +87,108 @@ def test_the_bug_that_shipped_in_numba_cuda_is_found():
     assert sum("it belongs to CUfunc_cache" in line for line in lines) == 4 and any(
         line.endswith(WRONG_ENUM) for line in lines
     )
+
+
+def test_an_import_is_not_taken_for_a_file_of_the_same_name(tmp_path):
+    (tmp_path / "mylib").mkdir()
+    (tmp_path / "mylib/torch.py").write_text(
+        "import torch\nfrom cuda.bindings import driver as cuda\ntorch.cuda.current_stream()"
+    )
+    assert check(tmp_path, a="import torch\ntorch.cuda.current_stream()").stdout == ""
+
+
+def test_a_package_of_the_users_by_relative_import_by_major_and_raising(tmp_path):
+    (tmp_path / "pyproject.toml").write_text((ROOT / "examples/acme/pyproject.toml").read_text())
+    (tmp_path / "acme").mkdir()
+    (tmp_path / "acme/__init__.py").write_text(
+        "from ._cuda import driver\n"
+        "from ._cuda.cu12 import driver as old\n"
+        "free, total = driver.cuMemGetInfo()\n"
+        "status, free, total = driver.cuMemGetInfo()\n"
+        "old.cuCtxCreate(0, 0)\n"
+    )
+    assert [line.split(": ")[0] for line in cudagen("check", ".", cwd=tmp_path).stdout.splitlines()] == [
+        "acme/__init__.py:4:1"
+    ]
+
+
+def test_a_library_of_the_users_needs_no_toolkit(tmp_path):
+    result = check(
+        tmp_path, "--library", ROOT / "examples/zlib/zlib.toml", a="from cudabind import zlib\nzlib.compressBound()"
+    )
+    assert result.stdout == "a.py:2:1: compressBound gets 0 arguments, but takes 1. Write compressBound(sourceLen).\n"
+
+
+def test_notebooks(tmp_path):
+    cells = [
+        ("markdown", "driver.cuNothing"),
+        ("code", "%pip install x\n!ls \\\n  -l\nfrom cuda.bindings import driver\ndriver?"),
+        ("code", "%%bash\nls ("),
+        ("code", "def ("),
+        ("code", ["%%time\n", "x = (7\n", "  % 2)\n", "driver.cuCtxCreate(0, 0)"]),
+    ]
+    notebook = {"cells": [{"cell_type": kind, "source": source} for kind, source in cells], "nbformat": 4}
+    (tmp_path / "a.ipynb").write_text("\ufeff" + json.dumps(notebook))
+    (tmp_path / "b.ipynb").write_text("[]")
+    assert [line.split(": ")[:2] for line in check(tmp_path).stdout.splitlines()] == [
+        ["a.ipynb:cell 4:1:5", "not checked"],
+        ["a.ipynb:cell 5:4:1", "cuCtxCreate gets 2 arguments, but takes 3 in CUDA 13.1. It changed in 13.0, from cuCtxCreate(flags, dev). Write cuCtxCreate(ctxCreateParams, flags, dev)."],
+        ["b.ipynb:1:1", "not checked"],
+    ]  # fmt: skip
+
+
+def test_cython(tmp_path):
+    (tmp_path / "a.pxd").write_text(
+        "from cuda.bindings cimport cydriver\nfrom cuda.bindings.cyruntime cimport (\n    cudaFree,\n    cudaThreadExit as leave,\n)\n"
+    )
+    (tmp_path / "a.pyx").write_text(
+        "from cuda cimport ccudart\n"
+        "cdef cydriver.CUstream stream  # cydriver.cuGone\n"
+        "cdef int f() nogil:\n"
+        "    IF CUDA_MAJOR >= 13:\n"
+        "        cydriver.cuInit(cydriver.CUresult.CUDA_SUCCESS)\n"
+        "    ELSE:\n"
+        "        cydriver.cuCtxCreate_v3()\n"
+        "    return cydriver.cuMemAdvise_v2('cydriver.cuGone')\n"
+    )
+    lines = check(tmp_path).stdout.splitlines()
+    assert [line.split(": ")[0] for line in lines] == ["a.pxd:4:5", "a.pyx:1:19", "a.pyx:8:21"]
+    assert lines[0].endswith(
+        "cyruntime has no cudaThreadExit in CUDA 13.1. It was removed in 13.0. Use cudaDeviceReset."
+    )
+
+
+def test_as_a_gate(tmp_path):
+    source = "from cudabind import driver\ndriver.cuCtxCreate(\n    0, 0\n)  # cudagen: ignore\ndriver.cuCtxCreate_v3\n"
+    (tmp_path / "old").mkdir()
+    for name in ("old/a.py", "x_pb2.py", "a,%.py"):
+        (tmp_path / name).write_text(source)
+    arguments = ["--cuda-version", "13.1", "--exclude", "old/", "--exclude", "*_pb2.py", "--format"]
+    report = json.loads(check(tmp_path, *arguments, "json").stdout)
+    assert report["summary"] == {"files": 1, "resolved": 2, "guarded": 0, "ignored": 1, "unread": []}
+    assert [(f["file"], f["line"], f["rule"], f["releases"]) for f in report["findings"]] == [
+        ("a,%.py", 5, "name", ["13.1"])
+    ]
+    result = check(tmp_path, *arguments, "github")
+    assert result.returncode == 1 and result.stdout.startswith(
+        "::error file=a%2C%25.py,line=5,col=8,title=cudagen::driver"
+    )
+
+
+def test_resolving_nothing_is_said(tmp_path):
+    result = check(tmp_path, a="from acme._cuda import driver\ndriver.cuGone")
+    assert result.returncode == 0 and "No use of the bindings was found" in result.stderr
+
+
+def test_with_no_network_the_release_is_as_exact_as_the_cache(index, offline, tmp_path):
+    for version, members in (("13.0.0", "RED, BLUE"), ("13.1.0", "RED"), ("13.2.0", "RED")):
+        index.add(version, members)
+    enum = "from cudabind import driver\ndriver.CUcolour.BLUE"
+    (tmp_path / "a.py").write_text(enum)
+
+    def run(*arguments, env):
+        return cudagen(*arguments, cwd=tmp_path, cache_dir=tmp_path / "cache", env=env).stdout
+
+    run("parse", "--cuda-version", "13.0", env=index.env), run("parse", "--cuda-version", "13.2", env=index.env)
+    assert "It was removed after 13.0." in run("check", ".", "--cuda-version", "13.2", env=offline)
+    assert "It was removed in 13.1." in run("check", ".", "--cuda-version", "13.2", env=index.env)

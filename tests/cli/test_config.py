@@ -20,7 +20,7 @@ def test_options_come_from_the_nearest_pyproject_and_the_command_line_wins(save,
     ("text", "message"),
     [
         ('[tool.cudagen]\npackge = "a"', "no key 'packge'. Did you mean 'package'?"),
-        ("[tool.cudagen]\ncuda-version = 13.10", "Write one quoted string"),
+        ("[tool.cudagen]\ncuda-version = 13.10", "Write a quoted string"),
         ('[tool.cudagen]\nerrors = "ignore"', "'ignore' is not one of"),
         ("[tool.cudagen.diff]\nwheel = true", "[tool.cudagen.diff] has no key 'wheel'"),
         ("[tool.cudagen", "not valid TOML"),

@@ -1,10 +1,14 @@
 import json
+import re
 from collections import Counter
 
 import pytest
 from cudagen.analysis.diff import diff
+from cudagen.analysis.sides import compare
+from cudagen.model.serialize import dumps
+from cudagen.spec import load_library
 from support.builds import cudagen
-from support.toolkits import model, write_toolkit
+from support.toolkits import CACHE, model, write_toolkit
 
 
 def changes(*arguments):
@@ -56,6 +60,8 @@ def test_12_9_to_13_0():
         ("struct S { int a; };", "struct S { int a, b; };", ["S size breaking", "S.b added added"]),
         ("typedef int T; void f(int x);", "typedef int T; void f(T x);", ["f signature compatible"]),
         ("typedef int T; void f(T);", "typedef long T; void f(T);", ["f signature breaking", "T type breaking"]),
+        ("void f(const char *a, const char *b);", "void f(const char *b, const char *a);", ["f signature breaking"]),
+        ("enum E { A };\n#define B 0", "enum E { A, B };", ["B renumbered breaking"]),
         ("void f(void);", "#define f f_v2\nvoid f(void);", ["f symbol compatible"]),
         ("void f(void);", "__attribute__((deprecated)) void f(void);", ["f deprecated compatible"]),
         ("void f(void);\n#define N 1", "#define N 2", ["f removed breaking", "N value breaking"]),
@@ -66,6 +72,53 @@ def test_each_kind_of_change(old, new, expected, tmp_path):
     assert [f"{change.name} {change.change} {change.severity}" for change in found] == expected
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "breaks"),
+    [
+        ("enum E { A, B };", "enum E { A, B = 5 };", "binary"),
+        ("enum E { A, B };", "enum E { A };", "source"),
+        ("struct S { int a, b; };", "struct S { int b, a, c; };", "binary"),
+        ("struct S { int a, b; };", "struct S { int a; };", "source"),
+        ("struct S { int a; };", "struct S { long a; };", "binary"),
+        ("struct T { int x; }; struct S { int a; };", "struct T { int x; }; struct S { struct T a; };", "source"),
+        ("void f(int x);", "void f(long x);", "binary"),
+        ("void f(int x);", "void f(int y);", "source"),
+        ("void f(int x);", "void f(int x, int y);", "source"),
+        ("void f(int x);", "void f(const char *x);", "source"),
+        ("void f(int x);", "int f(int x);", "source"),
+        ("#define N 1", "#define N 2", "binary"),
+        ("#define N 1", "", "source"),
+    ],
+)
+def test_what_a_change_breaks(old, new, breaks, tmp_path):
+    report = compare(write_toolkit(tmp_path / "old", old), write_toolkit(tmp_path / "new", new), None, CACHE)
+    found = {change.breaks for change in report.changes}
+    assert breaks in found and ("source" in found) == (breaks == "source")
+
+
+def test_structs_that_only_grow_break_no_source():
+    statuses = [cudagen("diff", "13.3", "13.4", "--fail-on", kind).returncode for kind in ("source", "breaking")]
+    assert statuses == [0, 1]
+
+
+def test_the_report_of_a_new_major_version_is_short_and_leads_with_source():
+    result = cudagen("diff", "12.9", "13.0", "--library", "all", "--format", "markdown", "--fail-on", "source")
+    lines = result.stdout.splitlines()
+    source = lines[lines.index("## Breaks Python source") : lines.index("## Needs only a rebuild")]
+    assert result.returncode == 1 and len(lines) < 250 and lines.index("## Breaks Python source") < 6
+    assert "  - was `cuCtxCreate(flags: int, dev: CUdevice) -> tuple[CUresult, CUcontext]`" in source
+    assert any(line.startswith("- `cudaDeviceProp`: removed `clockRate` (use ") for line in source)
+    assert sum("fields moved" in line for line in lines) == 1 and result.stdout.count("_ERROR_NULL_INPUT") == 1
+
+
+def test_each_stated_replacement_is_for_a_name_that_went_and_is_one_that_stays():
+    for library in ("driver", "nvrtc", "runtime"):
+        old, new = (set(re.findall(r"\w+", dumps(model(release, library)))) for release in ("12.9", "13.1"))
+        gone = {change.name for change in diff(model("12.9", library), model("13.1", library))}
+        for name, advice in load_library(library).replaced.items():
+            assert name in gone and name.rpartition(".")[2] in old and set(re.findall(r"\w+", advice)) - new <= {"with"}
+
+
 def test_sides_formats_and_statuses(tmp_path):
     old, new = (
         write_toolkit(tmp_path / "old", "enum E { A };"),
@@ -73,9 +126,9 @@ def test_sides_formats_and_statuses(tmp_path):
     )
     cudagen("parse", "--cuda-home", old, "-o", tmp_path / "old.json")
     assert changes(tmp_path / "old.json", new) == changes(old, new) != []
-    assert "  E\n    + B" in cudagen("diff", old, new).stdout
+    assert "  + E: added B = 1" in cudagen("diff", old, new).stdout
     markdown = cudagen("diff", old, new, "--format", "markdown").stdout
-    assert "### `E`\n\n- `B`" in markdown and "``" in markdown
+    assert "- `E`: added `B = 1`" in markdown and "``" in markdown
     runs = [
         (old, new),
         (old, new, "--fail-on", "breaking"),

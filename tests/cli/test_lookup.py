@@ -23,6 +23,35 @@ def test_a_function_in_c_and_in_python():
     assert "Python: driver.cuMemAlloc(bytesize: int) -> tuple[CUresult, CUdeviceptr]" in output
 
 
+def test_every_library_is_searched_by_a_status_or_by_words():
+    assert [line for line in lookup("719").stdout.splitlines() if line[:1].isalpha()] == [
+        "CUresult.CUDA_ERROR_LAUNCH_FAILED = 719  (driver)",
+        "cudaError_t.cudaErrorLaunchFailure = 719  (runtime)",
+    ]
+    output = lookup("max shared memory").stdout
+    assert "MAX_SHARED_MEMORY_PER_BLOCK = 8  (driver)" in output and "MaxSharedMemoryPerBlock = 8  (runtime)" in output
+    assert lookup("memory", "max", "shared").stdout.count("\n") == output.count("\n")
+    assert "nvml.device_get_name(" in lookup("device_get_name").stdout
+    assert "(driver)" not in lookup("719", "--library", "runtime").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "told"),
+    [
+        ("clockRate", "Removed in 13.0. Use cudaDeviceGetAttribute with cudaDevAttrClockRate."),
+        ("cuCtxCreate_v3", "Removed in 13.0. Use cuCtxCreate."),
+        ("cudaSetDoubleForHost", "Removed in 13.0. Nothing is known to replace it."),
+    ],
+)
+def test_a_name_that_was_removed(name, told):
+    result = lookup(name)
+    assert (
+        result.returncode == 0
+        and name in result.stdout.splitlines()[0]
+        and result.stdout.splitlines()[1].strip() == told
+    )
+
+
 def test_no_match():
     result = lookup("cuMemAlocHost")
     assert result.returncode == 2 and "Did you mean cuMemAllocHost" in result.stderr

@@ -151,3 +151,16 @@ def test_the_stubs_pass_strict_checkers_within_a_users_package(choices, run, tmp
     (tmp_path / "pyrightconfig.json").write_text('{"typeCheckingMode": "strict"}')
     report = json.loads(run("pyright", "--outputjson", "--pythonpath", sys.executable, outermost, cwd=tmp_path))
     assert report["generalDiagnostics"] == [] and report["summary"]["filesAnalyzed"] > 10
+
+
+def test_the_pre_commit_hook(run, tmp_path):
+    (tmp_path / "a.py").write_text("from cuda.bindings import driver\ndriver.cuCtxCreate(0, 0)\n")
+    (tmp_path / "pyproject.toml").write_text('[tool.cudagen.check]\ncuda-version = "13.1"\n')
+    ours = [".pre-commit-hooks.yaml", "pyproject.toml", "README.md", "generator", "templates"]
+    (tmp_path / "hook").mkdir()
+    run("cp", "-a", *ours, tmp_path / "hook", cwd=ROOT)
+    commit = "git init -q && git add . && git -c user.name=test -c user.email=test@example.org commit -qm test"
+    run("sh", "-c", commit, cwd=tmp_path / "hook"), run("git", "init", cwd=tmp_path)
+    command = "! pre-commit try-repo hook cudagen-check --files a.py"
+    output = run("sh", "-c", command, cwd=tmp_path, PRE_COMMIT_HOME=str(tmp_path / "home"))
+    assert "a.py:2:1: cuCtxCreate gets 2 arguments" in output

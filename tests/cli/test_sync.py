@@ -36,7 +36,7 @@ def test_each_new_release_is_built_compared_and_recorded(index, run, tmp_path):
     assert result.returncode == 2 and "13.10.0 failed" in result.stderr and "cuda.h:3" in result.stdout
     assert recorded(tmp_path) == ["13.9.0", "13.11.0"]
     changes = (tmp_path / "generated/13.11/changes-in-13.11.0.md").read_text()
-    assert changes.startswith("# CUDA 13.9 to 13.11") and "`GREEN`" in changes and changes in result.stdout
+    assert changes.startswith("# CUDA 13.9 to 13.11") and "`GREEN = 1`" in changes and changes in result.stdout
     assert len(list(tmp_path.glob("generated/13.11/cudabind-13.11.0-*.whl"))) == 1
 
 

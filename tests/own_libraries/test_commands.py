@@ -97,7 +97,7 @@ def test_parse_and_diff(tmp_path):
     (tmp_path / "old.json").write_text(json.dumps(model))
     for before in (old, tmp_path / "old.json"):
         result = cudagen("diff", before, new, "--fail-on", "breaking")
-        assert result.returncode == 1 and "int height" in result.stdout and "CUDA" not in result.stdout
+        assert result.returncode == 1 and "height: int" in result.stdout and "CUDA" not in result.stdout
     assert cudagen("diff", old, old, "--fail-on", "any").returncode == 0
     assert "paint is in no toolkit" in cudagen("diff", "12.9", "13.1", "--library", old).stderr
 

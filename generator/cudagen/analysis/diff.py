@@ -48,6 +48,10 @@ class Change:
     owner: str | None = None  # the enum or struct
     note: str = ""
     library: str = ""
+    breaks: Literal["source", "binary"] | None = None  # Python source, or only what is compiled
+    successor: str | None = None  # of what is removed
+    python_old: str | None = None  # a function's signature
+    python_new: str | None = None
 
 
 def diff(old: Api, new: Api) -> list[Change]:
@@ -58,7 +62,23 @@ def diff(old: Api, new: Api) -> list[Change]:
         *_constants(old, new),
         *_typedefs(old, new),
     )
-    return [replace(change, library=new.library) for change in changes]
+    return [replace(change, library=new.library) for change in _joined(changes)]
+
+
+def _joined(changes: Sequence[Change]) -> Iterator[Change]:
+    """A macro that has become an enumerator, or the reverse, is one change."""
+    values = [change for change in changes if change.kind in ("enumerator", "constant")]
+    gone, come = ({c.name: c for c in values if c.change == what} for what in ("removed", "added"))
+    both = {name for name in gone.keys() & come.keys() if gone[name].kind != come[name].kind}
+    for change in changes:
+        if change.name not in both:
+            yield change
+        elif change is come[change.name]:
+            before = gone[change.name]
+            note = "it was a macro" if before.kind == "constant" else f"it was a member of {before.owner}"
+            what = "redeclared" if before.old == change.new else "renumbered"
+            severity: Severity = "compatible" if before.old == change.new else "breaking"
+            yield replace(change, change=what, severity=severity, old=before.old, note=note)
 
 
 def _enums(old: Api, new: Api) -> Iterator[Change]:
@@ -118,11 +138,18 @@ def _call_change(old: Api, new: Api, before: Function, after: Function) -> Chang
     """A new signature comes with a new symbol, and the two are one change."""
     symbols = [" / ".join(filter(None, (f.symbol, f.per_thread_symbol))) or "inline" for f in (before, after)]
     if _prototype(before) == _prototype(after) and _meaning(old, before.signature) == _meaning(new, after.signature):
-        return Change("function", after.name, "symbol", "compatible", *symbols) if symbols[0] != symbols[1] else None
+        return (
+            Change("function", after.name, "symbol", "compatible", symbols[0], symbols[1])
+            if symbols[0] != symbols[1]
+            else None
+        )
     notes = [f"symbol {symbols[0]} -> {symbols[1]}"] if symbols[0] != symbols[1] else []
     is_same = _meaning(old, before.signature) == _meaning(new, after.signature)
-    if is_same:
-        names = [[p.name for p in f.signature.parameters] for f in (before, after)]
+    names = [[p.name for p in f.signature.parameters] for f in (before, after)]
+    if is_same and any(name and name in names[1] and names[1].index(name) != at for at, name in enumerate(names[0])):
+        is_same = False
+        notes.insert(0, "its parameters have changed places")
+    elif is_same:
         notes.insert(0, "the same types" if names[0] == names[1] else "the same types; calls by keyword must follow")
     elif _prototype(before) == _prototype(after):
         notes.insert(0, "a typedef in it has changed")

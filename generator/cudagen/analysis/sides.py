@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cudagen import progress
 from cudagen.analysis.diff import Change, diff
+from cudagen.analysis.impact import judged, judged_by_c
 from cudagen.analysis.report import Report
+from cudagen.analysis.surface import Surface
 from cudagen.errors import CudagenError
 from cudagen.model import Api
 from cudagen.model.serialize import read_model
 from cudagen.parse import load_api
 from cudagen.selection import ToolkitSource, libraries_named, select
-from cudagen.spec import ALL, is_path
+from cudagen.spec import ALL, Library, is_path, library_names, load_library
 from cudagen.toolkit import is_version
 
 
@@ -42,15 +45,32 @@ def compare(
     changes: list[Change] = []
     for name in sorted(before.keys() | after.keys()):
         if name not in after:
-            changes.append(Change("library", name, "removed", "breaking", library=name))
+            changes.append(Change("library", name, "removed", "breaking", library=name, breaks="source"))
         elif name not in before:
             changes.append(Change("library", name, "added", "added", library=name))
         else:
-            changes += diff(before[name], after[name])
+            changes += _judged(before[name], after[name], [_library(name, source, references) for source in sources])
     labels = [side[0].release or str(source) for side, source in zip(sides, sources, strict=True)]
     if labels[0] == labels[1]:  # two patches of one release
         labels = [source if isinstance(source, str) else label for source, label in zip(sources, labels, strict=True)]
     return Report(labels[0], labels[1], changes, is_of_toolkits=all(side[0].release for side in sides))
+
+
+def _judged(old: Api, new: Api, libraries: Sequence[Library | None]) -> list[Change]:
+    changes = diff(old, new)
+    if libraries[0] and libraries[1]:
+        surfaces = Surface(libraries[0], old), Surface(libraries[1], new)
+        try:
+            return [judged(change, *surfaces) for change in changes]
+        except CudagenError as error:
+            progress.note(f"What breaks Python source is judged from the C alone, since the TOML does not fit: {error}")
+    return list(map(judged_by_c, changes))
+
+
+def _library(name: str, source: ToolkitSource, references: Sequence[str]) -> Library | None:
+    """None for the model of a library whose TOML is not named."""
+    tomls = [each for each in (str(source), *references) if is_path(each) and Path(each).stem == name]
+    return load_library(tomls[0]) if tomls else load_library(name) if name in library_names() else None
 
 
 def _source(side: str | Path) -> str | Path:

@@ -56,6 +56,21 @@ library_option = click.option(
     show_default=True,
     help=f"Repeatable: {', '.join(library_names())}; 'all' of those that the toolkit has; or a library's TOML.",
 )
+every_library_option = click.option(
+    "--library",
+    "libraries",
+    type=LibraryType(),
+    multiple=True,
+    default=[ALL],
+    show_default=True,
+    help="Repeatable: one of NVIDIA's libraries, or a library's TOML.",
+)
+
+
+def with_nvidias(libraries: Sequence[str]) -> list[str]:
+    """The libraries that a project builds do not narrow a search, unless none of them is of a toolkit."""
+    is_of_toolkit = any(library.needs_toolkit for library in libraries_named(libraries))
+    return [ALL, *filter(is_path, libraries)] if is_of_toolkit and not is_typed("libraries") else list(libraries)
 
 
 def source_options(command: Command) -> Command:

@@ -1,18 +1,26 @@
+import gc
 from pathlib import Path
 
 import click
 
 from cudagen import progress
 from cudagen.analysis.check import Checker
-from cudagen.cli._options import cache_dir_option, chosen_sources, source_options
+from cudagen.analysis.check.sources import files_in
+from cudagen.cli._options import cache_dir_option, every_library_option, source_options, sources_if_needed, with_nvidias
 from cudagen.errors import CudagenError
 from cudagen.options import Options
+from cudagen.selection import libraries_named
+from cudagen.spec import ALL
 
 
 @click.command
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @source_options
 @click.option("--package", metavar="NAME", help="Your generated package, if it is not cudabind or cuda.bindings.")
+@click.option("--errors", type=click.Choice(["return", "raise"]), default="return", help="As that package was built.")
+@every_library_option
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Repeatable. Pass over these files and folders.")
+@click.option("--format", "style", type=click.Choice(["text", "json", "github"]), default="text", show_default=True)
 @click.option(
     "--coverage", "enums", metavar="ENUM", multiple=True, help="Also list its members that are never mentioned."
 )
@@ -22,24 +30,34 @@ def command(
     cuda_version: tuple[str, ...],
     cuda_home: tuple[Path, ...],
     package: str | None,
+    errors: str,
+    libraries: tuple[str, ...],
+    exclude: tuple[str, ...],
+    style: str,
     enums: tuple[str, ...],
     cache_dir: Path,
 ) -> None:
-    """Find names in Python source that a toolkit lacks, or that belong to another enum."""
-    sources = chosen_sources(cuda_version, cuda_home)
-    packages = ["cuda.bindings", Options.package, Options(package or Options.package).package]
-    checker = Checker(paths, list(sources), packages, cache_dir)
-    if not checker.files:
-        raise CudagenError(f"There is no Python file in {', '.join(map(str, paths))}.")
-    findings = checker.findings()
-    for finding in findings:
-        click.echo(finding)
-    for name in enums:
-        for release, total, members in checker.unmentioned(name):
+    """Find the uses of the bindings that would fail with a toolkit. Name as many toolkits as you support."""
+    files = files_in(paths, exclude)
+    if not files and not exclude:
+        raise CudagenError(f"There is no Python, Cython or notebook file in {', '.join(map(str, paths))}.")
+    sources = sources_if_needed(cuda_version, cuda_home, with_nvidias(libraries))
+    own = Options(package or Options.package).package
+    raising = {(Options.package,): False, tuple(own.split(".")): errors == "raise"}
+    gc.disable()  # it would look through each syntax tree over and over, and none has a cycle
+    checker = Checker(files, sources, libraries_named([ALL, *libraries]), raising, cache_dir)
+    outcome = checker.run()
+    coverage = [(name, *each) for name in enums for each in checker.unmentioned(name)]
+    if style == "json":
+        keys = ("enum", "release", "members", "unmentioned")
+        click.echo(outcome.as_json([dict(zip(keys, each, strict=True)) for each in coverage]))
+    else:
+        for finding in outcome.findings:
+            click.echo(finding.as_annotation() if style == "github" else finding.as_text())
+        for name, release, total, members in coverage:
             click.echo(f"{name} in CUDA {release}: {len(members)} of {total} members are never mentioned")
             for member, value in members.items():
                 click.echo(f"  {member} = {value}")
-    guarded = f"; missing names that the code guards against: {checker.guarded}" if checker.guarded else ""
-    progress.note(f"Files checked: {len(checker.files)}; findings: {len(findings)}{guarded}.")
-    if findings:
+    progress.note(outcome.summary())
+    if outcome.findings:
         raise click.exceptions.Exit(1)

@@ -26,7 +26,9 @@ from cudagen.spec import is_path
     "--kind", "groups", type=click.Choice(list(GROUPS)[1:]), multiple=True, help="Repeatable. Show just these."
 )
 @click.option("--format", "style", type=click.Choice(["text", "markdown", "json"]), default="text", show_default=True)
-@click.option("--fail-on", type=click.Choice(["breaking", "any"]), help="End with status 1 if there is such a change.")
+@click.option(
+    "--fail-on", type=click.Choice(["source", "breaking", "any"]), help="End with status 1 if there is such a change."
+)
 @cache_dir_option
 def command(
     old: str,
@@ -39,7 +41,7 @@ def command(
     fail_on: str | None,
     cache_dir: Path,
 ) -> None:
-    """Show what changed between two toolkits, enums first.
+    """Show what changed between two toolkits, and first what breaks Python source.
 
     OLD and NEW are each a version, a toolkit's folder, a model file or a library's TOML. Only a TOML
     takes its toolkit from --cuda-version or --cuda-home.
@@ -54,5 +56,5 @@ def command(
         kinds = {kind for group in ("libraries", *groups) for kind in GROUPS[group]}
         report = replace(report, changes=[change for change in report.changes if change.kind in kinds])
     click.echo({"text": report.as_text, "markdown": report.as_markdown, "json": report.as_json}[style]())
-    if any(fail_on in ("any", change.severity) for change in report.changes):
+    if fail_on and any(fail_on in ("any", change.severity, change.breaks) for change in report.changes):
         raise click.exceptions.Exit(1)

@@ -1,74 +1,104 @@
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from packaging.version import Version
 
 from cudagen import progress
 from cudagen.analysis import lookup
+from cudagen.analysis.lookup import Query
+from cudagen.analysis.removals import removals
+from cudagen.analysis.timeline import Timeline
 from cudagen.cli._options import (
     cache_dir_option,
+    every_library_option,
     is_typed,
-    library_option,
     only_source,
     source_options,
     sources_if_needed,
+    with_nvidias,
 )
 from cudagen.errors import CudagenError
 from cudagen.model.serialize import loads
 from cudagen.parse import load_api, parsed
-from cudagen.selection import available, libraries_named, select, toolkit_for
+from cudagen.selection import ToolkitSource, available, libraries_named, select, toolkit_for
+from cudagen.spec import Library
 from cudagen.toolkit import cached_releases, list_releases, newest_patches
 
 
 @click.command
-@click.argument("name")
+@click.argument("words", metavar="NAME...", nargs=-1, required=True)
 @source_options
-@library_option
+@every_library_option
 @click.option("--history", is_flag=True, help="Show the releases in which it appeared, changed or left.")
 @cache_dir_option
 def command(
-    name: str,
+    words: tuple[str, ...],
     cuda_version: tuple[str, ...],
     cuda_home: tuple[Path, ...],
     libraries: tuple[str, ...],
     history: bool,
     cache_dir: Path,
 ) -> None:
-    """Find a name from any part of it, in any case.
+    """Find a name from any parts of it, in any case; or a status from its number.
 
     With no toolkit named, it looks in the newest one that is cached.
     """
-    if not name.strip():
+    query, references = Query(" ".join(words).strip()), with_nvidias(libraries)
+    if not query.words:
         raise CudagenError("Give a part of a name, such as warp_size.")
     if history:
-        if is_typed("cuda_home"):
-            raise CudagenError("--history follows the releases on the package index, so --cuda-home cannot apply.")
-        versions = list_releases(cache_dir, refresh=False)
-        if cuda_version and is_typed("cuda_version"):  # up to that one
-            versions = versions[: versions.index(toolkit_for(cuda_version[-1], [], cache_dir).version) + 1]
-        wanted = libraries_named(libraries)
-        for library in wanted:
-            if not library.needs_toolkit:
-                raise CudagenError(f"--history follows CUDA's releases, and {library.name} is in none of them.")
-        releases, cached = {}, cached_releases(cache_dir)
-        for release, version in newest_patches(versions).items():
-            if version not in cached:
-                progress.note(f"Fetching and reading CUDA {version}...")
-            releases[release] = [
-                (each.library, loads(parsed(each, cache_dir).model, has_function=partial(lookup.may_match, name)))
-                for each in available(version, wanted, cache_dir)
-            ]
-        click.echo("\n".join(lookup.history(name, releases)).rstrip())
+        _show_history(query, cuda_version, libraries_named(references), cache_dir)
         return
-    source = only_source(
-        sources_if_needed(cuda_version, cuda_home, libraries, ["latest", *cached_releases(cache_dir)][-1])
-    )
-    selection = select(source, libraries, cache_dir)
-    apis = [(each.library, load_api(each, cache_dir)) for each in selection.libraries]
-    where = ", ".join(library.name for library, _ in apis)
+    sources = sources_if_needed(cuda_version, cuda_home, references, ["latest", *cached_releases(cache_dir)][-1])
+    if len(sources) > 1 and not is_typed("cuda_version") and not is_typed("cuda_home"):  # those of a project
+        sources = [max(sources, key=lambda source: Version(toolkit_for(source, [], cache_dir).release))]
+    _show(query, only_source(sources), references, cache_dir)
+
+
+def _show(query: Query, source: ToolkitSource | None, references: Sequence[str], cache_dir: Path) -> None:
+    selection = select(source, references, cache_dir)
+    entries = lookup.find(query, lookup.read_for(query, selection.libraries, cache_dir))
+    where = ", ".join(each.library.name for each in selection.libraries)
+    gone: list[str] = []
     if selection.toolkit:
         where = f"CUDA {selection.toolkit.release} ({where})"
-    if not (entries := lookup.find(name, apis)):
-        raise lookup.nothing_found(name, apis, where)
+        timeline, having = Timeline(cache_dir, may_fetch=isinstance(source, str)), {e.names.library for e in entries}
+        for located in selection.libraries if query.number is None else ():
+            if located.library.needs_toolkit and (located.library in having or not (having or gone)):
+                gone += removals(query, located, selection.toolkit.release, timeline, cache_dir)
+    if not entries and not gone:
+        apis = [(each.library, load_api(each, cache_dir)) for each in selection.libraries]
+        raise lookup.nothing_found(query, apis, where)
     progress.note(f"In {where}:")
-    click.echo("\n".join(lookup.describe(name, entries)).rstrip())
+    click.echo("\n".join([*gone, "", *lookup.describe(query, entries)]).strip())
+
+
+def _show_history(query: Query, up_to: Sequence[str], libraries: Sequence[Library], cache_dir: Path) -> None:
+    if is_typed("cuda_home"):
+        raise CudagenError("--history follows the releases on the package index, so --cuda-home cannot apply.")
+    for library in libraries:
+        if not library.needs_toolkit:
+            raise CudagenError(f"--history follows CUDA's releases, and {library.name} is in none of them.")
+    versions = list_releases(cache_dir, refresh=False)
+    if is_typed("cuda_version"):
+        versions = versions[: versions.index(toolkit_for(only_source(up_to) or "", [], cache_dir).version) + 1]
+    patches = newest_patches(versions)
+    # Some libraries take a large download for each release, so only those are followed in which it is found.
+    for version in reversed({Version(each).major: each for each in patches.values()}.values()):
+        models = lookup.read_for(query, available(version, libraries, cache_dir), cache_dir)
+        if found := lookup.find(query, models):
+            best = [entry for entry in found if query.names(entry)] or found
+            libraries = list(dict.fromkeys(entry.names.library for entry in best))
+            break
+    else:
+        libraries = [each for each in libraries if each.name == "driver"] or libraries
+    releases, cached = {}, cached_releases(cache_dir)
+    for release, version in patches.items():
+        if version not in cached:
+            progress.note(f"Fetching and reading CUDA {version}...")
+        releases[release] = [
+            (each.library, loads(parsed(each, cache_dir).model, has_function=query.may_be_in))
+            for each in available(version, libraries, cache_dir)
+        ]
+    click.echo("\n".join(lookup.history(query, releases)).rstrip())

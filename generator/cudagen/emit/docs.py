@@ -6,7 +6,7 @@ import textwrap
 from cudagen.emit import annotations
 from cudagen.plan import types
 from cudagen.plan.inference import Use
-from cudagen.plan.names import Names
+from cudagen.plan.names import Names, identifier
 from cudagen.plan.wrappers import Wrapper
 from cudagen.spec import RESULT
 
@@ -46,13 +46,27 @@ def signatures(wrapper: Wrapper) -> list[str]:
     return [spoken(f"{wrapper.name}({', '.join(each.arguments)}) -> {each.returns}") for each in overloads]
 
 
+def brief_signature(wrapper: Wrapper) -> str:
+    """With no types: "cuGraphGetNodes(hGraph, numNodes=0)"."""
+    return f"{wrapper.name}({', '.join(_arguments(wrapper))})"
+
+
+def result_names(wrapper: Wrapper) -> str:
+    """As they would be unpacked: "(status, nodes, numNodes)"."""
+    names = ["result" if use.name == RESULT else identifier(use.name.rpartition(".")[2]) for use in wrapper.outputs]
+    if wrapper.gives_status:
+        names.insert(0, "status")
+    return f"({names[0]},)" if len(names) == 1 else f"({', '.join(names)})"
+
+
+def _arguments(wrapper: Wrapper) -> list[str]:
+    defaults = ((argument.name, annotations.default_of(argument)) for argument in wrapper.arguments)
+    return [name if default is None else f"{name}={default}" for name, default in defaults]
+
+
 def text_signature(wrapper: Wrapper) -> str:
     """As `inspect.signature` reads it from the start of a docstring."""
-    arguments = ["$module", "/"]
-    for argument in wrapper.arguments:
-        default = annotations.default_of(argument)
-        arguments.append(argument.name if default is None else f"{argument.name}={default}")
-    return f"{wrapper.name}({', '.join(arguments)})\n--\n\n"
+    return f"{wrapper.name}({', '.join(['$module', '/', *_arguments(wrapper)])})\n--\n\n"
 
 
 def class_signature(cls: types.Class) -> str:

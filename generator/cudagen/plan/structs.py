@@ -18,7 +18,7 @@ from cudagen.spec import roles
 from cudagen.spec.roles import Role
 
 _METHODS = ("getPtr", "from_bytes", "self", "_ptr")
-_RECORD_METHODS = (*_METHODS, "ptr", "from_ptr", "from_data", "from_buffer")
+RECORD_METHODS = (*_METHODS, "ptr", "from_ptr", "from_data", "from_buffer")
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Layouts:
 
         fields, bounds = [], []
         wanted = (self._typer.names.field(member.name) for member in members)
-        names = distinct(wanted, _RECORD_METHODS if struct.uses_numpy else _METHODS)
+        names = distinct(wanted, RECORD_METHODS if struct.uses_numpy else _METHODS)
         for name, use, member in zip(names, uses, members, strict=True):
             own = self._bounds(member.name, use.role, use.type, paths)
             count = own[0].terms["count"] if own and isinstance(use.type, types.PointerToMany) else None

@@ -80,6 +80,7 @@ class Library:
     questions: dict[QuestionName, tuple[Question, ...]] = field(default_factory=dict)
     symbols: dict[str, str] = field(default_factory=dict)  # that questions call if they are there, with their C types
     work: dict[str, Work] = field(default_factory=dict)  # by globs over functions, with spaces between
+    replaced: dict[str, str] = field(default_factory=dict)  # for a name that is gone, what to use
     capsules: Capsules | None = None
 
     @property

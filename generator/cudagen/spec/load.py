@@ -52,6 +52,7 @@ class _File:
     questions: dict[str, Question | tuple[Question, ...]] = field(default_factory=dict)
     symbols: dict[str, str] = field(default_factory=dict)
     work: dict[str, Work] = field(default_factory=dict)
+    replaced: dict[str, str] = field(default_factory=dict)
     capsules: Capsules | None = None
 
 
@@ -110,6 +111,7 @@ def _load(path: Path, borrowers: tuple[Path, ...]) -> Library:
         },
         symbols=file.symbols,
         work=file.work,
+        replaced=file.replaced,
         capsules=file.capsules,
     )
 

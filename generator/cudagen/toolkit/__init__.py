@@ -1,7 +1,7 @@
 """A version or a folder -> verified headers, and the shared libraries that came with them."""
 
 from cudagen.toolkit.contents import Toolkit
-from cudagen.toolkit.fetch import cached_releases, fetch_toolkit, list_releases
+from cudagen.toolkit.fetch import cached_releases, fetch_toolkit, is_cached, list_releases
 from cudagen.toolkit.local import local_toolkit
 from cudagen.toolkit.located import Located, locate
 from cudagen.toolkit.versions import is_version, newest_patches, release_of
@@ -11,6 +11,7 @@ __all__ = [
     "Toolkit",
     "cached_releases",
     "fetch_toolkit",
+    "is_cached",
     "is_version",
     "list_releases",
     "local_toolkit",

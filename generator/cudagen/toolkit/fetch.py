@@ -64,6 +64,10 @@ def cached_releases(cache_dir: Path) -> list[str]:
     return versions.oldest_first(version for version in pinned if _Entry(cache_dir, version).is_present())
 
 
+def is_cached(version: str, libraries: Sequence[Library], cache_dir: Path) -> bool:
+    return _Entry(cache_dir, version).load(libraries) is not None
+
+
 def _resolve(request: str, cache_dir: Path) -> str:
     if not versions.is_moving(request) and (known := versions.matching(request, _remembered_versions(cache_dir))):
         return known[-1]

@@ -1,0 +1,208 @@
+"""One use, held against one library of one toolkit. Where a value is not evident, nothing is said."""
+
+import enum
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from cudagen.analysis.check.uses import ANY_CALL, Call, Constant, Dotted, Given, Problem, Rule, Unpacking, Use
+from cudagen.analysis.surface import Surface
+from cudagen.emit.docs import brief_signature, result_names
+from cudagen.plan import types
+from cudagen.plan.inference import Use as Parameter
+from cudagen.plan.structs import RECORD_METHODS
+from cudagen.plan.wrappers import Argument, Wrapper
+from cudagen.spec import roles
+
+_OF_ANY_ENUM = {*dir(int), *dir(enum.IntEnum), *dir(enum.EnumType), "name", "value"}
+
+
+@dataclass(frozen=True)
+class Instance:
+    """Of a struct, a handle or an enum; or a list."""
+
+    type: types.Type
+
+
+@dataclass(frozen=True)
+class Results:
+    wrapper: Wrapper
+    values: tuple[Instance | None, ...]
+
+
+Value = Surface | Wrapper | types.Class | Instance | Results | None
+
+
+def value_at(surface: Surface, steps: Dotted) -> Value:
+    value: Value = surface
+    for step in steps:
+        value = _after(surface, value, step)
+    return value
+
+
+def _after(surface: Surface, value: Value, step: str) -> Value:
+    match value, step[0]:
+        case Surface(), _:
+            return surface.wrappers.get(step) or surface.classes.get(step)
+        case Wrapper() as wrapper, "(":
+            return _results(wrapper, step)
+        case types.Class() as cls, "(":
+            return Instance(cls)
+        case types.Enumeration(members=members) as cls, _ if any(member.name == step for member in members):
+            return Instance(cls)
+        case Results(values=values), "[" if -len(values) <= int(step[1:-1]) < len(values):
+            return values[int(step[1:-1])]
+        case Instance(types.FixedArray(element=element) | types.PointerToMany(element=element)), "[":
+            return _instance(element)
+        case Instance(types.Struct(is_array=False) as struct), _ if field := surface.fields(struct).get(step):
+            return _instance(field.use.type)
+    return None
+
+
+def _results(wrapper: Wrapper, call: str) -> Value:
+    if wrapper.filled and call == ANY_CALL:
+        return None
+    if wrapper.filled and int(call[1:-1]) > wrapper.required:
+        return None  # with a buffer it gives one fewer, and the buffer may be None
+    values = [_output(use) for use in wrapper.outputs]
+    if wrapper.gives_status or wrapper.not_yet is not None:
+        values.insert(0, None)
+    if len(values) > 1 or wrapper.always_gives_tuple:
+        return Results(wrapper, tuple(values))
+    return values[0] if values else None
+
+
+def _output(use: Parameter) -> Instance | None:
+    if isinstance(use.role, roles.OutList):
+        return Instance(types.PointerToMany(use.type))
+    is_one = isinstance(use.role, roles.Out | roles.Value | roles.Request)
+    return _instance(use.type) if is_one else None
+
+
+def _instance(of: types.Type) -> Instance | None:
+    """Of what the library gives, which may be a plain int."""
+    return None if isinstance(of, types.Enumeration | types.Handle) and of.is_int else Instance(of)
+
+
+class Judge:
+    """`evident` gives the value of an argument, which may be another library's."""
+
+    def __init__(self, surface: Surface, evident: Callable[[Dotted], Value]) -> None:
+        self._surface, self._evident = surface, evident
+
+    def subject(self, use: Use, steps: Dotted) -> Value:
+        """What the use is made of."""
+        return value_at(self._surface, steps if isinstance(use.how, Unpacking) else steps[:-1])
+
+    def problem(self, use: Use, steps: Dotted) -> Problem | None:
+        subject, last = self.subject(use, steps), steps[-1]
+        match subject, use.how:
+            case Results() as results, Unpacking() as unpacking:
+                return _unpacking(results, unpacking)
+            case Wrapper() as wrapper, Call() as call:
+                return self._call(wrapper, call)
+            case types.Struct(is_array=False) as struct, Call(keywords=keywords):
+                return next(filter(None, (self._field(struct, name, TypeError) for name in keywords)), None)
+            case Results(wrapper, values), "key" if last.startswith("[") and int(last[1:-1]) >= len(values):
+                text = f"{wrapper.name} has no result {last}"
+                return Problem("results", IndexError, text, f"It gives {result_names(wrapper)}.")
+            case _ if not last.isidentifier() or not isinstance(use.how, str):
+                return None
+            case Surface(), "attribute" | "import" | "from import":
+                return self._name(last, AttributeError if use.how == "attribute" else ImportError)
+            case types.Enumeration() as cls, _:
+                return self._member(cls, last, KeyError if use.how == "key" else AttributeError)
+            case Instance(types.Struct(is_array=False) as struct), "attribute":
+                return self._field(struct, last, AttributeError)
+        return None
+
+    def c_problem(self, steps: Dotted) -> Problem | None:
+        """For Cython's module, which has C's names."""
+        names, last = self._surface.c_names, steps[-1]
+        is_member = len(steps) == 2 and steps[0] in self._surface.enums
+        if last in names or last.startswith("_") or not (len(steps) == 1 or is_member):
+            return None
+        text = f"cy{self._surface.library.name} has no {last}"
+        return Problem("name", ImportError, text, nearest(last, names), c_name=last)
+
+    def _name(self, name: str, error: type[Exception]) -> Problem | None:
+        surface = self._surface
+        if name in surface.names or (name.startswith("_") and not name.startswith("__CUDA")):
+            return None
+        return self._missing("name", f"{surface.library.name} has no {name}", name, surface.names, error)
+
+    def _member(self, cls: types.Enumeration, name: str, error: type[Exception]) -> Problem | None:
+        members = {member.name for member in cls.members}
+        if name in members or name in _OF_ANY_ENUM or name.startswith("_"):
+            return None
+        return self._missing("member", f"{cls.name} has no member {name}", name, members, error)
+
+    def _missing(self, rule: Rule, text: str, name: str, valid: Iterable[str], error: type[Exception]) -> Problem:
+        # Where members lose their prefix, many enums have an UNKNOWN or a COUNT.
+        home = None if self._surface.library.style.prefixes else self._surface.homes.get(name)
+        if home:
+            return Problem("enum", error, f"{text}; it belongs to {home}", is_mistake=True)
+        return Problem(rule, error, text, nearest(name, valid), c_name=name)
+
+    def _field(self, struct: types.Struct, name: str, error: type[Exception]) -> Problem | None:
+        fields = self._surface.fields(struct)
+        if name in fields or name in RECORD_METHODS or name.startswith("_"):
+            return None
+        text = f"{struct.name} has no field {name}"
+        return Problem("field", error, text, nearest(name, fields), c_name=f"{struct.name}.{name}")
+
+    def _call(self, wrapper: Wrapper, call: Call) -> Problem | None:
+        arguments, advice = wrapper.arguments, f"Write {brief_signature(wrapper)}."
+        given: dict[str, Given] = {each.name: value for each, value in zip(arguments, call.positional, strict=False)}
+        for keyword, value in call.keywords.items():
+            name = next((each.name for each in arguments if keyword in (each.name, each.other_keyword)), None)
+            if name is None or name in given:
+                text = (
+                    f"{wrapper.name} has no argument {keyword}" if name is None else f"{wrapper.name} gets {name} twice"
+                )
+                return Problem("arguments", TypeError, text, advice)
+            given[name] = value
+        lacks_one = not call.is_open and any(each.name not in given for each in arguments[: wrapper.required])
+        if lacks_one or len(call.positional) > len(arguments):
+            takes = f"{wrapper.required} to {len(arguments)}" if wrapper.required < len(arguments) else len(arguments)
+            count = len(call.positional) + len(call.keywords)
+            text = f"{wrapper.name} gets {_counted(count, 'argument')}, but takes {takes}"
+            return Problem("arguments", TypeError, text, advice)
+        return next(filter(None, (self._argument(wrapper, each, given.get(each.name)) for each in arguments)), None)
+
+    def _argument(self, wrapper: Wrapper, argument: Argument, given: Given) -> Problem | None:
+        due, value = argument.use.type, self._evident(given) if isinstance(given, tuple) else None
+        if not isinstance(argument.use.role, roles.Value | roles.Reference):
+            return None
+        kind = value.type if isinstance(value, Instance) else None
+        subject = f"{wrapper.name}'s {argument.name}"
+        struct = due.element if isinstance(due, types.PointerToOne) else due
+        if isinstance(struct, types.Struct) and not struct.uses_numpy:  # an address will do for a record
+            wrong = given.type_name if isinstance(given, Constant) else None
+            wrong = kind.name if isinstance(kind, types.Handle | types.Enumeration) else wrong
+            if wrong:
+                fields = ", ".join(name for name in self._surface.fields(struct) if "reserved" not in name)
+                advice = f"Pass a {struct.name}, which has {fields}."
+                return Problem("struct", TypeError, f"{subject} is given as {wrong}, but is a struct", advice)
+        match due, kind:
+            case types.Enumeration(), types.Enumeration() if set(due.c_names).isdisjoint(kind.c_names):
+                text = f"{subject} is given a member of {kind.name}, but is a {due.name}"
+                return Problem("enum", TypeError, text, f"Pass a member of {due.name}.")
+        return None
+
+
+def _unpacking(results: Results, unpacking: Unpacking) -> Problem | None:
+    count, wrapper = len(results.values), results.wrapper
+    if count == unpacking.count or (unpacking.has_star and count > unpacking.count):
+        return None
+    text = f"{wrapper.name} is unpacked into {unpacking.count}, but gives {_counted(count, 'result')}"
+    return Problem("results", ValueError, text, f"Unpack {result_names(wrapper)}.")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def nearest(name: str, candidates: Iterable[str], cutoff: float = 0.9) -> str:
+    close = get_close_matches(name, sorted(candidates), n=1, cutoff=cutoff)
+    return f"Did you mean {close[0]}?" if close else ""

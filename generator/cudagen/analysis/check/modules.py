@@ -1,0 +1,119 @@
+"""What an import means: the bindings, a checked file that may pass some of them on, or neither."""
+
+import ast
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+
+from cudagen.analysis.check.skimming import Import
+from cudagen.analysis.check.uses import Dotted
+
+NVIDIAS = ("cuda", "bindings")
+# NVIDIA's modules before they moved into cuda.bindings.
+FORMER_NAMES = {"cuda": "driver", "cudart": "runtime", "nvrtc": "nvrtc"}
+FORMER_NAMES |= {f"c{old}": f"cy{new}" for old, new in FORMER_NAMES.items()}
+FORMER_NAMES_GONE_IN = "13.0"
+_ROOT = "/"  # begins the path of a relative import, which is that of its folder
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a path leads within the bindings."""
+
+    package: Dotted
+    module: str  # which may not exist
+    steps: Dotted
+    major: int | None = None  # if it is in `cu12` or the like
+    former_name: str | None = None
+
+
+class Modules:
+    def __init__(self, files: Sequence[Path], packages: Collection[Dotted]) -> None:
+        self._packages = sorted({*packages, NVIDIAS}, key=len, reverse=True)
+        self.exports: dict[Path, dict[str, Dotted]] = {}  # each file's variables that lead into the bindings
+        self.importers: dict[Path, set[Path]] = {}  # for each file, those that have asked for it so far
+        self._folders = {file: file.resolve().parent.parts for file in files}
+        self._by_name: dict[Dotted, list[tuple[Dotted, Path]]] = {}  # each with the folder that the name starts in
+        for file in (each for each in files if each.suffix == ".py"):
+            name = self._folders[file] if file.stem == "__init__" else (*self._folders[file], file.stem)
+            for start in range(len(name)):
+                if not start or not _is_package(name[:start]):
+                    self._by_name.setdefault(name[start:], []).append((name[:start], file))
+        self._outermost = {package[0] for package in self._packages}
+        self._prefixes = {name[:end] for name in (*self._by_name, *self._packages) for end in range(len(name) + 1)}
+
+    def place(self, path: Dotted) -> Place | None:
+        for package in self._packages:
+            if path[: len(package)] == package and (rest := path[len(package) :]):
+                if rest[0].startswith("cu") and rest[0][2:].isdecimal():
+                    return Place(package, rest[1], rest[2:], int(rest[0][2:])) if rest[1:] else None
+                return Place(package, rest[0], rest[1:])
+        if path[0] == NVIDIAS[0] and path[1:] and path[1] in FORMER_NAMES:
+            return Place(NVIDIAS, FORMER_NAMES[path[1]], path[2:], former_name=".".join(path[:2]))
+        return None
+
+    def is_of_bindings(self, path: Dotted) -> bool:
+        """Or a slip of the pen for their package."""
+        if path[0] not in self._outermost:
+            return False
+        if path == NVIDIAS[:1] or misspells_package(path):
+            return True
+        return self.place(path) is not None or any(path[: len(each)] == each for each in self._packages)
+
+    def step(self, importer: Path, path: Dotted, name: str) -> Dotted | None:
+        """The attribute of what `path` leads to; None once it is sure to be nothing of the bindings'."""
+        longer = (*path, name)
+        if path[:1] == (_ROOT,):
+            longer = next((each for each in self._packages if longer[-len(each) :] == each), longer)
+        if self.is_of_bindings(longer):
+            return longer
+        file = self.file_of(importer, path)
+        if file and name in self.exports.get(file, ()):
+            return self.exports[file][name]
+        return longer if longer in self._prefixes else None
+
+    def file_of(self, importer: Path, module: Dotted) -> Path | None:
+        """A lone file is found only from its own folder and those below, and never by itself."""
+        found = [
+            file
+            for start, file in self._by_name.get(module, ())
+            if file != importer
+            and (len(module) > 1 or file.stem == "__init__" or self._folders[importer][: len(start)] == start)
+        ]
+        if len(found) != 1:
+            return None
+        self.importers.setdefault(found[0], set()).add(importer)
+        return found[0]
+
+    def module_of(self, importer: Path, node: Import, dotted: str) -> Dotted | None:
+        """What a statement's module, or one of its plain names, leads to."""
+        folder, level = self._folders[importer], node.level if isinstance(node, ast.ImportFrom) else 0
+        path: Dotted | None = folder[: max(len(folder) - level + 1, 1)] if level else ()
+        for name in filter(None, dotted.split(".")):
+            path = None if path is None else self.step(importer, path, name)
+        return path
+
+    def imported(self, importer: Path, node: Import) -> Iterator[tuple[ast.alias, Dotted | None]]:
+        """For a `*`, the module."""
+        if isinstance(node, ast.Import):
+            yield from ((alias, self.module_of(importer, node, alias.name)) for alias in node.names)
+            return
+        module = self.module_of(importer, node, node.module or "")
+        for alias in node.names:
+            yield alias, module if module is None or alias.name == "*" else self.step(importer, module, alias.name)
+
+
+def misspells_package(path: Dotted) -> bool:
+    return len(path) > 1 and path[0] == NVIDIAS[0] and path[1] != NVIDIAS[1] and _is_near(path[1], NVIDIAS[1])
+
+
+@cache
+def _is_near(word: str, other: str) -> bool:
+    return bool(get_close_matches(word, [other], cutoff=0.8))
+
+
+@cache
+def _is_package(folder: Dotted) -> bool:
+    return Path(*folder, "__init__.py").exists()

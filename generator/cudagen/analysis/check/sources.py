@@ -1,0 +1,96 @@
+"""The files to check, and their text."""
+
+import io
+import json
+import os
+import re
+import tokenize
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from cudagen.build.output import MANIFEST
+
+MAX_BYTES = 8 << 20
+MAX_NOTEBOOK_BYTES = 128 << 20  # most of one is its outputs
+CYTHON_SUFFIXES = (".pyx", ".pxd", ".pxi")
+_SUFFIXES = (".py", ".pyi", ".ipynb", *CYTHON_SUFFIXES)
+_SKIPPED_FOLDERS = {"__pycache__", "node_modules"}
+_MAGIC = re.compile(r"(?m)^([ \t]*)(?:(?:[\w, ]+= *)?[%!](?![= ]).*(?:(?<=\\)\n.*)*|! .*|\?.*|[\w.]+\?+[ \t]*$)")
+_TIMED = re.compile(r"(?m)^([ \t]*)%time +")
+_CELL_OF_PYTHON = re.compile(r"\s*%%(time|timeit|capture|prun)\b")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    text: str
+    cell_starts: dict[int, int]  # in a notebook: the first line of each cell of code, by its number
+
+    def place(self, line: int) -> tuple[int | None, int]:
+        """The cell, and the line within it."""
+        cell = max((number for number, start in self.cell_starts.items() if start <= line), default=None)
+        return (None, line) if cell is None else (cell, line - self.cell_starts[cell] + 1)
+
+
+def files_in(paths: Sequence[Path], excluded: Sequence[str]) -> list[Path]:
+    """In a folder, hidden folders, virtual environments and cudagen's own output are passed over."""
+    found = (file for path in paths for file in (_walk(path, excluded) if path.is_dir() else [path]))
+    return [file for file in dict.fromkeys(found) if not _is_excluded(file, excluded)]
+
+
+def _walk(folder: Path, excluded: Sequence[str]) -> Iterator[Path]:
+    for child in sorted(folder.iterdir()):
+        if not child.is_dir():
+            if child.suffix in _SUFFIXES:
+                yield child
+        elif not (
+            child.name.startswith(".")
+            or child.name in _SKIPPED_FOLDERS
+            or child.is_symlink()
+            or _is_excluded(child, excluded)
+            or any((child / name).exists() for name in ("pyvenv.cfg", "conda-meta", MANIFEST))
+        ):
+            yield from _walk(child, excluded)
+
+
+def _is_excluded(path: Path, globs: Sequence[str]) -> bool:
+    """A glob may match any run of a path's parts: "tests", "*_pb2.py", "src/old"."""
+    whole = f"/{os.path.relpath(path)}/" if globs else ""
+    patterns = (os.path.relpath(glob) for glob in globs if glob)
+    return any(fnmatchcase(whole, f"*/{pattern}/*") for pattern in patterns)
+
+
+def read_source(path: Path) -> Source:
+    """Raises OSError, ValueError or SyntaxError."""
+    limit = MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_BYTES
+    if not path.is_file():
+        raise ValueError("it is not a regular file")
+    if path.stat().st_size > limit:
+        raise ValueError(f"it is larger than {limit >> 20} MiB, which is the limit")
+    if path.suffix == ".ipynb":
+        return _notebook(path)
+    with tokenize.open(path) as file:
+        return Source(path, file.read(), {})
+
+
+def _notebook(path: Path) -> Source:
+    """As one module, with IPython's own lines blanked."""
+    texts, starts, line = [], {}, 1
+    try:
+        notebook = json.loads(path.read_bytes())
+        language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
+        for number, cell in enumerate(notebook["cells"] if language.lower() == "python" else (), start=1):
+            if cell["cell_type"] == "code":
+                texts.append(_as_python(io.StringIO("".join(cell["source"]), newline=None).read()) + "\n")
+                starts[number], line = line, line + texts[-1].count("\n")
+    except (KeyError, TypeError, AttributeError, json.JSONDecodeError):
+        raise ValueError("it is not a notebook of format 4") from None
+    return Source(path, "".join(texts), starts)
+
+
+def _as_python(cell: str) -> str:
+    if cell.lstrip().startswith("%%") and not _CELL_OF_PYTHON.match(cell):
+        return ""
+    return _MAGIC.sub(lambda magic: magic[1] + "pass" + "\n" * magic[0].count("\n"), _TIMED.sub(r"\1", cell))

@@ -1,0 +1,171 @@
+"""A use, held against each toolkit; and the words for what is wrong with it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from packaging.version import Version
+
+from cudagen.analysis.check.judging import Judge, Results, Value, nearest, value_at
+from cudagen.analysis.check.modules import FORMER_NAMES, FORMER_NAMES_GONE_IN, Modules, Place, misspells_package
+from cudagen.analysis.check.uses import Dotted, Problem, Use
+from cudagen.analysis.successors import successor
+from cudagen.analysis.surface import Surface
+from cudagen.analysis.timeline import Timeline
+from cudagen.emit.docs import brief_signature, result_names
+from cudagen.parse import load_api
+from cudagen.plan.wrappers import Wrapper
+from cudagen.selection import ToolkitSource, available, select, toolkit_for
+from cudagen.spec import Library
+from cudagen.toolkit import Located
+
+
+class Toolkits:
+    """`raising` says of each package whether it was built with `--errors raise`."""
+
+    def __init__(
+        self,
+        sources: Sequence[ToolkitSource],
+        libraries: Sequence[Library],
+        raising: Mapping[Dotted, bool],
+        modules: Modules,
+        cache_dir: Path,
+    ) -> None:
+        self._sources = {toolkit_for(source, [], cache_dir).release: source for source in sources}
+        self.releases = sorted(self._sources, key=Version) or [""]  # a library may need no toolkit
+        self.libraries = {library.name: library for library in libraries}
+        self._raising, self._modules, self._cache_dir = raising, modules, cache_dir
+        self._timeline = Timeline(cache_dir, may_fetch=any(isinstance(source, str) for source in sources))
+        self.surface = cache(self._surface)
+
+    def names_in(self, module: Dotted) -> set[str]:
+        """What `from module import *` may bring."""
+        place = self._modules.place(module)
+        if place is None or place.steps or place.module not in self.libraries:
+            return set()
+        return {name for surface in self.surfaces(place.module) for name in surface.names}
+
+    def surfaces(self, library: str) -> Iterable[Surface]:
+        return filter(None, (self.surface(release, library, False) for release in self.releases))
+
+    def is_resolved(self, use: Use) -> bool:
+        """Whether it names something in a library's module."""
+        place = self._modules.place(use.path)
+        return bool(place and len(place.steps) == 1 and self._library_of(place) and isinstance(use.how, str))
+
+    def problems(self, use: Use) -> dict[Problem, list[str]]:
+        """Each with the releases that it is in."""
+        found: dict[Problem, list[str]] = {}
+        place = self._modules.place(use.path)
+        for release in self.releases:
+            is_of_another_major = place and place.major and not release.startswith(f"{place.major}.")
+            if not is_of_another_major and (problem := self._problem(use, place, release)):
+                found.setdefault(problem, []).append(release)
+        return found
+
+    def message(self, use: Use, problem: Problem, releases: Sequence[str]) -> str:
+        if problem.is_mistake:
+            return " ".join(filter(None, (problem.text + ("." if problem.advice else ""), problem.advice)))
+        place = self._modules.place(use.path)
+        assert place
+        library = self._library_of(place)
+        if not (library and library.needs_toolkit):
+            return " ".join(filter(None, (f"{problem.text}.", problem.advice)))
+        story = problem.advice if problem.rule == "module" else self._story(use, place, problem, releases[0])
+        return " ".join(filter(None, (f"{problem.text} in CUDA {', '.join(releases)}.", story)))
+
+    def _story(self, use: Use, place: Place, problem: Problem, release: str) -> str:
+        """When it changed, and what to write now."""
+
+        def holds(other: str) -> bool:
+            judge = self._judge(place, other)
+            return bool(judge and judge.subject(use, place.steps) and not self._problem(use, place, other))
+
+        turn = self._timeline.turn(release, holds, self.releases)
+        if turn is None:
+            return problem.advice
+        if not turn.is_past:
+            if problem.c_name:
+                return f"It came {turn.when}. Test for it first."
+            return f"This form came {turn.when}. Before that, {problem.advice[0].lower()}{problem.advice[1:]}"
+        before, now = self._judge(place, turn.holds_in), self._judge(place, release)
+        assert before and now
+        if problem.c_name:
+            return f"It was removed {turn.when}. {self._replacement(place, problem, turn.holds_in, release)}".strip()
+        match before.subject(use, place.steps):
+            case Wrapper() as wrapper if problem.rule == "arguments":
+                return f"It changed {turn.when}, from {brief_signature(wrapper)}. {problem.advice}"
+            case Results(wrapper):
+                return f"It changed {turn.when}, from {result_names(wrapper)}. {problem.advice}"
+        return f"It changed {turn.when}. {problem.advice}"
+
+    def _replacement(self, place: Place, problem: Problem, earlier: str, release: str) -> str:
+        old, new = (self._surface_at(place, each) for each in (earlier, release))
+        assert old and new
+        name = old.wrappers[problem.c_name].function.name if problem.c_name in old.wrappers else problem.c_name
+        heir = successor(new.library, old.api, new.api, name)
+        if heir is None:
+            return "Nothing is known to replace it."
+        wrapper = new.wrappers.get(new.python_name(heir) or "") if place.module in self.libraries else None
+        return f"Use {brief_signature(wrapper) if wrapper else heir}."
+
+    def _problem(self, use: Use, place: Place | None, release: str) -> Problem | None:
+        if misspells_package(use.path) and (len(use.path) == 2 or use.how == "import"):
+            text = f"there is no module {'.'.join(use.path[:2])}"
+            return Problem("module", ModuleNotFoundError, text, "Did you mean cuda.bindings?", is_mistake=True)
+        if place is None:
+            return None
+        if not place.steps:
+            return self._module_problem(use, place, release) if isinstance(use.how, str) else None
+        judge = self._judge(place, release)
+        if judge is None:
+            return None
+        if place.module in self.libraries:
+            return judge.problem(use, place.steps)
+        return judge.c_problem(place.steps)
+
+    def _module_problem(self, use: Use, place: Place, release: str) -> Problem | None:
+        errors = {"import": ModuleNotFoundError, "from import": ImportError}
+        error, library = errors.get(str(use.how), AttributeError), self._library_of(place)
+        package = ".".join(place.package)
+        if place.former_name and release and Version(release) >= Version(FORMER_NAMES_GONE_IN):
+            advice = f"It was removed in {FORMER_NAMES_GONE_IN}. Use {package}.{place.module}."
+            return Problem("module", error, f"there is no module {place.former_name}", advice)
+        if library:
+            is_there = self._surface_at(place, release) or (library.needs_toolkit and not release)
+            return None if is_there else Problem("module", error, f"there is no {library.name} library")
+        # NVIDIA's package has modules that we do not build, so only a near miss is sure to be wrong.
+        known = [*self.libraries, *(f"cy{name}" for name in self.libraries)]
+        meant = FORMER_NAMES.get(place.module)
+        advice = f"Did you mean {meant}?" if meant else nearest(place.module, known, cutoff=0.8)
+        if not advice or place.module.startswith("_"):
+            return None
+        return Problem("module", error, f"{package} has no module {place.module}", advice, is_mistake=True)
+
+    def _library_of(self, place: Place) -> Library | None:
+        name = place.module
+        return self.libraries.get(name) or self.libraries.get(name.removeprefix("cy").removesuffix("_interop"))
+
+    def _judge(self, place: Place, release: str) -> Judge | None:
+        def evident(path: Dotted) -> Value:
+            other = self._modules.place(path)
+            surface = self._surface_at(other, release) if other and other.module in self.libraries else None
+            return value_at(surface, other.steps) if surface and other else None
+
+        surface = self._surface_at(place, release)
+        return Judge(surface, evident) if surface else None
+
+    def _surface_at(self, place: Place, release: str) -> Surface | None:
+        library = self._library_of(place)
+        return self.surface(release, library.name, self._raising.get(place.package, False)) if library else None
+
+    def _surface(self, release: str, name: str, raises: bool) -> Surface | None:
+        located = self._locate(release, self.libraries[name])
+        return Surface(located.library, load_api(located, self._cache_dir), raises=raises) if located else None
+
+    def _locate(self, release: str, library: Library) -> Located | None:
+        if not library.needs_toolkit:
+            return select(None, [library.reference], self._cache_dir).libraries[0]
+        if release in self._sources:
+            return next(iter(available(self._sources[release], [library], self._cache_dir)), None)
+        return self._timeline.locate(release, library) if release else None
