@@ -129,8 +129,8 @@ def _lines(changes: Sequence[Change], quote: Quote) -> Iterator[Line]:
 def _phrase(alike: Sequence[Change], quote: Quote) -> str:
     """For what became of an enum or a struct, or of some of its parts."""
     first = alike[0]
-    if first.name == first.owner and first.change == "renamed":
-        return f"renamed to {quote(first.new)}"
+    if (first.kind, first.change) == ("enum", "renamed"):
+        return f"renamed from {quote(first.old)}"
     if first.name == first.owner:
         is_measure = first.change in ("size", "alignment")
         return f"{first.change} {first.old} -> {first.new}" if is_measure else f"the {first.kind} is {first.change}"

@@ -14,6 +14,7 @@ from cudagen.plan.structs import RECORD_METHODS
 from cudagen.plan.wrappers import Argument, Wrapper
 from cudagen.spec import roles
 
+_UNLISTED = ("_", "anon_")  # NVIDIA's package numbers its unnamed structs
 _OF_ANY_ENUM = {*dir(int), *dir(enum.IntEnum), *dir(enum.EnumType), "name", "value"}
 
 
@@ -120,14 +121,14 @@ class Judge:
         """For Cython's module, which has C's names."""
         names, last = self._surface.c_names, steps[-1]
         is_member = len(steps) == 2 and steps[0] in self._surface.enums
-        if last in names or last.startswith("_") or not (len(steps) == 1 or is_member):
+        if last in names or last.startswith(_UNLISTED) or not (len(steps) == 1 or is_member):
             return None
         text = f"cy{self._surface.library.name} has no {last}"
         return Problem("name", ImportError, text, nearest(last, names), c_name=last)
 
     def _name(self, name: str, error: type[Exception]) -> Problem | None:
         surface = self._surface
-        if name in surface.names or (name.startswith("_") and not name.startswith("__CUDA")):
+        if name in surface.names or (name.startswith(_UNLISTED) and not name.startswith("__CUDA")):
             return None
         return self._missing("name", f"{surface.library.name} has no {name}", name, surface.names, error)
 
