@@ -52,6 +52,7 @@ typedef struct {
     cg_Term count, height, depth, pitch, rows, x, y, z;
     cg_Term unit, array;      /* `count` is in units of so many bytes, or in the elements of that array */
     unsigned char is_written, side;
+    cg_Term sizes;                        /* for a list of addresses: the list of the bytes behind each */
     cg_Term kernel, other_kernel, unless; /* for a kernel's arguments */
 } cg_Bound;
 

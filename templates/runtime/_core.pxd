@@ -42,7 +42,7 @@ cdef extern from "_core.h":
         unsigned offset
         Condition member, mode
         bint is_certain
-        Term count, height, depth, pitch, rows, x, y, z, unit, array, kernel, other_kernel, unless
+        Term count, height, depth, pitch, rows, x, y, z, unit, array, sizes, kernel, other_kernel, unless
         bint is_written
         int side
 

@@ -159,7 +159,7 @@ class Layouts:
 
     def _bounds(self, path: str, role: Role, pointer: Type, paths: Mapping[str, Field]) -> list[Bound]:
         """One for each mode in which the pointer is followed."""
-        partners = {key: name for key, name in role.partners.items() if key not in ("when", "sizes")}
+        partners = {key: name for key, name in role.partners.items() if key != "when"}
         terms: dict[str, Term] = {key: self._place(paths[name]) for key, name in partners.items() if name in paths}
         if isinstance(role, roles.KernelArguments) and role.kernel:
             return [Bound(path, pointer, paths[path].offset, terms)]
@@ -169,7 +169,7 @@ class Layouts:
             terms["count"] = role.count
         bound = Bound(path, pointer, paths[path].offset, terms)
         if not isinstance(role, roles.Buffer):
-            return [bound]
+            return [replace(bound, is_written=isinstance(role, roles.List) and role.written)]
         if isinstance(role.unit, int):
             terms["unit"] = role.unit
         bound = replace(bound, is_written=isinstance(role, roles.Destination), side=role.side)

@@ -131,8 +131,25 @@ cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *recor
     if needed > room:
         unit = "elements" if is_list else "bytes"
         raise ValueError(f"{text(bound.name)} has {room} {unit}, but the struct's other fields call for {needed}")
+    if bound.sizes.size and target is not None and target.elements is not None and target.elements.targets:
+        check_listed_targets(scope, bound, target.elements, target_at(owner, record + bound.sizes.offset), needed)
     if target is not None and target.elements is not None and needs_pin(target.elements):
         pin(scope, target.elements, target.room, depth + 1)
+    return 0
+
+
+cdef int check_listed_targets(Scope *scope, const Bound *bound, Struct addresses, Target sizes, size_t count) except -1:
+    cdef size_t index, size
+    for index in range(count):
+        target = target_at(addresses, addresses.data + index * addresses.type.size)
+        if target is None:
+            continue
+        name = f"{text(bound.name)}[{index}]"
+        check_target(scope, bound.type.library, target, name, bound.is_written, 0)
+        if sizes is not None and sizes.elements is not None and (index + 1) * sizeof(size_t) <= list_bytes(sizes):
+            size = (<size_t *>sizes.elements.data)[index]
+            if size > target.room:
+                raise ValueError(f"{name} has {target.room} bytes, but its size is {size}")
     return 0
 
 
