@@ -24,7 +24,7 @@ from libc.stdlib cimport calloc, free, getenv, malloc
 from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp, strerror, strlen
 from posix.dlfcn cimport RTLD_NOW, dlerror, dlopen, dlsym
 from posix.mman cimport MS_ASYNC, msync
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+from posix.time cimport CLOCK_MONOTONIC_COARSE, clock_gettime, timespec
 from posix.unistd cimport usleep
 
 

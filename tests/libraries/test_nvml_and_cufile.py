@@ -90,6 +90,14 @@ def test_a_process_that_starts_between_the_two_calls_is_listed_too():
     with fake.on("nvmlDeviceGetComputeRunningProcesses", processes):
         assert [each.pid for each in nvml.device_get_compute_running_processes_v3(ADDRESS)] == [100, 101, 102]
 
+    def no_pids(device, count, pids):
+        """As driver 580 answers."""
+        room, count[0] = count[0], 0
+        return 0 if room else nvml.Return.ERROR_INSUFFICIENT_SIZE
+
+    with fake.on("nvmlDeviceGetAccountingPids", no_pids):
+        assert nvml.device_get_accounting_pids(ADDRESS) == []
+
 
 @with_nvml
 def test_numpy_is_loaded_only_when_an_array_is_asked_for():

@@ -42,6 +42,7 @@ class Slots:
     output: Loaded | str | None = None  # an expression
     field_outputs: dict[str, str] = field(default_factory=dict)  # likewise, by the path of a struct's field
     needs_more_room: str | None = None  # an expression that is true if the call must be made again
+    if_too_small: list[str] = field(default_factory=list)  # before that is asked
 
 
 @dataclass(frozen=True)
@@ -333,6 +334,8 @@ def _room_for(c: Context, role: roles.OutList | roles.OutBytes, count: str) -> S
     slots.prepare += [f"{room} = {count}", f"make_room(call, {c.row}, {room}, &{c.name})"]
     if c.wrapper.asks_count_first and c.wrapper.too_small is not None:
         slots.needs_more_room = f"{count} > {room}"
+        if isinstance(role.count, Partner):  # a library may want some room even for an empty list
+            slots.if_too_small = [f"{c.variable(role.count)} = {c.variable(role.count)} or 1"]
     return slots
 
 

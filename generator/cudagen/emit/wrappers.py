@@ -62,6 +62,8 @@ class Body:
         needs_more = " or ".join(filter(None, (slots.needs_more_room for slots in every)))
         if not needs_more or not wrapper.status:
             return lines
+        if if_too_small := [line for slots in every for line in slots.if_too_small]:
+            lines += [f"if {self._code} == {wrapper.too_small}:", *(f"    {line}" for line in if_too_small)]
         hopeful = _tuple([str(status) for status in (*wrapper.successes, wrapper.too_small) if status is not None])
         lines += [f"if {self._code} not in {hopeful} or not ({needs_more}):", "    break"]
         return ["while True:", *(f"    {line}" for line in lines)]

@@ -1,14 +1,14 @@
 # What must last until a stream has passed a copy.
 #
-# An event after the copy tells when that is, and costs a third as much as a small copy. So in a quick run of small
-# copies, one event covers a batch. An event can only be recorded within a call that was given the stream, and only be
-# asked while its context is known to live, since anyone may destroy either.
+# An event after the copy tells when that is, and costs a third as much as a small copy. So one event covers a batch of
+# small copies, and most that are soon waited for get none. An event can only be recorded within a call that was given
+# the stream, and only be asked while its context is known to live, since anyone may destroy either.
 
 cdef enum:
     MOST_IN_BATCH = 256
     MOST_UNMARKED = 1024  # in all batches; some may never get their event
     SMALL_BYTES = 1 << 16
-    QUICK_NANOSECONDS = 50000
+    BATCH_NANOSECONDS = 2000000  # or one tick of the clock, if that is longer
     RECENT_BUFFERS = 4  # a loop mostly takes turns with a few
 
 
@@ -38,7 +38,7 @@ cdef dict open_batches = {}  # by stream_key
 cdef Batch last_batch = None
 cdef size_t unmarked = 0
 cdef uint64_t copies = 0
-cdef int64_t last_time = 0
+cdef int64_t last_marked = 0
 
 
 cdef uint64_t copies_so_far() noexcept:
@@ -120,7 +120,7 @@ cdef bint gather(Call *call, list held, bint is_done_with_pageable) except -1:
 cdef int keep_for_copy(Call *call, bint is_done_with_pageable) except -1:
     """Outside a capture, most copies are done with pageable memory when they return."""
     if call.is_capturing == 0 and is_on_stream_of(call, last_batch) and has_buffer_of(call, last_batch):
-        return join(call, last_batch, copies % MOST_UNMARKED == 0)
+        return join(call, last_batch, False)
     cdef list held = []
     cdef bint is_urgent = gather(call, held, is_done_with_pageable and call.is_capturing == 0)
     return keep_until_passed(call, held, is_urgent) if held else let_go_of_passed(call)
@@ -174,15 +174,15 @@ cdef int keep_until_passed(Call *call, list held, bint is_urgent) except -1:
 
 cdef int join(Call *call, Batch batch, bint is_urgent) except -1:
     """The batch now covers this copy too."""
-    global copies, last_batch, last_time
+    global copies, last_batch, last_marked
     copies += 1
     batch.last_copy, last_batch = copies, batch
     cdef timespec clock
-    clock_gettime(CLOCK_MONOTONIC, &clock)
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &clock)
     cdef int64_t now = <int64_t>clock.tv_sec * 1000000000 + clock.tv_nsec
-    is_urgent |= now - last_time > QUICK_NANOSECONDS or not batch.stream_id
-    last_time = now
+    is_urgent |= now - last_marked > BATCH_NANOSECONDS or not batch.stream_id
     if is_urgent or len(batch.held) >= MOST_IN_BATCH or unmarked >= MOST_UNMARKED:
+        last_marked = now
         context = close_batch(call.library, batch)
         if context is not None:
             poll(call.library, context)

@@ -148,10 +148,10 @@ def test_a_call_fails_while_another_threads_failure_is_being_logged():
 
 
 def test_a_class_that_has_no_module(driver, fake):
-    """As one has that is made by code which `exec` runs."""
+    """As one has, before Python 3.13, that is made by code which `exec` runs."""
     namespace = {"ctypes": ctypes}
     exec("buffer = (ctypes.c_char * 12347)()", namespace)
-    assert sys.version_info >= (3, 14) or not hasattr(type(namespace["buffer"]), "__module__")
+    assert sys.version_info >= (3, 13) or not hasattr(type(namespace["buffer"]), "__module__")
     assert driver.cuMemcpyDtoH(namespace["buffer"], ADDRESS, 12347) == (0,)
 
 

@@ -184,11 +184,12 @@ def test_little_is_held_when_another_package_synchronises(streams, driver, fake)
     assert is_gone(*references)
 
 
-def test_a_copy_after_a_pause_lets_go_of_what_another_package_has_waited_for(driver, gpu):
+def test_copies_after_a_pause_let_go_of_what_another_package_has_waited_for(driver, gpu):
     references = [queue(driver) for _ in range(3)]
-    gpu.run()
-    time.sleep(0.001)
-    later = queue(driver)
+    for _ in ("its event covers those before it", "it sees that event"):
+        gpu.run()
+        time.sleep(0.03)
+        later = queue(driver)
     assert is_gone(*references) and not is_gone(later)
 
 
