@@ -119,6 +119,11 @@ def test_a_library_of_the_users_needs_no_toolkit(tmp_path):
     assert result.stdout == "a.py:2:1: compressBound gets 0 arguments, but takes 1. Write compressBound(sourceLen).\n"
 
 
+def test_a_name_that_a_star_no_longer_brings(tmp_path):
+    output = check(tmp_path, a="from cuda.bindings.runtime import *\ncudaFree(0)\ncudaThreadExit()\nunrelated()").stdout
+    assert output.startswith("a.py:3:1: runtime has no cudaThreadExit") and output.count("\n") == 1
+
+
 def test_notebooks(tmp_path):
     cells = [
         ("markdown", "driver.cuNothing"),

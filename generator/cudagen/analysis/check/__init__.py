@@ -23,6 +23,7 @@ from cudagen.spec import Library
 
 MOST_PARSED_WHOLE = 2 << 20  # characters, in all files together
 _MOST_ROUNDS = 12  # of files that pass the bindings on to one another
+_MOST_HOPS = 2  # from a guard to the file that defines its test
 _IGNORE = re.compile(r"#\s*cudagen:\s*ignore\b")
 _UNREADABLE = (SyntaxError, ValueError, OSError, RecursionError, MemoryError)
 
@@ -57,7 +58,7 @@ class Checker:
         self._imports = {file: list(imports_in(each.text)) for file, each in self._sources.items() if _is_python(file)}
         self._readings: dict[Path, Reading] = {}
         self._guards, self._cython = cache(self._guards_of), cache(self._cython_reader)
-        self._being_asked: set[Path] = set()
+        self._being_asked: set[Path] = set()  # files whose guards wait for an imported one's
 
     def run(self) -> Outcome:
         waiting = list(self._imports)
@@ -192,7 +193,7 @@ class Checker:
         @cache
         def is_imported_test(name: str) -> bool:
             other = self._modules.file_of(file, origins[name][0]) if name in origins else None
-            if other not in self._imports or other is None or len(self._being_asked) > 1:
+            if other is None or other not in self._imports or len(self._being_asked) >= _MOST_HOPS:
                 return False
             self._being_asked.add(file)
             try:

@@ -49,18 +49,13 @@ class Guards:
 
     def __init__(self, tree: ast.Module, bindings: Collection[str], is_imported_test: Callable[[str], bool]) -> None:
         self._tree, self._bindings, self._is_imported_test = tree, bindings, is_imported_test
-
-    @cached_property
-    def tests(self) -> set[str]:
-        """The variables and functions that hold or give the version, or the result of a test."""
-        found: set[str] = set()
-        self.__dict__["tests"] = found  # one may be made from another
-        statements, count = list(statements_in(self._tree)), -1
-        while count != len(found):
-            count = len(found)
+        # The variables and functions that hold or give the version, or the result of a test.
+        self.tests: set[str] = set()
+        statements, count = list(statements_in(tree)), -1
+        while count != len(self.tests):  # one may be made from another
+            count = len(self.tests)
             for statement in statements:
-                found.update(self._tests_defined_by(statement))
-        return found
+                self.tests.update(list(self._tests_defined_by(statement)))
 
     def cover(self, use: Use, problem: Problem) -> bool:
         return self._cover((use.line, use.column), problem.error, depth=0)

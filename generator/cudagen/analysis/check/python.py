@@ -20,6 +20,7 @@ class Reader:
         self.uses: list[Use] = []
         self._file, self._modules, self._star = file, modules, star
         self._functions: list[tuple[_Function, Variables]] = []  # each with its parameters
+        self._starred: set[Dotted] = set()
         self._ever: Variables = {}  # what each variable of this scope always is
 
     def read_scope(self, body: Sequence[ast.AST], outer: Variables) -> Variables:
@@ -63,7 +64,10 @@ class Reader:
         """Returns the value of an expression."""
         match node:
             case ast.Name(id=name, ctx=ast.Load()):
-                return variables.get(name)
+                path = variables.get(name)
+                if path in self._starred and path and path[-1] == name:  # no import has named it
+                    self.uses.append(Use(path, node.lineno, node.col_offset))
+                return path
             case ast.Constant():
                 pass
             case ast.Name(id=name) | ast.MatchStar(name=str(name)):
@@ -228,7 +232,9 @@ class Reader:
             elif path and (file := self._modules.file_of(self._file, path)):
                 yield from self._modules.exports.get(file, {}).items()
             elif path:
-                yield from ((name, (*path, name)) for name in self._star(path))
+                paths = {name: (*path, name) for name in self._star(path)}
+                self._starred.update(paths.values())
+                yield from paths.items()
 
     def _refer(self, owner: Dotted | None, step: str, at: Use) -> Dotted | None:
         path = self._modules.step(self._file, owner, step) if owner else None

@@ -1,6 +1,6 @@
 """A use, held against each toolkit; and the words for what is wrong with it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -39,14 +39,19 @@ class Toolkits:
         self.surface = cache(self._surface)
 
     def names_in(self, module: Dotted) -> set[str]:
-        """What `from module import *` may bring."""
+        """What `from module import *` may bring, or brought in the last major version."""
         place = self._modules.place(module)
         if place is None or place.steps or place.module not in self.libraries:
             return set()
-        return {name for surface in self.surfaces(place.module) for name in surface.names}
 
-    def surfaces(self, library: str) -> Iterable[Surface]:
-        return filter(None, (self.surface(release, library, False) for release in self.releases))
+        def has_it(release: str) -> bool:
+            return self._surface_at(place, release) is not None
+
+        releases = list(self.releases)
+        if self.libraries[place.module].needs_toolkit and releases[-1]:
+            releases += filter(None, [self._timeline.earlier_with(releases[-1], has_it, is_thorough=False)])
+        surfaces = filter(None, (self._surface_at(place, release) for release in releases))
+        return {name for surface in surfaces for name in surface.names}
 
     def is_resolved(self, use: Use) -> bool:
         """Whether it names something in a library's module."""
