@@ -83,6 +83,11 @@ class Output:
         manifest = self.manifest()
         return [*manifest.files, *(f"{part}/{name}" for part in manifest.parts for name in self.part(part).files())]
 
+    def own_paths(self) -> list[Path]:
+        """With the links into the cache that an earlier cudagen made, which a build backend would follow."""
+        links = (path for path in self.folder.glob("_libs/[0-9]*") if path.is_symlink())
+        return [*(self.folder / name for name in (*self.manifest().files, MANIFEST)), *links]
+
     def is_intact(self, manifest: Manifest) -> bool:
         return all(self._is_unchanged(name, known) for name, known in manifest.files.items())
 
@@ -153,7 +158,7 @@ class Output:
 
     def _ours_among(self, folder: str, names: list[str]) -> list[str]:
         """Of the names in one folder of the package: our files, and our folders if they hold nothing else."""
-        ours = {self.folder / name for name in (*self.manifest().files, MANIFEST)}
+        ours = set(self.own_paths())
         our_folders = {path.parent for path in ours}
 
         def is_ours(path: Path) -> bool:

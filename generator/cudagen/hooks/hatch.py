@@ -10,7 +10,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.plugin import hookimpl
 from pathspec import GitIgnoreSpec
 
-from cudagen.build.output import MANIFEST, Output
+from cudagen.build.output import Output
 from cudagen.build.wheel import wheel_tag
 from cudagen.config import TABLE
 from cudagen.errors import CudagenError
@@ -52,7 +52,7 @@ def _built_earlier(project: Project, sources: Path | None) -> Iterator[Path]:
     for folder in filter(None, (project.request.out, sources, *project.root.glob("generated/*/"))):
         output = Output(folder.resolve(), project.request.options.package)
         for each in (output, *map(output.part, output.manifest().parts)):
-            yield from (each.work_folder, *(each.folder / name for name in (MANIFEST, *each.manifest().files)))
+            yield from (each.work_folder, *each.own_paths())
 
 
 @hookimpl
