@@ -128,7 +128,7 @@ def test_the_log_stays_within_a_buffer_of_any_size():
         for size in range(900):
             memory = bytearray(b"\xee" * 1024)
             status, _, length = dump(None, memoryview(memory)[:size], size, 0)
-            assert set(memory[size:]) == {0xEE} and (status or length < size), size
+            assert set(memory[size:]) == {0xEE} and (status or memory.rindex(0) == length), size
             filled += not status
         assert filled > 500
 
