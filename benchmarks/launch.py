@@ -17,13 +17,15 @@ BATCH = 200  # few enough that the driver's queue never fills
 SOURCE = 'extern "C" __global__ void empty(float *a, float *b, float *c, int n) {}'
 C_LOOP = """
 int cuLaunchKernel(void *, int, int, int, int, int, int, int, void *, void **, void **);
-int cuEventRecord(void *, void *), cuStreamWaitEvent(void *, void *, int);
-void run(void *function, void *stream, void *home, void *event, int count) {
-    long a = 4096, b = 8192, c = 12288; int n = 7;
+int cuEventRecord(void *, void *), cuStreamWaitEvent(void *, void *, int), cuStreamIsCapturing(void *, int *);
+void run(void *function, void *stream, void *home, void *event, void *last_event, int count) {
+    long a = 4096, b = 8192, c = 12288; int n = 7, is_captured;
     void *arguments[] = {&a, &b, &c, &n};
     while (count--) {
+        if (last_event) cuStreamIsCapturing(home, &is_captured), cuStreamIsCapturing(stream, &is_captured);
         if (event) cuEventRecord(event, home), cuStreamWaitEvent(stream, event, 0);
         cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, stream, arguments, 0);
+        if (last_event) cuEventRecord(last_event, stream);
     }
 }
 """
@@ -35,6 +37,7 @@ C, HANDLES, TORCH, CUPY, RAW_KERNEL = (
     "CuPy's `RawKernel`",
 )
 C_WAITING, ELSEWHERE = "C, waiting for another stream", "cudagen, torch tensors on another stream"
+C_KEEPING = "C, waiting, asking about captures and recording an event"
 COPY_ADDRESS, COPY_BUFFER = "cudagen, its address", "cudagen, a numpy array"
 LAUNCH = "{}.cuLaunchKernel({}, 1, 1, 1, 32, 1, 1, 0, {}, {}, 0)"
 LAUNCHES = {
@@ -95,7 +98,7 @@ def _names() -> dict[str, Any]:
     jax_arrays = [*(jax.numpy.zeros(32).block_until_ready() for _ in range(3)), number]
     sets = itertools.cycle([[*(torch.zeros(32, device="cuda") for _ in range(3)), number] for _ in range(100)])
     other_stream = driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING.value)[1]
-    event = driver.cuEventCreate(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING.value)[1]
+    event, last_event = (driver.cuEventCreate(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)[1] for _ in range(2))
     addresses = [each.data_ptr() for each in tensors[:3]]
     handles = [*map(driver.CUdeviceptr, addresses), number]
     typed = (*addresses, 7), (*[ctypes.c_void_p] * 3, ctypes.c_int)
@@ -115,8 +118,9 @@ def _take_turns(rounds: int) -> dict[str, float]:
         pointers = [ctypes.c_void_p(int(each)) for each in (function, *handles)]
         return lambda count: timeit.timeit(lambda: loop(*pointers, count), number=1)
 
-    timers = {C: in_c(stream, 0, 0), "C again": in_c(stream, 0, 0)}
-    timers[C_WAITING] = in_c(names["other_stream"], stream, names["event"])
+    timers = {C: in_c(stream, 0, 0, 0), "C again": in_c(stream, 0, 0, 0)}
+    timers[C_WAITING] = in_c(names["other_stream"], stream, names["event"], 0)
+    timers[C_KEEPING] = in_c(names["other_stream"], stream, names["event"], names["last_event"])
     for title, statement in (LAUNCHES | COPIES).items():
         result = eval(statement, names)
         assert not isinstance(result, tuple) or result == (0,), title

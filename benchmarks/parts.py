@@ -27,7 +27,8 @@ def launches() -> Iterator[str]:
     for title, names, base in (("launch", kernels, launch.C), ("16-byte copy", launch.COPIES, launch.COPY_ADDRESS)):
         rows = ((name, f"{times[name]:.0f}", f"{times[name] / times[base]:.2f}") for name in names)
         yield table((title, "ns", "over the first"), rows)
-    pairs = [(launch.TORCH, launch.HANDLES), (launch.CUPY, launch.HANDLES), (launch.ELSEWHERE, launch.C_WAITING)]
+    pairs = [(launch.TORCH, launch.HANDLES), (launch.CUPY, launch.HANDLES)]
+    pairs += [(launch.ELSEWHERE, launch.C_WAITING), (launch.ELSEWHERE, launch.C_KEEPING)]
     yield table(("launch", "over", "ratio"), ((a, b, f"{times[a] / times[b]:.2f}") for a, b in pairs))
 
 

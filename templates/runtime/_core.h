@@ -77,9 +77,10 @@ typedef struct {
 
 typedef struct { uint64_t value; PyObject *member, *alone; } cg_Recent;
 
-/* To look up the handle that an int stands for takes as long as to convert ten arguments. Both are kept alive. */
-typedef struct { PyObject *number, *handle; } cg_RecentInt;
-enum { CG_RECENT_INTS = 4 };
+typedef struct { uint64_t key; PyObject *value; } cg_MapEntry;
+typedef struct { cg_MapEntry *entries; size_t capacity, count; } cg_AddressMap;
+
+enum { CG_SEEN_PAGES = 16 };
 
 typedef int64_t (*cg_AskStream)(int64_t handle);
 
@@ -97,9 +98,9 @@ struct cg_Type {
     cg_AskStream ask_stream; /* for a handle whose functions work on a stream that it has */
     cg_Library *library;
     PyObject *cls; /* made on first use */
-    PyObject *returned[2]; /* a handle's last two results, which are used again once no one else has them */
+    PyObject *returned[2]; /* the last two results, which are used again once no one else has them */
     cg_Recent *recent; /* an enum's members that were last returned */
-    cg_RecentInt recent_ints[CG_RECENT_INTS]; /* a handle's, the latest first */
+    PyObject *recent_int, *recent_handle; /* the last int that was checked as a handle, and what it stands for */
     void *accessors;   /* a record's */
     unsigned char is_measured; /* the library was seen to write this record as the headers have it */
 };
@@ -171,8 +172,9 @@ struct cg_Library {
     int64_t (*recall)(cg_Library *, int64_t handle, int note);
     unsigned note_count;
     int64_t recent_handle, *recent_notes; /* of the last handle that a note was recalled of, or null */
-    PyObject *belongings;       /* a dict, by handle */
+    cg_AddressMap belongings;   /* by handle */
     unsigned char keeps_arrays; /* a handle has been given one, at some time */
+    uint64_t seen_pages[CG_SEEN_PAGES]; /* where scalars' bare addresses were lately found to be right */
     PyObject *module;
     void *handle;
     int is_per_thread;
@@ -266,7 +268,7 @@ static inline void cg_begin_work_on_handle(cg_Call *call, void *handle, cg_AskSt
 }
 
 static inline int cg_needs_check(cg_Call *call, int index, const void *address) {
-    return cg_holds_memory(call, index) | cg_is_null(address);
+    return __builtin_expect(cg_holds_memory(call, index) | cg_is_null(address), 0); /* to keep the quickest calls compact */
 }
 
 /* For expressions: the bytes in an element of a CUDA array, or 0; and the texels along one side of that element. */
@@ -300,22 +302,57 @@ static inline __attribute__((always_inline)) int cg_took_int64(cg_Call *call, in
     return memcpy(value, &bits, 8), 1;
 }
 
+/* Likewise a member of an enum of 32 bits, or its number. */
+static inline __attribute__((always_inline)) int cg_took_member(cg_Call *call, int index, cg_Type *type, void *value) {
+    PyObject *argument = call->arguments[index];
+    uint64_t bits;
+    int is_number = PyLong_CheckExact(argument) || (PyObject *)Py_TYPE(argument) == type->cls;
+    if (__builtin_expect(!is_number || !cg_int_of_30_bits(argument, &bits), 0)) return 0;
+    return *(uint32_t *)value = bits, 1;
+}
+
+/* Likewise a bare address. */
+static inline __attribute__((always_inline)) int cg_took_address(cg_Call *call, int index, void *pointer) {
+    return call->room[index] = CG_UNKNOWN, cg_took_int64(call, index, pointer);
+}
+
+/* A page's slot holds its start, with the side that it was seen on in the low bits. */
+#define CG_SEEN_SLOT(library, address) (library)->seen_pages[(address) / CG_FIRST_PAGE % CG_SEEN_PAGES]
+#define CG_SEEN_AS(address, side) ((address) / CG_FIRST_PAGE * CG_FIRST_PAGE + (side) + 1)
+#define cg_was_seen(library, address, side) (CG_SEEN_SLOT(library, address) == CG_SEEN_AS(address, side))
+#define cg_note_as_seen(library, address, side) (CG_SEEN_SLOT(library, address) = CG_SEEN_AS(address, side))
+
+/* A library may load a complex number by one instruction. */
+static inline int cg_is_misaligned(uint64_t address, int element) {
+    return element >> 24 == CG_OF_COMPLEX64 >> 24 && address & ((element & 0xFFFFFF) / 8 - 1);
+}
+
+/* Likewise a scalar's bare address, if its page was lately seen on that side. */
+static inline __attribute__((always_inline))
+int cg_took_seen_address(cg_Call *call, int index, int64_t side, int element, void *pointer) {
+    uint64_t address;
+    if (!cg_took_int64(call, index, &address)) return 0;
+    if (__builtin_expect(!cg_was_seen(call->library, address, side) || cg_is_misaligned(address, element), 0)) return 0;
+    return memcpy(pointer, &address, 8), 1;
+}
+
 /* The start of _core's Handle. */
 typedef struct { PyObject_HEAD cg_Type *type; void *storage; int state; } cg_Handle;
 
-/* Likewise a handle of 64 bits, of just the expected class, that no call has destroyed. */
-static inline __attribute__((always_inline)) int cg_took_handle(cg_Call *call, int index, cg_Type *type, void *value) {
+/* Likewise a handle of just the expected class, that no call has destroyed. */
+static inline __attribute__((always_inline))
+int cg_took_handle(cg_Call *call, int index, cg_Type *type, void *value, size_t size) {
     PyObject *argument = call->arguments[index];
     if (__builtin_expect((PyObject *)Py_TYPE(argument) != type->cls || ((cg_Handle *)argument)->state, 0)) return 0;
-    return memcpy(value, ((cg_Handle *)argument)->storage, 8), 1;
+    return memcpy(value, ((cg_Handle *)argument)->storage, size), 1;
 }
 
-/* Likewise a handle that is an int, if that very object was checked lately. */
-static CG_OUT_OF_LINE int cg_took_recent_int(cg_Call *call, int index, cg_Type *type, void *value, size_t size) {
-    for (cg_RecentInt *recent = type->recent_ints; recent < type->recent_ints + CG_RECENT_INTS; recent++)
-        if (recent->number == call->arguments[index] && !((cg_Handle *)recent->handle)->state)
-            return memcpy(value, ((cg_Handle *)recent->handle)->storage, size), 1;
-    return 0;
+/* Likewise a handle that is an int, if that very object was the last to be checked. */
+static inline __attribute__((always_inline))
+int cg_took_recent_int(cg_Call *call, int index, cg_Type *type, void *value, size_t size) {
+    cg_Handle *handle = (cg_Handle *)type->recent_handle;
+    if (__builtin_expect(type->recent_int != call->arguments[index] || handle->state, 0)) return 0;
+    return memcpy(value, handle->storage, size), 1;
 }
 
 /* A function of a library that is loaded already, or null. It may be newer than the headers. */

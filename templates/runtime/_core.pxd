@@ -69,11 +69,13 @@ cdef extern from "_core.h":
 
     ctypedef int64_t (*AskStream "cg_AskStream")(int64_t handle) noexcept
 
-    enum: CG_RECENT_INTS
+    ctypedef struct MapEntry "cg_MapEntry":
+        uint64_t key
+        PyObject *value
 
-    ctypedef struct RecentInt "cg_RecentInt":
-        PyObject *number
-        PyObject *handle
+    ctypedef struct AddressMap "cg_AddressMap":
+        MapEntry *entries
+        size_t capacity, count
 
     ctypedef struct Type "cg_Type":
         const char *name
@@ -83,7 +85,8 @@ cdef extern from "_core.h":
         unsigned flags
         unsigned size, alignment, count, bound_count
         uint64_t int_limit
-        RecentInt *recent_ints
+        PyObject *recent_int
+        PyObject *recent_handle
         PyObject **returned
         AskStream ask_stream
         Type *element
@@ -154,7 +157,7 @@ cdef extern from "_core.h":
         unsigned note_count
         int64_t recent_handle
         int64_t *recent_notes
-        PyObject *belongings
+        AddressMap belongings
         PyObject *module
         void *handle
         bint is_per_thread, has_per_thread_symbols, keeps_arrays, has_drivers_statuses
@@ -222,7 +225,13 @@ cdef extern from "_core.h":
 
     bint took_int32 "cg_took_int32"(Call *call, int index, void *value)
     bint took_int64 "cg_took_int64"(Call *call, int index, void *value)
-    bint took_handle "cg_took_handle"(Call *call, int index, Type *type, void *value)
+    bint took_member "cg_took_member"(Call *call, int index, Type *type, void *value)
+    bint took_address "cg_took_address"(Call *call, int index, void *pointer)
+    bint took_seen_address "cg_took_seen_address"(Call *call, int index, int64_t side, int element, void *pointer)
+    bint was_seen "cg_was_seen"(Library *library, uint64_t address, int side)
+    void note_as_seen "cg_note_as_seen"(Library *library, uint64_t address, int side)
+    bint is_misaligned "cg_is_misaligned"(uint64_t address, int element)
+    bint took_handle "cg_took_handle"(Call *call, int index, Type *type, void *value, size_t size)
     bint took_recent_int "cg_took_recent_int"(Call *call, int index, Type *type, void *value, size_t size)
     void empty_slots "cg_empty_slots"(Library *library)
     bint holds_memory "cg_holds_memory"(Call *call, int index)
@@ -305,6 +314,7 @@ cdef int forget_belongings(Call *call, uint64_t handle) except -1
 
 # statuses.pxi
 cdef object reply(Call *call, uint64_t status, Type *type, const void *output)
+cdef object reply_with_struct(Call *call, uint64_t status, made)
 cdef object status_of(Call *call, uint64_t status)
 cdef object status_alone(Call *call, uint64_t status)
 cdef object failure(Call *call, uint64_t status, int outputs)
@@ -317,11 +327,13 @@ cdef int keep_until_released(Call *call, uint64_t arguments, const char *family,
 cdef int keep_too_until_released(Call *call, uint64_t arguments, const char *family, uint64_t handle) except -1
 cdef int release(const char *family, uint64_t handle) except -1
 
-# lives.pxi
+# lives.pxi, tracked_ints.pxi
+cdef int take_tracked_int(Call *call, int index, Type *type, void *value) except -1
 cdef object begin_ending(Call *call, int index, Type *type, uint64_t bits)
 cdef int finish_ending(ending) except -1
 
 # values.pxi, outputs.pxi
+cdef object load_result(Type *type, const void *source)
 cdef object load(Type *type, const void *source)
 cdef object new_struct(Type *type)
 cdef void *data_of(owner) noexcept

@@ -19,7 +19,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.weakref cimport PyWeakref_NewRef
 from libc.errno cimport ENOMEM, errno
 from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, isinf, isnan, ldexp, rint
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
+from libc.stdint cimport UINT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.stdio cimport snprintf, sscanf
 from libc.stdlib cimport calloc, free, getenv, malloc
 from libc.string cimport (
@@ -114,10 +114,13 @@ cdef extern from "_core.h":
     bytes PyUnicode_EncodeFSDefault(object)
     object PyOS_FSPath(object)
     PyObject *PyThreadState_GetDict()
+    long long as_long_long "PyLong_AsLongLongAndOverflow"(PyObject *, int *overflow)
     object PyNumber_Index(object)
     object PyImport_Import(object)
     object PyCFunction_NewEx(PyMethodDef *, object, object)
     object PyComplex_FromDoubles(double, double)
+    double PyComplex_RealAsDouble(object) except? -1
+    double PyComplex_ImagAsDouble(object) except? -1
     int Py_AddPendingCall(int (*)(void *) noexcept, void *) nogil
     bint Py_IsInitialized() nogil  # false from when the interpreter begins to end
 
@@ -151,6 +154,7 @@ cdef int reject(value, str expected) except -1:
 
 
 include "cuda/driver.pxi"
+include "core/address_map.pxi"
 include "core/scope.pxi"
 include "core/held.pxi"
 include "core/buffers.pxi"
@@ -176,8 +180,10 @@ include "core/keeping.pxi"
 include "core/scalars.pxi"
 include "core/belongings.pxi"
 include "core/lives.pxi"
+include "core/tracked_ints.pxi"
 include "core/callbacks.pxi"
 include "core/invoking.pxi"
+include "core/module_class.pxi"
 include "core/modules.pxi"
 include "core/loading.pxi"
 include "core/tracing.pxi"

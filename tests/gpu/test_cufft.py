@@ -139,3 +139,18 @@ def test_each_kind_gives_numpys_result():
         except (Exception, pytest.fail.Exception):
             failures.append(f"{case.__name__}{arguments}: {traceback.format_exc(-2)[-700:]}")
     assert not failures, "\n".join(failures)
+
+
+@isolated(package)
+def test_a_destroyed_plan_is_refused_though_it_is_a_plain_int():
+    import torch
+
+    cufft, made = import_module("mathbind.cufft"), np.zeros(1, "i4")
+    signal = torch.ones(8, dtype=torch.complex64, device="cuda")
+    cufft.plan1d(made, 8, cufft.Type.C2C, 1)
+    execute(cufft, "C2C", int(made[0]), signal, signal)
+    assert signal.tolist() == [8] + [0] * 7
+    cufft.destroy(int(made[0]))
+    for call in (lambda plan: execute(cufft, "C2C", plan, signal, signal), cufft.destroy):
+        with pytest.raises(cufft.cuFFTError, match="INVALID_PLAN"):
+            call(int(made[0]))

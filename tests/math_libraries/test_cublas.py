@@ -1,11 +1,15 @@
 """What cuBLAS's wrappers check, give and keep. Its extents are in test_blas_extents.py."""
 
+import copy
 import ctypes
 import enum
 import itertools
+import json
 import mmap
+import pickle
+import random
 import weakref
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -368,6 +372,26 @@ def test_a_destroyed_handle_is_refused(cublas, library, handle):
         with pytest.raises(ValueError, match="has been destroyed"):
             call()
     assert not library.calls
+
+
+def test_many_handles_that_come_and_go(cublas):
+    choices, handles, destroyed = random.Random(1), [], set()
+    for _ in range(6):
+        handles += [cublas.create() for _ in range(choices.choice((10, 3000)))]
+        for each in choices.sample(handles, len(handles) // 3):
+            if each not in destroyed:
+                cublas.destroy(each)
+                destroyed.add(int(each))
+        handles = choices.sample(handles, len(handles) // choices.choice((2, 100)))
+        for each in handles:
+            with pytest.raises(ValueError, match="has been destroyed") if each in destroyed else nullcontext():
+                cublas.get_pointer_mode(each)
+    assert destroyed.intersection(handles)
+
+
+def test_a_handle_is_copied_and_pickled_as_its_number(handle):
+    copies = [copy.copy(handle), pickle.loads(pickle.dumps(handle)), json.loads(json.dumps(handle))]
+    assert [(type(each), each) for each in copies] == [(int, handle)] * 3
 
 
 class Tensor(Tabled):

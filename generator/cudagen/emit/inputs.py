@@ -10,7 +10,7 @@ from cudagen.emit.slots import Context, Slots
 from cudagen.plan import types
 from cudagen.plan.regions import Word, is_checked
 from cudagen.spec import roles
-from cudagen.spec.expressions import HelperCall
+from cudagen.spec.expressions import HelperCall, Number
 
 
 def plain_input(c: Context, role: roles.Role) -> Slots:
@@ -18,15 +18,18 @@ def plain_input(c: Context, role: roles.Role) -> Slots:
         return Slots(c.name, [c.zeroed(c.use.ctype)])
     if isinstance(role, roles.Value) and role.optional:
         return Slots(c.name, [c.zeroed(c.use.ctype)], [c.take])
+    by_row = f"call, {c.at}, {c.row}, &{c.name}"
     match c.use.type:
-        case types.Integer(size=4) | types.Enumeration(size=4, is_int=True):
+        case types.Integer(size=4):
             line = f"if not took_int32(call, {c.at}, &{c.name}): {c.take}"
+        case types.Enumeration(size=4):
+            line = f"if not took_member({by_row}): {c.take}"
         case types.Handle(is_int=True, is_destroyable=True):
-            line = f"if not took_recent_int(call, {c.at}, {c.row}, &{c.name}, sizeof({c.name})): {c.take}"
+            line = f"if not took_recent_int({by_row}, sizeof({c.name})): take_tracked_int({by_row})"
         case types.Integer(size=8) | types.Handle(size=8, is_int=True):
             line = f"if not took_int64(call, {c.at}, &{c.name}): {c.take}"
-        case types.Handle(size=8) | types.EitherHandle(usual=types.Handle(size=8)):
-            line = f"if not took_handle(call, {c.at}, {c.row}, &{c.name}): {c.take}"
+        case types.Handle(is_int=False) | types.EitherHandle():
+            line = f"if not took_handle({by_row}, sizeof({c.name})): {c.take}"
         case _:
             line = c.take
     return Slots(c.name, [c.declaration(c.use.ctype)], [line])
@@ -78,7 +81,8 @@ def _memory(c: Context, role: roles.Role) -> Slots:
         check = f"check_argument(call, {c.at}, <void *><uintptr_t>{c.name}, {c.region})"
         condition = _when_to_check(c, role)
         if _is_only_launched_on(c, role):
-            slots.convert = [f"take_device_array(call, {c.at}, {c.row}, &{c.name})"]
+            take = f"take_device_array(call, {c.at}, {c.row}, &{c.name})"
+            slots.convert = [f"if not took_address(call, {c.at}, &{c.name}): {take}"]
         _add_check(c, slots, f"if {condition}: {check}" if condition else check)
     if isinstance(role, roles.Buffer) and role.alignment:
         _add_check(c, slots, f"require_alignment(call, {c.at}, <uintptr_t>{c.name}, {c.computed(role.alignment)})")
@@ -114,16 +118,19 @@ def _has_nonzero_scale(c: Context, role: roles.Buffer) -> str:
 def _scalar(c: Context, role: roles.Scalar) -> Slots:
     """The library may have to be asked for the side, so scalars that share one ask once."""
     assert c.use.region
-    slots, region, side = Slots(c.name, [c.declaration(c.use.ctype)]), c.region, c.use.region.side
+    slots, region, side = Slots(c.name, [c.declaration(c.use.ctype)]), c.use.region, c.use.region.side
     sharing = [use for use in c.wrapper.parameters if isinstance(use.role, roles.Scalar) and use.region]
     sharing = [use for use in sharing if use.region and use.region.side == side and isinstance(side, HelperCall)]
-    if len(sharing) > 1 and not any(_is_checked_last(replace(c, use=use)) for use in sharing):
-        variable = c.variable(sharing[0].name, "side")
+    known_side = c.printed(side) if isinstance(side, Word) else None
+    if sharing and not any(_is_checked_last(replace(c, use=use)) for use in sharing):
+        known_side = c.variable(sharing[0].name, "side")
         if c.use is sharing[0]:
-            slots.declare.append(f"cdef int64_t {variable}")
-            slots.prepare.append(f"{variable} = {c.printed(side)}")
-        region = printed_region(c.use.region, c.number, c.python_path, side=variable)
-    _add_check(c, slots, f"take_scalar(call, {c.at}, {region}, &{c.name})")
+            slots.declare.append(f"cdef int64_t {known_side}")
+            slots.prepare.append(f"{known_side} = {c.printed(side)}")
+    line = f"take_scalar(call, {c.at}, {printed_region(region, c.number, c.python_path, side=known_side)}, &{c.name})"
+    if known_side and isinstance(region.element, Word) and region.size == Number(1):
+        line = f"if not took_seen_address(call, {c.at}, {known_side}, {c.printed(region.element)}, &{c.name}): {line}"
+    _add_check(c, slots, line)
     return slots
 
 

@@ -28,7 +28,7 @@ class Loaded:
     variable: str
 
     def __str__(self) -> str:
-        return f"load({self.row}, &{self.variable})"
+        return f"load_result({self.row}, &{self.variable})"
 
 
 @dataclass(frozen=True)

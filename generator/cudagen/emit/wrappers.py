@@ -8,7 +8,7 @@ from cudagen.emit.spelling import Speller, assignable, field_path
 from cudagen.emit.tables import Tables
 from cudagen.emit.work import around
 from cudagen.model import Function
-from cudagen.plan import keeping
+from cudagen.plan import keeping, types
 from cudagen.plan.inference import Use
 from cudagen.plan.module import Module
 from cudagen.plan.results import Readiness, Result, Results
@@ -192,6 +192,8 @@ class Body:
                 return f"status_alone(call, {self._code})"
             case [Loaded(row=row, variable=variable)] if self._has_plain_status:
                 return f"reply(call, {self._code}, {row}, &{variable})"
+            case [made] if self._has_plain_status and _is_one_struct(results.outputs[0]):
+                return f"reply_with_struct(call, {self._code}, {made})"
         parts = [self._result(each, readiness) for each in results.items]
         return _tuple(parts) if results.is_tuple else next(iter(parts), "None")
 
@@ -259,6 +261,10 @@ class Body:
 
 def _describes_failure(use: Use) -> bool:
     return isinstance(use.role, roles.Out) and use.role.on_failure
+
+
+def _is_one_struct(use: Use) -> bool:
+    return isinstance(use.role, roles.Out) and isinstance(use.type, types.Struct)
 
 
 def _tuple(parts: Sequence[str]) -> str:

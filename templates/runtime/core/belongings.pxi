@@ -4,25 +4,30 @@
 @cython.internal
 cdef class Belongings:
     cdef dict records  # by name
-    cdef bytearray notes  # an array of int64_t
+    cdef int64_t *notes
+
+    def __dealloc__(self):
+        free(self.notes)
 
 
 cdef inline Belongings belongings_of(Library *library, uint64_t handle):
-    return (<dict>library.belongings).get(handle) if len(<dict>library.belongings) else None
+    return <Belongings>found_in(&library.belongings, handle)
 
 
 cdef Belongings belongings_for(Library *library, uint64_t handle):
     cdef Belongings belongings = belongings_of(library, handle)
     if belongings is None:
-        belongings = (<dict>library.belongings)[handle] = Belongings.__new__(Belongings)
-        belongings.records, belongings.notes = {}, bytearray(library.note_count * sizeof(int64_t))
+        belongings = Belongings.__new__(Belongings)
+        belongings.records, belongings.notes = {}, <int64_t *>calloc(library.note_count + 1, sizeof(int64_t))
+        if belongings.notes == NULL:
+            raise MemoryError
+        put_in(&library.belongings, handle, belongings)
     return belongings
 
 
 cdef int forget_belongings(Call *call, uint64_t handle) except -1:
     call.library.recent_notes = NULL
-    if len(<dict>call.library.belongings):
-        (<dict>call.library.belongings).pop(handle, None)
+    taken_from(&call.library.belongings, handle)
     return 0
 
 
@@ -31,7 +36,7 @@ cdef int give_to_handle(Call *call, uint64_t handle, const char *name, int index
     if holds_memory(call, index):
         call.library.keeps_arrays = True
         belongings_for(call.library, handle).records[<bytes>name] = anchored(<Held>call.memory[index].held)
-    elif (belongings := belongings_of(call.library, handle)) is not None:
+    elif (belongings := belongings_of(call.library, handle)) is not None and belongings.records:
         belongings.records.pop(<bytes>name, None)
     return 0
 
@@ -44,7 +49,7 @@ cdef int share_belongings(Call *call, uint64_t handle, const char *name, uint64_
 
 cdef object kept_by_handle(Call *call, uint64_t handle, const char *name):
     belongings = belongings_of(call.library, handle)
-    return None if belongings is None else belongings.records.get(<bytes>name)
+    return None if belongings is None or not belongings.records else belongings.records.get(<bytes>name)
 
 
 cdef int check_kept(Call *call, int index, const char *name, held, const Region *region) except -1:
@@ -82,7 +87,7 @@ cdef int note(Call *call, uint64_t handle, int number, int64_t value) except -1:
     if PyErr_Occurred():  # from a question that its expression put to the library
         reraise()
     belongings = belongings_for(call.library, handle)
-    (<int64_t *><char *>belongings.notes)[number] = value
+    belongings.notes[number] = value
     return 0
 
 
@@ -91,5 +96,5 @@ cdef int64_t recall(Library *library, int64_t handle, int number) noexcept:
     belongings = belongings_of(library, handle)
     if belongings is None:
         return 0
-    library.recent_handle, library.recent_notes = handle, <int64_t *><char *>belongings.notes
+    library.recent_handle, library.recent_notes = handle, belongings.notes
     return library.recent_notes[number]

@@ -6,8 +6,8 @@ cdef enum:
 cdef extern from "_core.h":
     """
     /* Out of line, so that the quick paths that call them need no stack frame. */
+    __attribute__((noinline)) static int cg_take_other(cg_Call *, int, cg_Type *, void *);
     __attribute__((noinline)) static int cg_take_slowly(cg_Call *, int, cg_Type *, void *);
-    __attribute__((noinline)) static int cg_take_array_at_home(cg_Call *, int, cg_Type *, void *);
     __attribute__((noinline)) static int cg_take_scalar_slowly(cg_Call *, int, const cg_Region *, void *);
     __attribute__((noinline)) static int cg_check_in_full(cg_Call *, int, const void *, const cg_Region *);
     """
@@ -105,6 +105,12 @@ cdef int take(Call *call, int index, Type *type, void *value) except -1:
     cdef PyObject *argument = call.arguments[index]
     call.room[index] = CG_UNKNOWN
     if argument == NULL or put_quickly(type, argument, value):
+        return 0
+    return take_other(call, index, type, value)
+
+
+cdef int take_other "cg_take_other"(Call *call, int index, Type *type, void *value) except -1:
+    if put_other_number(type, call.arguments[index], value):
         return 0
     return take_slowly(call, index, type, value)
 

@@ -1,8 +1,8 @@
 # What the library goes on using after a call. Whatever must end its keeping has a key, and lets go by that key:
 #
-#     (family, handle)   until a function releases the handle
-#     a token            until the library retires the token: a callback has run, or a graph is gone
-#     an identity        for good
+#     a handle, in its family   until a function releases the handle
+#     a token                   until the library retires the token: a callback has run, or a graph is gone
+#     an identity               for good
 
 cdef extern from *:
     """
@@ -28,6 +28,7 @@ cdef extern from *:
     Retired *take_retired "cg_take_retired"()
 
 cdef dict kept = {}  # a list for each key
+cdef AddressMap kept_by_handles  # a dict for each, with a list for each family
 cdef uintptr_t last_token = 0
 
 
@@ -67,18 +68,34 @@ cdef int drain_retired(void *unused) noexcept:
     return 0
 
 
+cdef dict families_of(uint64_t handle):
+    families = found_in(&kept_by_handles, handle)
+    if families is None:
+        families = {}
+        put_in(&kept_by_handles, handle, families)
+    return families
+
+
 cdef int keep_until_released(Call *call, uint64_t arguments, const char *family, uint64_t handle) except -1:
     """In place of what an earlier call gave to the same handle."""
     lasting = take_over(call.scope, arguments)
     if lasting is not None:
-        kept[family, handle] = [lasting]
+        families_of(handle)[family] = [lasting]
     return 0
 
 
 cdef int keep_too_until_released(Call *call, uint64_t arguments, const char *family, uint64_t handle) except -1:
     lasting = take_over(call.scope, arguments)
-    return 0 if lasting is None else keep((family, handle), lasting)
+    if lasting is not None:
+        families_of(handle).setdefault(family, []).append(lasting)
+    return 0
 
 
 cdef int release(const char *family, uint64_t handle) except -1:
-    return let_go((family, handle)) if kept else 0
+    cdef dict families = found_in(&kept_by_handles, handle)
+    if families is not None:
+        released = families.pop(family, None)
+        if not families:
+            taken_from(&kept_by_handles, handle)
+        del released  # only now, since dropping it may run any code
+    return 0

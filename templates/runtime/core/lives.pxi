@@ -8,7 +8,6 @@ cdef enum:
 
 cdef PyObject **living = <PyObject **>calloc(64, sizeof(PyObject *))  # the first handle of each chain, borrowed
 cdef size_t chain_count = 64, living_count = 0
-cdef object TrackedInt = enums.TrackedInt
 
 
 cdef inline PyObject **chain_of(uint64_t bits) noexcept:
@@ -74,37 +73,6 @@ cdef inline uint64_t usable_bits(Handle handle) except? 1:
 
 cdef int refuse_destroyed(Type *type) except -1:
     raise ValueError(f"this {name_of(type)} has been destroyed")
-
-
-cdef object tracked_int(Type *type, uint64_t bits):
-    """For a library whose handles are ints."""
-    number = TrackedInt(as_int(type, bits))
-    number._handle_ = new_handle(class_of(type), type, bits)
-    return number
-
-
-cdef int check_tracked_int(Type *type, number) except -1:
-    cdef Handle handle = getattr(number, "_handle_", None)
-    if handle is None or not type.flags & CG_DESTROYABLE:
-        return 0
-    if not is_handle_of(type, handle):
-        expected, given = text(type.library.name), text(handle.type.library.name)
-        raise TypeError(f"expected a {name_of(type)} of {expected}, and this is a {name_of(handle.type)} of {given}")
-    usable_bits(handle)
-    if handle.type.size == type.size:
-        remember_int(type, number, handle)
-    return 0
-
-
-cdef void remember_int(Type *type, number, Handle handle) noexcept:
-    cdef RecentInt oldest = type.recent_ints[CG_RECENT_INTS - 1]
-    for index in range(CG_RECENT_INTS - 1, 0, -1):
-        type.recent_ints[index] = type.recent_ints[index - 1]
-    type.recent_ints[0] = RecentInt(<PyObject *>number, <PyObject *>handle)
-    Py_INCREF(number)
-    Py_INCREF(handle)
-    Py_XDECREF(oldest.number)
-    Py_XDECREF(oldest.handle)
 
 
 @cython.final

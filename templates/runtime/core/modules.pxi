@@ -9,11 +9,11 @@ cdef int install(Library *library, module_name, list lenders) except -1:
     module = imported_modules[module_name]
     modules[text(library.name)] = module
     Py_INCREF(module)
+    quicken_lookups(module)
     for lender in lenders:
         PyImport_Import(f"{package}.{lender}")
     library.module, library.dispatch = <PyObject *>module, <void *>dispatch
-    belongings = {}
-    library.belongings, library.recall = Py_NewRef(<PyObject *>belongings), <void *>recall
+    library.recall = <void *>recall
     if library.uses_driver:
         answer_by_driver(library)
     installed.append(<uintptr_t>library)

@@ -149,25 +149,33 @@ cdef int put_real(Type *type, value, void *destination) except -1:
 
 
 cdef int put_complex(Type *type, value, void *destination) except -1:
-    if isinstance(value, str) or isinstance(adopted(value), Handle):
-        reject(value, "a number")
-    cdef object number = complex(value)  # as a `complex`, Cython would read its struct
-    write_real(destination, type.size // 2, number.real)
-    return write_real(<char *>destination + type.size // 2, type.size // 2, number.imag)
+    if not isinstance(value, (complex, float)):
+        if isinstance(value, str) or isinstance(adopted(value), Handle):
+            reject(value, "a number")
+        value = complex(value)
+    write_real(destination, type.size // 2, PyComplex_RealAsDouble(value))
+    return write_real(<char *>destination + type.size // 2, type.size // 2, PyComplex_ImagAsDouble(value))
 
 
 cdef int write_real(void *destination, size_t size, double wide) except -1:
-    cdef float narrow = <float>wide
     cdef long double widest = wide
-    if size == sizeof(float):
-        if isinf(narrow) and not isinf(wide):
-            raise OverflowError(f"{wide} is out of range for float")
-        memcpy(destination, &narrow, sizeof(float))
-    elif size == sizeof(double):
-        memcpy(destination, &wide, sizeof(double))
-    else:
+    if size > sizeof(double):
         memcpy(destination, &widest, sizeof(widest))
+    elif not put_float(destination, size, wide):
+        raise OverflowError(f"{wide} is out of range for float")
     return 0
+
+
+cdef inline bint put_float(void *destination, size_t size, double wide) noexcept:
+    """False if it is out of range, or if `size` is neither a float's nor a double's."""
+    cdef float narrow = <float>wide
+    if size == sizeof(double):
+        memcpy(destination, &wide, sizeof(double))
+    elif size == sizeof(float) and (isinf(wide) or not isinf(narrow)):
+        memcpy(destination, &narrow, sizeof(float))
+    else:
+        return False
+    return True
 
 
 cdef double read_real(const void *source, size_t size) noexcept:

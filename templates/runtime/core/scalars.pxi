@@ -2,14 +2,7 @@
 
 cdef enum:
     DL_BFLOAT = 4
-    SCALAR_BYTES = 16  # and its alignment: a library may load a complex number by one instruction
-    SEEN_PAGES = 16
-
-ctypedef struct SeenPage:
-    uintptr_t start
-    int side
-
-cdef SeenPage[SEEN_PAGES] seen_pages  # where bare addresses were lately found to be right
+    SCALAR_BYTES = 16  # and its alignment
 
 
 cdef inline bint is_python_number(PyObject *value) except -1:
@@ -28,39 +21,23 @@ cdef bint is_nonzero_number(Call *call, int index) except -1:
 
 cdef int take_scalar(Call *call, int index, const Region *region, void *pointer) except -1:
     cdef PyObject *value = call.arguments[index]
-    if took_seen_address(value, region, pointer):
+    if took_seen_scalar(call, index, region, pointer):
         return 0
-    if class_at(value) == FLOAT and region.side == CG_ON_HOST and region.size == 1:
+    if class_at(value) == FLOAT and is_one_real_on_host(region):
         write_pointer(pointer, allocate(call.scope, 1, SCALAR_BYTES, SCALAR_BYTES))
-        if put_float(read_pointer(pointer), region.element, float_at(value)):
+        if put_float(read_pointer(pointer), bits_in(region.element) // 8, float_at(value)):
             return 0
     return take_scalar_slowly(call, index, region, pointer)
 
 
-cdef inline bint took_seen_address(PyObject *value, const Region *region, void *pointer) noexcept:
-    cdef uint64_t address
-    if class_at(value) != INT or not small_int(value, &address) or not was_seen(address, region):
-        return False
+cdef inline bint is_one_real_on_host(const Region *region) noexcept:
+    return region.side == CG_ON_HOST and region.size == 1 and code_of(region.element) == DL_FLOAT
+
+
+cdef inline bint took_seen_scalar(Call *call, int index, const Region *region, void *pointer) noexcept:
     if not (region.side and region.element and region.size >= 0):  # a question to the library has failed
         return False
-    write_pointer(pointer, <void *><uintptr_t>address)
-    return not is_misaligned(<void *><uintptr_t>address, region)
-
-
-cdef inline bint put_float(void *destination, int element, double value) noexcept:
-    cdef float narrow = <float>value
-    if element == element_for(DL_FLOAT, 64):
-        memcpy(destination, &value, sizeof(value))
-    elif element == element_for(DL_FLOAT, 32) and not isinf(narrow):
-        memcpy(destination, &narrow, sizeof(narrow))
-    else:
-        return False
-    return True
-
-
-cdef inline bint was_seen(uintptr_t address, const Region *region) noexcept:
-    cdef SeenPage *seen = &seen_pages[address // CG_FIRST_PAGE % SEEN_PAGES]
-    return seen.start == address - address % CG_FIRST_PAGE and seen.start != 0 and seen.side == region.side
+    return took_seen_address(call, index, region.side, region.element, pointer)
 
 
 cdef int take_scalar_slowly "cg_take_scalar_slowly"(
@@ -77,7 +54,8 @@ cdef int take_scalar_slowly "cg_take_scalar_slowly"(
     take_scalar_memory(call, index, &READ_MEMORY, region, pointer)
     cdef void *address = read_pointer(pointer)
     cdef size_t size = bits_in(region.element) // 8
-    if region.side == CG_ON_HOST and region.size == 1 and size <= SCALAR_BYTES and is_misaligned(address, region):
+    cdef bint is_one_on_host = region.side == CG_ON_HOST and region.size == 1 and size <= SCALAR_BYTES
+    if is_one_on_host and is_misaligned(<uintptr_t>address, region.element):
         copy = allocate(call.scope, 1, SCALAR_BYTES, SCALAR_BYTES)
         write_pointer(pointer, memcpy(copy, address, size))
     return 0
@@ -85,14 +63,14 @@ cdef int take_scalar_slowly "cg_take_scalar_slowly"(
 
 cdef int take_scalar_result(Call *call, int index, const Region *region, void *pointer) except -1:
     """The element that `load_scalar` must read, or 0 if the caller has given the memory."""
-    if call.arguments[index] and took_seen_address(call.arguments[index], region, pointer):
+    if call.arguments[index] and took_seen_scalar(call, index, region, pointer):
         return 0
     if PyErr_Occurred():
         reraise()
     if is_given(call, index):
         take_scalar_memory(call, index, &FILLED, region, pointer)
         call.scope.converting = index
-        if region.side == CG_ON_HOST and is_misaligned(read_pointer(pointer), region):
+        if region.side == CG_ON_HOST and is_misaligned(<uintptr_t>read_pointer(pointer), region.element):
             raise ValueError(f"the result must be aligned to {bits_in(region.element) // 8} bytes, or be left out")
         call.scope.converting = -1
         return 0
@@ -103,10 +81,6 @@ cdef int take_scalar_result(Call *call, int index, const Region *region, void *p
     call.scope.converting = -1
     write_pointer(pointer, allocate_zeroed(call.scope, 1, SCALAR_BYTES, SCALAR_BYTES))
     return region.element
-
-
-cdef inline bint is_misaligned(void *address, const Region *region) noexcept:
-    return code_of(region.element) == DL_COMPLEX and <uintptr_t>address & (bits_in(region.element) // 8 - 1) != 0
 
 
 cdef int take_scalar_memory(Call *call, int index, Type *type, const Region *region, void *pointer) except -1:
@@ -122,12 +96,11 @@ cdef int take_scalar_memory(Call *call, int index, Type *type, const Region *reg
             return check_scalar_array(call, index, call_record(call, index), region)
     if region.size == 0 or (address == NULL and region.flags & CG_MAY_BE_NULL):
         return 0
-    cdef uintptr_t page = <uintptr_t>address // CG_FIRST_PAGE
-    if not was_seen(<uintptr_t>address, region):
+    if not was_seen(call.library, <uintptr_t>address, region.side):
         call.scope.converting = index
         check_scalar_address(call.library, <object>call.arguments[index], address, region)
         call.scope.converting = -1
-        seen_pages[page % SEEN_PAGES] = SeenPage(page * CG_FIRST_PAGE, region.side)
+        note_as_seen(call.library, <uintptr_t>address, region.side)
     return 0
 
 
@@ -197,9 +170,10 @@ cdef void *number_as(Scope *scope, number, const Region *region) except NULL:
     check_number_type(region)
     cdef char *value = allocate(scope, 1, SCALAR_BYTES, SCALAR_BYTES)
     if code == DL_COMPLEX:
-        number = complex(number)
-        write_scalar_real(value, DL_FLOAT, size // 2, number.real)
-        write_scalar_real(value + size // 2, DL_FLOAT, size // 2, number.imag)
+        if not isinstance(number, (complex, float)):
+            number = complex(number)
+        write_scalar_real(value, DL_FLOAT, size // 2, PyComplex_RealAsDouble(number))
+        write_scalar_real(value + size // 2, DL_FLOAT, size // 2, PyComplex_ImagAsDouble(number))
     elif class_pointer(number) != FLOAT and is_complex(number):
         raise TypeError(f"expected a real number, for {element_name(region.element)}, not {number!r}")
     elif code in (DL_INT, DL_UINT):
@@ -223,16 +197,11 @@ cdef uint64_t whole_scalar(number, int element) except? 1:
 
 
 cdef inline int write_scalar_real(void *destination, int code, size_t size, double value) except -1:
-    cdef float narrow = <float>value
     cdef uint16_t half
-    if size == sizeof(double):
-        memcpy(destination, &value, size)
-    elif size == sizeof(float) and (isinf(value) or not isinf(narrow)):
-        memcpy(destination, &narrow, size)
-    elif size != sizeof(half) or not as_half(value, fraction_bits(code), &half):
-        raise OverflowError(f"{value} is out of range for {element_name(element_for(code, 8 * size))}")
-    else:
+    if size == sizeof(half) and as_half(value, fraction_bits(code), &half):
         memcpy(destination, &half, size)
+    elif not put_float(destination, size, value):
+        raise OverflowError(f"{value} is out of range for {element_name(element_for(code, 8 * size))}")
     return 0
 
 

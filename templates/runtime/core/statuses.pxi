@@ -25,6 +25,10 @@ cdef object reply(Call *call, uint64_t status, Type *type, const void *output):
     return pair(recent_member(call.library.status, status).member, value, is_small)
 
 
+cdef object reply_with_struct(Call *call, uint64_t status, made):
+    return pair(recent_member(call.library.status, status).member, made, may_linger((<Struct>made).type))
+
+
 cdef object failure(Call *call, uint64_t status, int outputs):
     return status_alone(call, status) + (None,) * outputs
 

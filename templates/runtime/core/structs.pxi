@@ -3,6 +3,9 @@
 # A struct and its views share one block of memory, and one dict of what its pointers lead to. None of them
 # refers to its parent, so a struct can keep its views without making a cycle.
 
+cdef enum:
+    SMALL_STRUCT = 4096
+
 ctypedef struct BlockHeader:
     int pins  # calls that are reading the block now, and one for good if it is read-only
     bint is_read_only
@@ -149,7 +152,32 @@ cdef Struct new_structs(cls, Type *type, size_t count):
 
 
 cdef object new_struct(Type *type):
-    return new_block(class_of(type), defining_row(type), 1)
+    """For a result. As with a handle, the one before last is used again if no one else has it."""
+    if not may_linger(type):
+        return new_block(class_of(type), defining_row(type), 1)
+    cdef PyObject *spare = type.returned[1]
+    if spare and is_unused(spare, type):
+        made = <Struct>spare
+        memset(made.data, 0, type.size)
+    else:
+        made = new_block(class_of(type), defining_row(type), 1)
+        spare = type.returned[1]  # the collector may have run other code
+        Py_INCREF(made)
+        type.returned[1] = <PyObject *>made
+        Py_XDECREF(spare)
+    type.returned[0], type.returned[1] = type.returned[1], type.returned[0]
+    return made
+
+
+cdef inline bint may_linger(Type *type) noexcept:
+    """Whether it does no harm to keep one of these structs after its user has dropped it."""
+    return MAY_REUSE and not type.flags & CG_OWNS and type.size <= SMALL_STRUCT
+
+
+cdef inline bint is_unused(PyObject *made, Type *type) noexcept:
+    """Each view of it has its block."""
+    cdef PyObject *block = <PyObject *>(<Struct>made).block
+    return references_to(made) == 1 and references_to(block) == 1 and class_at(made) == type.cls
 
 
 cdef void *data_of(owner) noexcept:

@@ -43,6 +43,20 @@ cdef inline bint put_quickly(Type *type, PyObject *value, void *destination) noe
     return True
 
 
+cdef inline bint put_other_number(Type *type, PyObject *value, void *destination) noexcept:
+    """The next commonest: a float, or a negative int that fits."""
+    cdef int overflow
+    if class_at(value) == FLOAT:
+        return type.kind == CG_REAL and put_float(destination, type.size, float_at(value))
+    if class_at(value) != INT or type.kind != CG_INTEGER or not type.flags & CG_SIGNED:
+        return False
+    cdef int64_t number = as_long_long(value, &overflow)
+    if overflow or number >> (8 * type.size - 1) != -1:
+        return False
+    write_bits(destination, type.size, number)
+    return True
+
+
 cdef int put(Type *type, value, void *destination, Scope *scope, size_t *room) except -1:
     """`scope` keeps what a pointer leads to, and `room` is told how much that is."""
     cdef int kind = type.kind
@@ -97,13 +111,17 @@ cdef int put_bytes(Type *type, value, void *destination) except -1:
 
 
 cdef inline object load_quickly(Type *type, const void *source):
-    if type.kind == CG_INTEGER:
+    if type.kind == CG_INTEGER or type.flags & (CG_PLAIN | CG_DESTROYABLE) == CG_PLAIN:
         return as_int(type, read_bits(source, type.size, type.flags & CG_SIGNED))
     if type.kind == CG_HANDLE and type.cls and not type.flags & CG_PLAIN:
         return returned_handle(type, read_bits(source, type.size, False))
     if type.kind == CG_ENUM and not type.flags & CG_PLAIN:
         return <object>recent_member(type, read_bits(source, type.size, type.flags & CG_SIGNED)).member
     return load(type, source)
+
+
+cdef object load_result(Type *type, const void *source):
+    return load_quickly(type, source)
 
 
 cdef object load(Type *type, const void *source):

@@ -1,6 +1,13 @@
 # The quick way for torch's and CuPy's arrays. On its home stream, an array need be neither waited for nor kept, so a
 # launch makes no record of it.
 
+cdef extern from "_core.h":
+    """
+    /* Too long for the compiler's taste, but a launch runs it for each array. */
+    static inline __attribute__((always_inline))
+    int cg_put_device_array(cg_Scope *, cg_LastHome *, PyObject *, uint64_t *);
+    """
+
 
 cdef inline bint needs_record(Scope *scope, void *home, int device) except -1:
     if scope.work != CG_DOES_LAUNCH or scope.is_lasting or scope.library.handle == NULL or len(own_captures):
@@ -23,7 +30,7 @@ cdef inline bint view_by_table(Scope *scope, LastHome *last, PyObject *value, Tr
     return True
 
 
-cdef inline void *cupy_address(Scope *scope, LastHome *last, array) except? NULL:
+cdef void *cupy_address(Scope *scope, LastHome *last, array) except? NULL:
     """`last` is told its home."""
     memory = array.data
     cdef int device = only_device()
@@ -34,48 +41,41 @@ cdef inline void *cupy_address(Scope *scope, LastHome *last, array) except? NULL
     return <void *><uintptr_t>memory.ptr
 
 
-cdef inline bint put_device_array(Scope *scope, LastHome *last, PyObject *value, uint64_t *word) except -1:
+cdef inline bint put_device_array "cg_put_device_array"(
+    Scope *scope, LastHome *last, PyObject *value, uint64_t *word
+) except -1:
     """For a kernel's argument. False for any other kind of value."""
     cdef Traits *traits = slot_for(class_at(value))
-    cdef const ExchangeTable *table = traits.exchange
     cdef Tensor tensor
-    cdef void *address
     if traits.cls != class_at(value):
         return False
-    if table and table.view_from:
+    if traits.exchange and traits.exchange.view_from:
         if not view_by_table(scope, last, value, traits, &tensor):
             return False
-        address = tensor.data + tensor.byte_offset
+        write_pointer(word, tensor.data + tensor.byte_offset)
     elif traits.flags & IS_CUPY_ARRAY:
-        address, table = cupy_address(scope, last, <object>value), NULL
+        write_pointer(word, cupy_address(scope, last, <object>value))
     else:
         return False
-    write_pointer(word, address)
-    if not last.needs_record:
-        return True
+    if last.needs_record:
+        hold_kernel_array(scope, last, value, read_pointer(word))
+    return True
+
+
+cdef int hold_kernel_array(Scope *scope, LastHome *last, PyObject *value, void *address) except -1:
     cdef PyObject *recent = NULL if scope.is_lasting or scope.work != CG_DOES_LAUNCH else recent_record(value, address)
     if recent:
         hold_memory(scope, <Held>recent).home = last.stream
-    else:
-        held = new_held(<object>value, address, CG_ON_DEVICE)
-        held.protocol, held.table = BY_TABLE if table else BY_CUPY, table
-        held.device, held.stream = last.device, last.stream
-        hold_memory(scope, held)
-    return True
+        return 0
+    held = new_held(<object>value, address, CG_ON_DEVICE)
+    held.table = NULL if last.source == &last_cupy_home else <const ExchangeTable *>last.source
+    held.protocol, held.device, held.stream = BY_TABLE if held.table else BY_CUPY, last.device, last.stream
+    hold_memory(scope, held)
+    return 0
 
 
 cdef int take_device_array(Call *call, int index, Type *type, void *pointer) except -1:
     """For a launch's argument that only `check_argument` will look at."""
-    cdef PyObject *value = call.arguments[index]
-    cdef uint64_t bits
-    if class_at(value) != INT or not small_int(value, &bits):
-        return take_array_at_home(call, index, type, pointer)
-    call.room[index] = CG_UNKNOWN
-    write_pointer(pointer, <void *><uintptr_t>bits)
-    return 0
-
-
-cdef int take_array_at_home "cg_take_array_at_home"(Call *call, int index, Type *type, void *pointer) except -1:
     cdef PyObject *value = call.arguments[index]
     cdef Traits *traits = slot_for(class_at(value))
     cdef void *address = NULL

@@ -6,14 +6,15 @@ cdef class Executable:
     cdef list producers  # weakly, one record for each home stream that its graph's arrays may have
     cdef dict records_by_node  # what it was given itself. No tie can be added to it, so each launch keeps these
 
-cdef dict executables = {}  # by handle
+cdef AddressMap executables  # by handle
 
 
 cdef Executable executable_at(void *handle):
-    cdef Executable executable = executables.get(<uintptr_t>handle)
+    cdef Executable executable = found_in(&executables, <uintptr_t>handle)
     if executable is None:
-        executable = executables[<uintptr_t>handle] = Executable.__new__(Executable)
+        executable = Executable.__new__(Executable)
         executable.producers, executable.records_by_node = [], {}
+        put_in(&executables, <uintptr_t>handle, executable)
     return executable
 
 
@@ -37,14 +38,14 @@ cdef int instantiate(void *handle, void *executable) except -1:
 
 
 cdef int set_executable(Call *call, void *handle, void *node) except -1:
-    if call.scope.memory != NULL or <uintptr_t>handle in executables:
+    if call.scope.memory != NULL or found_in(&executables, <uintptr_t>handle) is not None:
         by_node = executable_at(handle).records_by_node
         by_node[<uintptr_t>node] = records_for_node(call, by_node.get(<uintptr_t>node))
     return 0
 
 
 cdef int hold_executable(Call *call, void *handle) except -1:
-    cdef Executable executable = executables.get(<uintptr_t>handle) if executables else None
+    cdef Executable executable = found_in(&executables, <uintptr_t>handle)
     cdef Given *given
     if executable is None:
         return 0
@@ -58,6 +59,5 @@ cdef int hold_executable(Call *call, void *handle) except -1:
 
 
 cdef int forget_executable(void *handle) except -1:
-    if executables:
-        executables.pop(<uintptr_t>handle, None)
+    taken_from(&executables, <uintptr_t>handle)
     return 0

@@ -29,20 +29,20 @@ cdef class GraphEnd:
         if self.graph is not None:
             forget_graph(self.graph)
 
-cdef dict graphs = {}  # by handle
-cdef dict graphs_by_node = {}  # since a driver before CUDA 13.1 cannot tell
+cdef AddressMap graphs  # by handle
+cdef AddressMap graphs_by_node  # since a driver before CUDA 13.1 cannot tell
 cdef bint has_any_graph_memory = False
 
 
 cdef object known_graph(void *handle):
-    return graphs.get(<uintptr_t>handle) if graphs else None
+    return found_in(&graphs, <uintptr_t>handle)
 
 
 cdef Graph new_graph(Library *library, void *handle, Graph outer):
     cdef Graph graph = Graph.__new__(Graph)
     graph.library, graph.handle, graph.root = library, handle, handle if outer is None else outer.root
     graph.nodes, graph.inner_graphs, graph.ties, graph.tokens = [], [], {}, set()
-    graphs[<uintptr_t>handle] = graph
+    put_in(&graphs, <uintptr_t>handle, graph)
     if outer is not None:
         outer.inner_graphs.append(graph)
     return graph
@@ -66,10 +66,10 @@ cdef int forget_graph(known) except -1:
     if graph is None:
         return 0
     if known_graph(graph.handle) is graph:
-        del graphs[<uintptr_t>graph.handle]
+        taken_from(&graphs, <uintptr_t>graph.handle)
     for node in graph.nodes:
-        if graphs_by_node.get(node) is graph:
-            del graphs_by_node[node]
+        if found_in(&graphs_by_node, node) is graph:
+            taken_from(&graphs_by_node, node)
     for inner in graph.inner_graphs:
         forget_graph(inner)
     graph.nodes, graph.inner_graphs = [], []
@@ -114,9 +114,9 @@ cdef set tokens_within(Graph graph):
     return graph.tokens.union(*[tokens_within(inner) for inner in graph.inner_graphs])
 
 
-cdef inline int note_node(Graph graph, node) except -1:
-    if graphs_by_node.get(node) is not graph:
-        graphs_by_node[node] = graph
+cdef inline int note_node(Graph graph, uint64_t node) except -1:
+    if found_in(&graphs_by_node, node) is not graph:
+        put_in(&graphs_by_node, node, graph)
         graph.nodes.append(node)
     return 0
 
@@ -131,7 +131,7 @@ cdef void *ask_for_graph(Library *library, void *node) noexcept:
 
 cdef Graph graph_with(Library *library, void *node):
     cdef void *handle = ask_for_graph(library, node)
-    return graph_at(library, handle) if handle else graphs_by_node.get(<uintptr_t>node)
+    return graph_at(library, handle) if handle else found_in(&graphs_by_node, <uintptr_t>node)
 
 
 cdef int add_node(Call *call, void *handle, void *node) except -1:
@@ -158,7 +158,7 @@ cdef int set_node(Call *call, void *node) except -1:
 
 
 cdef int end_node(Call *call, void *node) except -1:
-    cdef Graph graph = graphs_by_node.pop(<uintptr_t>node, None) if graphs_by_node else None
+    cdef Graph graph = taken_from(&graphs_by_node, <uintptr_t>node)
     former = None if graph is None else graph.ties.pop(<uintptr_t>node, None)
     return 0 if former is None else untie(graph, former)
 
@@ -185,7 +185,7 @@ cdef object with_nodes_of(Call *call, void *handle, result):
 
 
 cdef object with_neighbours_of(Call *call, void *node, result):
-    note_nodes(graphs_by_node.get(<uintptr_t>node), result)
+    note_nodes(found_in(&graphs_by_node, <uintptr_t>node), result)
     return result
 
 
@@ -210,7 +210,8 @@ cdef int note_graphs_given(Call *call, Graph graph) except -1:
     cdef const Bound *bound
     cdef Struct owner
     cdef Target bodies
-    for child in map(graphs.get, addresses_given(call) if has_any_graph_memory and len(graphs) > 1 else ()):
+    for address in addresses_given(call) if has_any_graph_memory and graphs.count > 1 else ():
+        child = found_in(&graphs, address)
         if child is not None and child is not graph:
             graph.tokens |= tokens_within(child)
     for index in range(call.function.count):
@@ -220,7 +221,7 @@ cdef int note_graphs_given(Call *call, Graph graph) except -1:
             bodies = target_at(owner, owner.data + bound.offset) if bound.type.flags & CG_BORROWED else None
             if bodies is not None and bodies.elements is not None and is_in_use(bound, owner.data):
                 for body in words_in(bodies.elements.data, list_bytes(bodies)):
-                    forget_graph(graphs.get(body))
+                    forget_graph(found_in(&graphs, body))
                     new_graph(call.library, <void *><uintptr_t>body, graph)
     return 0
 
@@ -265,7 +266,7 @@ cdef set addresses_given(Call *call):
         value = <object>call.arguments[index] if is_given(call, index) else None
         if isinstance(value, Struct):
             add_words_of(found, value, size_of_all(value), 0)
-        elif isinstance(value, (int, Handle)) and int(value) >= CG_FIRST_PAGE:
+        elif isinstance(value, (int, Handle)) and CG_FIRST_PAGE <= int(value) <= UINT64_MAX:
             found.add(int(value))
     return found
 

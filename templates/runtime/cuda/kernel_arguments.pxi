@@ -39,6 +39,8 @@ cdef inline void *plain_arguments_in(PyObject *values, Scope *scope, size_t *lis
     cdef LastHome last_home
     last_home.source = NULL
     cdef PyObject *types = NULL
+    cdef PyObject *array_class = NULL  # of the last array
+    cdef uint32_t mark
     cdef uint64_t address
     if class_at(values) == INT:
         return <void *><uintptr_t>address if small_int(values, &address) and address >= CG_FIRST_PAGE else NULL
@@ -58,13 +60,16 @@ cdef inline void *plain_arguments_in(PyObject *values, Scope *scope, size_t *lis
     scope.next = <char *>(marks + count)
     for index in range(count):
         item = item_at(values, index)
-        marks[index] = put_word(item, item_at(types, index) if types else <PyObject *>None, &words[index])
-        if not marks[index]:
+        mark = 0
+        if class_at(item) != array_class:
+            mark = put_word(item, item_at(types, index) if types else <PyObject *>None, &words[index])
+        if not mark:
+            array_class = class_at(item)
             if types or not put_device_array(scope, &last_home, item, &words[index]):
                 return NULL
             if length_at(values) != count:  # its class has run code that changed the list
                 return NULL
-            marks[index] = sizeof(void *)
+        marks[index] = mark or sizeof(void *)
         pointers[index] = &words[index]
     listed[0], pointers[count] = count, NULL
     return pointers

@@ -61,7 +61,7 @@ cdef void inquire_within_context(Inquiry *inquiry) noexcept nogil:
 
 
 cdef int prepare_inquiry(Inquiry *inquiry, Queue queue, bint frees_marks, Scope *scope) except -1:
-    cdef size_t index, count = len(queue.batches)
+    cdef size_t index, count = len(all_batches(queue))
     marks = <void **>scratch(scope, count, sizeof(void *), sizeof(void *))
     inquiry[0] = Inquiry(
         queue.library, queue.context, queue.context_id, is_watched(queue), False, marks, count, 0, frees_marks
@@ -78,14 +78,14 @@ cdef list take_passed(Inquiry *inquiry, Queue queue):
     """What those batches kept."""
     cdef Batch batch
     cdef list kept_lists = []
-    cdef Py_ssize_t count = len(queue.batches) if inquiry.is_dead else inquiry.passed
+    cdef Py_ssize_t count = len(all_batches(queue)) if inquiry.is_dead else inquiry.passed
     for batch in queue.batches[:count]:
         if batch.subjects is not None:
             kept_lists.append(batch.subjects)
             batch.subjects = None
     if inquiry.frees_marks or inquiry.is_dead:
         del queue.batches[:count]
-    if not queue.batches:
+    if not queue.batches and queue.newest is None:
         unlist(queue)
     return kept_lists
 

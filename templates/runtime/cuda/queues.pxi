@@ -27,6 +27,7 @@ cdef class Queue:
     cdef void *context
     cdef uint64_t context_id, stream_id  # 0 if the driver is too old to tell
     cdef list batches  # oldest first
+    cdef Batch newest  # it follows those. No poll has seen it, so later work may still join it
     cdef uint64_t added  # how many batches, ever
     cdef size_t unpolled_batches, unpolled_bytes
     cdef bint is_listed
@@ -61,10 +62,10 @@ cdef Queue queue_of(Call *call, void *stream, bint may_be_new):
 cdef int keep_until_passed(Call *call, void *stream, list subjects) except -1:
     global work_count
     cdef Queue queue = queue_of(call, stream, True)
-    cdef bint may_reuse = len(queue.batches) and not poller and queue.stream_id and is_watched(queue)
-    cdef Batch batch = joined_batch(queue, subjects) if may_reuse else None
+    cdef bint may_reuse = queue.stream_id and is_watched(queue)
+    cdef Batch batch = joined_batch(queue, subjects) if may_reuse and queue.newest is not None else None
     if batch is None:
-        is_spare = may_reuse and (<Batch>queue.batches[0]).subjects is None
+        is_spare = may_reuse and not poller and len(queue.batches) and (<Batch>queue.batches[0]).subjects is None
         batch = queue.batches.pop(0) if is_spare else Batch.__new__(Batch)
         batch.subjects, batch.began = all_anchored(subjects), coarse_time() if are_small_buffers(subjects) else 0
         queue.unpolled_batches += 1
@@ -87,36 +88,44 @@ cdef int keep_until_passed(Call *call, void *stream, list subjects) except -1:
         if not queue.library.has_drivers_streams:  # a TOML's own answer makes a new event each time
             break
     queue.added += 1
-    queue.batches.append(batch)
+    all_batches(queue)
+    queue.newest = batch
     if queue.unpolled_batches >= BATCHES_BETWEEN_POLLS or queue.unpolled_bytes >= BYTES_BETWEEN_POLLS:
         queue.unpolled_batches = queue.unpolled_bytes = 0
         poll([queue])
     return 0
 
 
-cdef Batch joined_batch(Queue queue, list subjects):
+cdef inline list all_batches(Queue queue):
+    """From here on, no work joins any of them."""
+    if queue.newest is not None:
+        queue.batches.append(queue.newest)
+        queue.newest = None
+    return queue.batches
+
+
+cdef inline Batch joined_batch(Queue queue, list subjects):
     """The newest batch, taken out of the queue, if its event can be recorded again without keeping much for longer."""
-    cdef Batch batch = queue.batches[len(queue.batches) - 1]
-    if batch.subjects is None:
+    cdef Batch batch = queue.newest
+    cdef bint is_repeated = is_same_memory(batch.subjects, subjects)
+    if not is_repeated and not (has_room(batch) and are_small_buffers(subjects)):
         return None
-    if is_same_memory(batch.subjects, subjects):
-        return queue.batches.pop()
-    if not (batch.began and len(batch.subjects) < MOST_IN_BATCH and are_small_buffers(subjects)):
-        return None
-    if coarse_time() - batch.began > BATCH_NANOSECONDS:
-        return None
-    queue.batches.pop()
-    batch.subjects.extend(all_anchored(subjects))
+    queue.newest = None
+    if not is_repeated:
+        batch.subjects.extend(all_anchored(subjects))
     return batch
+
+
+cdef inline bint has_room(Batch batch) noexcept:
+    return batch.began and len(batch.subjects) < MOST_IN_BATCH and coarse_time() - batch.began <= BATCH_NANOSECONDS
 
 
 cdef inline PyObject *recent_record(PyObject *owner, const void *address) noexcept:
     """A loop mostly gives the same arrays again, and the last work's records of them can then serve once more."""
-    if last_queue is None or not len(last_queue.batches):
+    if last_queue is None or last_queue.newest is None:
         return NULL
-    cdef PyObject *batch = item_at(<PyObject *>last_queue.batches, len(last_queue.batches) - 1)
-    cdef PyObject *subjects = <PyObject *>(<Batch>batch).subjects
-    for index in range(0 if subjects == <PyObject *>None else min(length_at(subjects), <size_t>MOST_RECENT)):
+    cdef PyObject *subjects = <PyObject *>last_queue.newest.subjects
+    for index in range(min(length_at(subjects), <size_t>MOST_RECENT)):
         each = item_at(subjects, index)
         if class_at(each) == <PyObject *>Held and <PyObject *>(<Held>each).owner == owner:
             return each if (<Held>each).address == address else NULL
@@ -160,7 +169,7 @@ cdef int empty_batches(Queue queue, uint64_t since) except -1:
     """Their work is done. Their events stay, since a poll may be asking about them now."""
     cdef Batch batch
     cdef list done = []  # so that no finalizer runs while the queue is read
-    for batch in reversed(queue.batches):
+    for batch in reversed(all_batches(queue)):
         if batch.number <= since:
             if batch.subjects is None:
                 break
@@ -207,9 +216,9 @@ cdef int context_has_ended(void *context) except -1:
             lives = context_lives(queue.context, queue.context_id) if is_watched(queue) else -1
         if queue.context == context or lives == 0:
             unlist(queue)
-            queue.batches = []
+            queue.batches, queue.newest = [], None
         elif lives < 0 and context == NULL:  # its events may be gone, so only a synchronisation can vouch for it
-            for batch in queue.batches:
+            for batch in all_batches(queue):
                 batch.mark = NULL
     return 0
 

@@ -78,10 +78,3 @@ class UnsignedConstant(int):
         dtype = getattr(array, "dtype", None)
         is_unsigned = dtype is not None and getattr(dtype, "kind", None) == "u" and dtype.itemsize >= 4
         return self % (1 << 8 * array.dtype.itemsize) if is_unsigned else int(self)
-
-
-class TrackedInt(int):
-    """A handle that is an int, and that is refused once it has been destroyed."""
-
-    def __reduce__(self) -> "Any":
-        return int, (int(self),)

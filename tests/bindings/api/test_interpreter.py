@@ -33,12 +33,27 @@ def run_pickled(data):
 
 
 def test_a_function_that_uses_the_module_can_be_sent_to_a_worker(driver):
-    assert type(driver) is types.ModuleType
     stream, member, make = driver.CUstream(ADDRESS), driver.CUresult(2), driver.CUmemLocation
     work = cloudpickle.dumps(
         lambda: (driver.CUDA_VERSION, int(stream), member.name, make(id=4).id, driver.cuInit.__name__)
     )
     assert run_isolated(run_pickled, work, path=package()) == (13010, ADDRESS, "CUDA_ERROR_OUT_OF_MEMORY", 4, "cuInit")
+
+
+def test_a_modules_names_behave_as_in_any_other_module(driver):
+    def look_up():
+        return driver.cuInit
+
+    assert isinstance(driver, types.ModuleType)
+    assert {look_up() for _ in range(1000)} == {vars(driver)["cuInit"]}
+    with mock.patch.object(driver, "cuInit") as stand_in:
+        assert look_up() is stand_in
+    with mock.patch.dict(vars(driver)):
+        del driver.cuInit
+        with pytest.raises(AttributeError, match="has no attribute 'cuInit'"):
+            look_up()
+    assert look_up().__name__ == "cuInit"
+    assert (driver.__name__, driver.__dict__) == ("cudabind.driver", vars(driver))
 
 
 @pytest.mark.parametrize("base", ["CUmemLocation", "CUdeviceptr"])

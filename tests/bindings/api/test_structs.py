@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from cudagen.model import Array, Enum, Pointer, Scalar, declaration
 from support.fake_memory import format_of, leaves
+from support.values import ADDRESS
 
 
 def churn():
@@ -138,6 +139,36 @@ def test_every_view_keeps_its_owner(driver, fake):
                 views.append(getattr(getattr(driver, fake.api.public_name(record))(), field.name))
     churn()
     assert len(views) > 50 and not any(any(bytes(view)) for view in views)
+
+
+@pytest.mark.parametrize("part", [lambda made: made, lambda made: made.tileExtent, memoryview])
+def test_a_result_stays_as_it_is_while_any_part_of_it_is_held(part, driver, fake):
+    widths = iter(range(1, 100))
+
+    def fill(properties, array):
+        properties[0].tileExtent.width = next(widths)
+
+    def result():
+        return driver.cuArrayGetSparseProperties(ADDRESS)[1]
+
+    with fake.on("cuArrayGetSparseProperties", fill):
+        held = [part(result()) for _ in range(5)]
+    assert [bytes(each)[0] for each in held] == [1, 2, 3, 4, 5]
+
+
+def test_a_result_has_nothing_of_an_earlier_one(driver):
+    for _ in range(5):
+        made = driver.cuArrayGetDescriptor(ADDRESS)[1]
+        assert not any(bytes(made))
+        made.Width = 7
+        del made
+
+
+def test_a_result_that_was_given_a_buffer_lets_go_of_it(driver):
+    buffer = bytearray(8)
+    driver.cuGraphMemcpyNodeGetParams(ADDRESS)[1].srcHost = buffer
+    buffer.clear()  # it cannot be resized while it is held
+    assert not buffer
 
 
 def test_a_handle_read_from_a_field_is_a_value(driver):
