@@ -190,7 +190,7 @@ typedef struct cg_Given {
     size_t position;         /* in a list */
     void *home, *home_context; /* the stream to wait for, if any; and its context, if it is another's default stream */
     unsigned char is_from_earlier; /* it was converted before this call, so its home stream must be asked again */
-    unsigned char is_at_home, is_pageable, is_kept_by_graph;
+    unsigned char is_at_home, is_pageable, is_kept_by_graph, is_in_batch;
 } cg_Given;
 
 /* What the conversion of some values has allocated and borrowed. It is all given back together. */
@@ -215,6 +215,9 @@ typedef struct {
     int needs_record;
 } cg_LastHome;
 
+/* The batch that has a call's memory already; see repeats.pxi. `queue` is null if there is none. */
+typedef struct { PyObject *queue; void *mark; uint64_t batches_before; int is_marked; } cg_Repeat;
+
 struct cg_Call {
     cg_Library *library;
     cg_Function *function;
@@ -225,6 +228,7 @@ struct cg_Call {
     size_t room[CG_MAX_ARGUMENTS];      /* the bytes or elements behind each pointer argument */
     int elements[CG_MAX_ARGUMENTS];     /* of an array that has no record, so that its `memory` is null */
     cg_LastHome last_home;
+    cg_Repeat repeat;
     unsigned char has_noted_failure;
     /* What was seen of the work's stream once the work was queued. */
     int is_capturing;

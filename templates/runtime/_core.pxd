@@ -180,7 +180,7 @@ cdef extern from "_core.h":
         size_t position
         void *home
         void *home_context
-        bint is_from_earlier, is_at_home, is_pageable, is_kept_by_graph
+        bint is_from_earlier, is_at_home, is_pageable, is_kept_by_graph, is_in_batch
 
     ctypedef struct Scope "cg_Scope":
         char *next
@@ -201,7 +201,14 @@ cdef extern from "_core.h":
         void *stream
         bint needs_record
 
+    ctypedef struct Repeat "cg_Repeat":
+        PyObject *queue
+        void *mark
+        uint64_t batches_before
+        bint is_marked
+
     ctypedef struct Call "cg_Call":
+        Repeat repeat
         int *elements
         LastHome last_home
         bint has_noted_failure

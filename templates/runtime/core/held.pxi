@@ -54,7 +54,7 @@ cdef inline Given *hold_memory(Scope *scope, Held held) except NULL:
     """The call has it from here on, for its checks, its waits and its keeping."""
     hold(scope, held)
     cdef Given *given = <Given *>scratch(scope, 1, sizeof(Given), sizeof(void *))
-    given[0] = Given(scope.memory, <PyObject *>held, scope.converting, scope.position, held.stream, NULL, 0, 0, 0, 0)
+    given[0] = Given(scope.memory, <PyObject *>held, scope.converting, scope.position, held.stream, NULL, 0, 0, 0, 0, 0)
     scope.memory = given
     return given
 

@@ -1,7 +1,7 @@
 # Memory and references that are given back together, whether a conversion ends well or not.
 
 cdef enum:
-    FREE, DECREF, UNPIN, COPY_BACK
+    FREE, DECREF, UNPIN, COPY_BACK, RETURN_MARK
     CHUNK_BYTES = 1024
 
 
@@ -86,6 +86,8 @@ cdef void close_scope(Scope *scope) noexcept:
             (<Struct>cleanup.subject).header.pins -= 1
         elif cleanup.kind == COPY_BACK:
             memcpy((<Struct>cleanup.subject).data, cleanup.source, (<Struct>cleanup.subject).type.size)
+        elif cleanup.kind == RETURN_MARK:
+            (<Queue>cleanup.subject).borrowers -= 1
         Py_XDECREF(<PyObject *>cleanup.subject)
 
 

@@ -63,7 +63,8 @@ cdef inline bint put_device_array "cg_put_device_array"(
 
 
 cdef int hold_kernel_array(Scope *scope, LastHome *last, PyObject *value, void *address) except -1:
-    cdef PyObject *recent = NULL if scope.is_lasting or scope.work != CG_DOES_LAUNCH else recent_record(value, address)
+    cdef bint is_launched_now = scope.work == CG_DOES_LAUNCH and not scope.is_lasting
+    cdef PyObject *recent = recent_record(stream_of(scope), value, address) if is_launched_now else NULL
     if recent:
         hold_memory(scope, <Held>recent).home = last.stream
         return 0

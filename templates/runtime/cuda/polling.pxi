@@ -62,6 +62,7 @@ cdef void inquire_within_context(Inquiry *inquiry) noexcept nogil:
 
 cdef int prepare_inquiry(Inquiry *inquiry, Queue queue, bint frees_marks, Scope *scope) except -1:
     cdef size_t index, count = len(all_batches(queue))
+    frees_marks = frees_marks and not queue.borrowers
     marks = <void **>scratch(scope, count, sizeof(void *), sizeof(void *))
     inquiry[0] = Inquiry(
         queue.library, queue.context, queue.context_id, is_watched(queue), False, marks, count, 0, frees_marks

@@ -2,7 +2,7 @@
 
 cdef enum:
     SMALL_BYTES = 1 << 16
-    MOST_IN_BATCH = 256, MOST_RECENT = 16
+    MOST_IN_BATCH = 256
     BATCH_NANOSECONDS = 2000000  # or one tick of the clock, if that is longer
     BATCHES_BETWEEN_POLLS = 128, BYTES_BETWEEN_POLLS = 64 << 20  # a query costs a third as much as a launch
 
@@ -23,6 +23,7 @@ cdef class Batch:
 @cython.internal
 cdef class Queue:
     cdef tuple key
+    cdef uint64_t stream_address
     cdef Library *library
     cdef void *context
     cdef uint64_t context_id, stream_id  # 0 if the driver is too old to tell
@@ -31,9 +32,10 @@ cdef class Queue:
     cdef uint64_t added  # how many batches, ever
     cdef size_t unpolled_batches, unpolled_bytes
     cdef bint is_listed
+    cdef int borrowers  # calls that may record one of its events again, so that none may be freed
 
 cdef dict queues = {}
-cdef Queue last_queue = None
+cdef AddressMap likely_queues  # by a stream's address, the listed one that it last had
 cdef uint64_t work_count = 0
 
 
@@ -41,28 +43,48 @@ cdef uint64_t work_so_far() noexcept:
     return work_count
 
 
+cdef inline uint64_t count_work() noexcept:
+    global work_count
+    work_count += 1
+    return work_count
+
+
+cdef inline bint is_queue_of(Queue queue, Call *call) noexcept nogil:
+    """A stream's address may come back as another's, but its id never does."""
+    cdef bint is_in_context = queue.context == call.context and queue.context_id == call.context_id
+    return is_in_context and call.stream_id and queue.stream_id == call.stream_id
+
+
+cdef inline bint may_reuse_marks(Queue queue) noexcept:
+    return queue.stream_id and is_watched(queue)
+
+
+cdef inline uint64_t address_of_stream(void *stream) noexcept:
+    return PyThread_get_thread_ident() if stream == PER_THREAD_STREAM else <uintptr_t>stream
+
+
+cdef inline Queue likely_queue(void *stream):
+    return <Queue>found_in(&likely_queues, address_of_stream(stream))
+
+
 cdef Queue queue_of(Call *call, void *stream, bint may_be_new):
-    """Of the stream that `identify` has seen. A stream's address may come back as another's, but its id never does."""
-    global last_queue
-    cdef Queue queue = last_queue
-    if queue is not None and call.stream_id and queue.stream_id == call.stream_id:
-        if queue.context == call.context and queue.context_id == call.context_id:
-            return queue
-    thread = PyThread_get_thread_ident() if stream == PER_THREAD_STREAM and not call.stream_id else 0
-    cdef tuple key = (<uintptr_t>call.context, call.context_id, call.stream_id or <uintptr_t>stream, thread)
+    """Of the stream that `identify` has seen."""
+    cdef Queue queue = likely_queue(stream)
+    if queue is not None and is_queue_of(queue, call):
+        return queue
+    cdef tuple key = (<uintptr_t>call.context, call.context_id, call.stream_id or address_of_stream(stream))
     queue = queues.get(key)
     if queue is None and may_be_new:
         queue = Queue.__new__(Queue)
         queue.key, queue.library, queue.batches = key, call.library, []
         queue.context, queue.context_id, queue.stream_id = call.context, call.context_id, call.stream_id
-    last_queue = queue
+        queue.stream_address = address_of_stream(stream)
     return queue
 
 
 cdef int keep_until_passed(Call *call, void *stream, list subjects) except -1:
-    global work_count
     cdef Queue queue = queue_of(call, stream, True)
-    cdef bint may_reuse = queue.stream_id and is_watched(queue)
+    cdef bint may_reuse = may_reuse_marks(queue) and not queue.borrowers
     cdef Batch batch = joined_batch(queue, subjects) if may_reuse and queue.newest is not None else None
     if batch is None:
         is_spare = may_reuse and not poller and len(queue.batches) and (<Batch>queue.batches[0]).subjects is None
@@ -70,8 +92,7 @@ cdef int keep_until_passed(Call *call, void *stream, list subjects) except -1:
         batch.subjects, batch.began = all_anchored(subjects), coarse_time() if are_small_buffers(subjects) else 0
         queue.unpolled_batches += 1
         queue.unpolled_bytes += bytes_of_all(subjects)
-    work_count += 1
-    batch.number = work_count
+    batch.number = count_work()
     cdef uint64_t earlier = queue.added - 1
     while earlier != queue.added:  # the events must be in the queue's order, and another thread may have added one
         earlier = queue.added
@@ -90,6 +111,7 @@ cdef int keep_until_passed(Call *call, void *stream, list subjects) except -1:
     queue.added += 1
     all_batches(queue)
     queue.newest = batch
+    put_in(&likely_queues, queue.stream_address, queue)
     if queue.unpolled_batches >= BATCHES_BETWEEN_POLLS or queue.unpolled_bytes >= BYTES_BETWEEN_POLLS:
         queue.unpolled_batches = queue.unpolled_bytes = 0
         poll([queue])
@@ -107,41 +129,13 @@ cdef inline list all_batches(Queue queue):
 cdef inline Batch joined_batch(Queue queue, list subjects):
     """The newest batch, taken out of the queue, if its event can be recorded again without keeping much for longer."""
     cdef Batch batch = queue.newest
-    cdef bint is_repeated = is_same_memory(batch.subjects, subjects)
-    if not is_repeated and not (has_room(batch) and are_small_buffers(subjects)):
+    if not (batch.began and len(batch.subjects) < MOST_IN_BATCH and are_small_buffers(subjects)):
+        return None
+    if coarse_time() - batch.began > BATCH_NANOSECONDS:
         return None
     queue.newest = None
-    if not is_repeated:
-        batch.subjects.extend(all_anchored(subjects))
+    batch.subjects.extend(all_anchored(subjects))
     return batch
-
-
-cdef inline bint has_room(Batch batch) noexcept:
-    return batch.began and len(batch.subjects) < MOST_IN_BATCH and coarse_time() - batch.began <= BATCH_NANOSECONDS
-
-
-cdef inline PyObject *recent_record(PyObject *owner, const void *address) noexcept:
-    """A loop mostly gives the same arrays again, and the last work's records of them can then serve once more."""
-    if last_queue is None or last_queue.newest is None:
-        return NULL
-    cdef PyObject *subjects = <PyObject *>last_queue.newest.subjects
-    for index in range(min(length_at(subjects), <size_t>MOST_RECENT)):
-        each = item_at(subjects, index)
-        if class_at(each) == <PyObject *>Held and <PyObject *>(<Held>each).owner == owner:
-            return each if (<Held>each).address == address else NULL
-    return NULL
-
-
-cdef inline bint is_same_memory(list earlier, list subjects) noexcept:
-    if len(earlier) != len(subjects):
-        return False
-    for index in range(len(subjects)):
-        one, other = item_at(<PyObject *>earlier, index), item_at(<PyObject *>subjects, index)
-        if class_at(one) != <PyObject *>Held or class_at(other) != <PyObject *>Held:
-            return False
-        if (<Held>one).owner is not (<Held>other).owner or (<Held>one).address != (<Held>other).address:
-            return False
-    return True
 
 
 cdef inline bint are_small_buffers(list subjects) noexcept:
@@ -224,10 +218,9 @@ cdef int context_has_ended(void *context) except -1:
 
 
 cdef int unlist(Queue queue) except -1:
-    global last_queue
     if queue.is_listed:
         del queues[queue.key]
     queue.is_listed = False
-    if last_queue is queue:
-        last_queue = None
+    if found_in(&likely_queues, queue.stream_address) is queue:
+        taken_from(&likely_queues, queue.stream_address)
     return 0

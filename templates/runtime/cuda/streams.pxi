@@ -19,7 +19,7 @@ cdef int find_home_streams(Call *call) except -1:
         if given.is_from_earlier:
             given.home = home_now(<Held>given.held, call.scope)
         given = given.next
-    return 0
+    return prepare_repeat(call)
 
 
 cdef inline bint is_copy(Scope *scope) noexcept:
@@ -74,7 +74,7 @@ cdef void follow_up(Call *call, int64_t status) noexcept nogil:
     cdef void *stream = stream_of(call.scope)
     cdef Given *given = call.scope.memory
     cdef Given *last = NULL
-    cdef bint keeps_any = False
+    cdef bint keeps_any = False, keeps_more = False  # than the newest batch has
     if is_new_failure(call, status):
         mark_log()
     if work == CG_DOES_TRANSFER:
@@ -90,10 +90,13 @@ cdef void follow_up(Call *call, int64_t status) noexcept nogil:
                 given.is_pageable = True
             elif work in (CG_DOES_LAUNCH, CG_DOES_QUEUE_COPY) and library.memory_kind:
                 given.is_pageable = library.memory_kind((<Held>given.held).address) == CG_PAGEABLE
-        keeps_any |= must_be_kept(given, stream)
+        if must_be_kept(given, stream):
+            keeps_any, keeps_more = True, keeps_more or not given.is_in_batch
         given = given.next
     if keeps_any:
         identify(call, stream)
+    if keeps_any and not keeps_more:
+        mark_repeat(call, stream)
 
 
 cdef inline void look_for_capture(Call *call, void *stream) noexcept nogil:
@@ -118,8 +121,11 @@ cdef int keep_for_work(Call *call) except -1:
         return 0
     # A capture that another package began on the array's home stream follows that package's rules.
     cdef bint is_own_capture = call.is_capturing > 0 and <uintptr_t>call.graph in own_captures.values()
+    cdef bint is_repeated = finish_repeat(call)
     while given:
-        if call.is_capturing > 0:
+        if is_repeated and given.is_in_batch:
+            is_kept = False
+        elif call.is_capturing > 0:
             is_kept = is_own_capture or not (given.is_at_home and is_left_to_its_library(given, stream))
         else:
             is_kept = must_be_kept(given, stream)

@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import time
 import weakref
 
 import numpy as np
@@ -116,6 +117,57 @@ def test_a_buffer_that_is_copied_again_lives_until_its_last_copy_is_done(driver,
     assert not is_gone(reference)
     driver.cuStreamSynchronize(OTHER)
     assert is_gone(reference)
+
+
+def wait_for_a_poll(driver, gpu):
+    gpu.run(STREAM)
+    queries = gpu.queries
+    assert any(gpu.queries > queries or time.sleep(0.01) for _ in range(500))
+    time.sleep(0.01)
+
+
+def replace_the_stream(driver, gpu):
+    gpu.run(STREAM)
+    gpu._stream_ids.clear()
+
+
+MEANWHILE = {
+    "nothing": lambda driver, gpu: None,
+    "the earlier copy ends": lambda driver, gpu: gpu.run(STREAM),
+    "a poll sees that": wait_for_a_poll,
+    "a synchronisation": lambda driver, gpu: driver.cuStreamSynchronize(STREAM),
+    "other work is queued": lambda driver, gpu: (gpu.run(STREAM), driver.cuMemcpyDtoHAsync(bytearray(4), 1, 4, STREAM)),
+    "another stream has taken its address": replace_the_stream,
+}
+
+
+@pytest.mark.parametrize("meanwhile", MEANWHILE.values(), ids=MEANWHILE)
+def test_what_happens_during_a_repeated_copy_does_not_end_its_keeping(meanwhile, driver, fake, gpu):
+    def copy(*arguments):
+        meanwhile(driver, gpu)
+        gpu.cuMemcpyHtoDAsync(*arguments)
+
+    array = np.zeros(16, np.uint8)
+    reference = weakref.ref(array)
+    driver.cuMemcpyHtoDAsync(ADDRESS, array, 16, STREAM)
+    with fake.on("cuMemcpyHtoDAsync", copy):
+        driver.cuMemcpyHtoDAsync(ADDRESS, array, 16, STREAM)
+    del array
+    time.sleep(0.06)  # three polls
+    assert not is_gone(reference)
+    gpu.run(STREAM)
+    assert goes_unaided(reference) and len(gpu.arrived) == 2
+
+
+def test_a_loop_over_several_streams_records_one_event_for_each(driver, gpu):
+    arrays = {stream: np.zeros(1 << 20, np.uint8) for stream in (STREAM, OTHER)}
+    began = time.monotonic()
+    for _ in range(50):
+        for stream, array in arrays.items():
+            driver.cuMemcpyHtoDAsync(ADDRESS, array, 16, stream)
+    polls = (time.monotonic() - began) // 0.02 + 1  # after each, a stream begins a new one
+    assert len(gpu.events) <= 2 * (polls + 1)
+    gpu.run()
 
 
 def test_pageable_memory_is_done_with_when_the_call_returns(driver, gpu):

@@ -25,6 +25,7 @@ class Program:
 
     def __init__(self, seed, driver, gpu, give=lambda array: array):
         self.random, self.driver, self.gpu, self.give = random.Random(seed), driver, gpu, give
+        self.loops = random.Random(seed)  # whether a launch is repeated, and whether its stream keeps up
         homes = [each for each in STREAMS if each != PER_THREAD]
         kinds = (Tensor, Interfaced, Interfaced, Forwarding, Immutable)
         self.libraries = [Library(gpu, cls, self.random.choice(homes)) for cls in kinds]
@@ -92,7 +93,10 @@ class Program:
     def launch(self):
         (target, source), stream = self.pair(), self.random.choice(STREAMS)
         self.use(stream, target, source)
-        self.driver.cuLaunchKernel(INCREMENT, *[1] * 6, 0, stream, self.arguments(target, source), None)
+        for turn in range(self.loops.choice([1, 1, 3])):
+            if turn and self.loops.random() < 0.3:
+                self.gpu.run(stream)
+            self.driver.cuLaunchKernel(INCREMENT, *[1] * 6, 0, stream, self.arguments(target, source), None)
         self.values[target] = (self.values[source] + 1) % 256
 
     def copy(self):
