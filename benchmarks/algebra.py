@@ -15,7 +15,7 @@ from support.isolation import run_isolated
 from support.peer import NVMATH, installed, nvmath_binding
 from turns import compiled, in_turns, least_binding
 
-BATCH = 50  # few enough that the driver's queue never fills
+BATCH = 200  # few enough that the driver's queue never fills
 ORDER, LENGTH = 8, 256  # of each matrix, and of each vector
 C, ADDRESSES, TENSORS, THEIRS = "C", "cudagen, addresses", "cudagen, torch tensors", "nvmath, addresses"
 ARRAYS, FLOOR = "cudagen, CuPy arrays", "the floor"

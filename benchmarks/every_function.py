@@ -28,7 +28,7 @@ from support.toolkits import planned
 from turns import least_binding
 
 RELEASE = "13.5"
-OURS, ABI3, PEER, FLOOR = "cudagen", "abi3", "NVIDIA's", "floor"
+OURS, ABI3, PEER, FLOOR, ABI3_FLOOR = "cudagen", "abi3", "NVIDIA's", "floor", "floor with abi3"
 SETS = {"driver": ("driver",), "nvml": ("nvml",), "math": GROUPS[MATH]}
 UNROLLED, REPEATS = 10, 30
 MEMORY = (ctypes.c_char * (1 << 16))()  # for addresses, since a scalar's must be real
@@ -150,7 +150,7 @@ def _contenders(which: str, library: str) -> list[tuple[str, ModuleType, bool]]:
 
 def _take_turns(which: str, rounds: int) -> dict[str, dict[str, float]]:
     _load_fakes(which)
-    times, least = {}, least_binding()
+    times, floors = {}, {FLOOR: least_binding(), ABI3_FLOOR: least_binding(abi3=True)}
     for library in SETS[which]:
         contenders = _contenders(which, library)
         for wrapper in planned(RELEASE, library).wrappers:
@@ -163,7 +163,7 @@ def _take_turns(which: str, rounds: int) -> dict[str, dict[str, float]]:
             ]
             if {title for title, _, _ in timers} != {OURS, ABI3, PEER}:
                 continue
-            timers.append((FLOOR, _timer(least, [0] * len(wrapper.arguments)), []))
+            timers += [(title, _timer(least, [16] * len(wrapper.arguments)), []) for title, least in floors.items()]
             for _ in range(rounds):
                 for _, timer, samples in random.sample(timers, len(timers)):
                     samples.append(timer(REPEATS) / REPEATS / UNROLLED * 1e9)

@@ -34,7 +34,7 @@ def launches() -> Iterator[str]:
 
 def math_calls() -> Iterator[str]:
     shares = []
-    for call, times in algebra.time_calls(rounds=500).items():
+    for call, times in algebra.time_calls(rounds=200).items():
         base = times[algebra.C]
         yield table((call, "ns", "over C"), ((name, f"{ns:.0f}", f"{ns / base:.2f}") for name, ns in times.items()))
         shares.append(
@@ -57,7 +57,7 @@ def every_plain_function() -> Iterator[str]:
     summary, worst = [], []
     for which in every_function.SETS:
         times = every_function.time_functions(which, rounds=40)
-        for build in (every_function.OURS, every_function.ABI3, every_function.FLOOR):
+        for build in (every_function.OURS, every_function.FLOOR, every_function.ABI3, every_function.ABI3_FLOOR):
             ratios = [row[every_function.PEER] / row[build] for row in times.values()]
             tenths = statistics.quantiles(ratios, n=10)
             figures = (statistics.geometric_mean(ratios), min(ratios), tenths[0], tenths[4], tenths[8], max(ratios))

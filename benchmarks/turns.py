@@ -11,33 +11,40 @@ from pathlib import Path
 from typing import Any
 
 LEAST = """
-#include <Python.h>
+#include "_cpython.h"
 static void (*loop)(void *, void *, int), *function, *values;
+static volatile uint64_t total;
 static PyObject *least(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *names) {
+    uint64_t bits, sum = 0;
+    for (Py_ssize_t index = 0; index < count; index++)
+        if (PyLong_CheckExact(arguments[index]) && cg_int_of_60_bits(arguments[index], &bits)) sum += bits;
+    total = sum;
     Py_BEGIN_ALLOW_THREADS
-    if (loop) loop(function, values, 1);
+    loop(function, values, 1);
     Py_END_ALLOW_THREADS
     Py_RETURN_NONE;
 }
 PyObject *make(void *its_loop, void *its_function, void *its_values) {
     static PyMethodDef definition = {"least", (void *)least, METH_FASTCALL | METH_KEYWORDS};
     loop = its_loop, function = its_function, values = its_values;
-    return PyCFunction_New(&definition, NULL);
+    return PyCFunction_NewEx(&definition, NULL, NULL);
 }
 """
 
 
-def compiled(source: str) -> ctypes.CDLL:
+def compiled(source: str, *more_flags: str) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as scratch:
-        flags = ["-O2", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}"]
+        flags = ["-O2", "-shared", "-fPIC", "-fno-plt", f"-I{sysconfig.get_path('include')}", *more_flags]
         command = ["cc", *flags, "-xc", "-", "-o", Path(scratch, "loop.so")]
         subprocess.run(command, input=source, text=True, check=True)
         return ctypes.CDLL(str(Path(scratch, "loop.so")))
 
 
-def least_binding(loop: Any = None, function: Any = None, values: Any = None) -> Callable[..., None]:
-    """The floor: it reads no argument and gives no result, but releases the GIL, and has C's `loop` make one call."""
-    make = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(("make", compiled(LEAST)))
+def least_binding(loop: Any = None, function: Any = None, values: Any = None, *, abi3: bool = False) -> Any:
+    """The floor: it reads its ints, releases the GIL, has C's `loop` make one call, and gives no result."""
+    flags = [f"-I{Path(__file__).parents[1] / 'templates/runtime'}", *["-DPy_LIMITED_API=0x030B0000"] * abi3]
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(("make", compiled(LEAST, *flags)))
+    loop = loop or compiled("void nothing(void *function, void *values, int count) {}").nothing
     return make(loop, function, values)
 
 
