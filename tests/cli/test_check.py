@@ -205,6 +205,17 @@ def test_the_breaks_behind_the_helper_of_cuda_core_are_found():
     assert found == [("_device.py", 1053), *(("_graph.py", line) for line in (479, 489, 496, 500, 680, 688))]
 
 
+def test_cuda_core_guards_its_checkpoints_by_a_list_of_names():
+    result = cudagen("check", installed("cuda-core==1.2.0"), "--cuda-version", "12.9", "--guarded")
+    lines = [line for line in result.stdout.splitlines() if "/checkpoint.py:" in line]
+    assert lines and all("The guard is at" in line for line in lines)
+
+
+def test_a_math_library_returns_no_status(tmp_path):
+    output = check(tmp_path, a="from cudabind import cublas\nerr, h = cublas.create()\nh = cublas.create()").stdout
+    assert output.startswith("a.py:2:1: create is unpacked, but gives only handle") and output.count("\n") == 1
+
+
 def test_two_copies_of_a_package_each_use_their_own_helper(tmp_path):
     for copy, start in (("one", 0), ("two", 1)):
         (tmp_path / copy / "pkg").mkdir(parents=True)

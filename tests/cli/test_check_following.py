@@ -346,8 +346,9 @@ def local():
         driver.cuCtxCreate_v3  # guarded by version < 13000
     if version < 13000:
         old()
-    raise NotImplementedError
     driver.cuCtxCreate_v3  # in CUDA 13.1
+    raise NotImplementedError
+    driver.cuCtxCreate_v3
 
 def lengths():
     r = driver.cuGraphGetEdges(graph)
@@ -495,7 +496,203 @@ cdef class Graph:
         else:
             cydriver.cuCtxCreate_v3(&context, NULL, 0, 0, dev)  # guarded by CUDA_VERSION
 """
+WRAPPERS = """
+import dataclasses, functools
+def drops_status(function):
+    @functools.wraps(function)
+    def wrapper(*arguments):
+        return ok(function(*arguments))
+    return wrapper
+
+def registered(function):
+    return function
+
+@drops_status
+def memory():
+    return driver.cuMemGetInfo()
+
+@registered
+@drops_status
+def properties():
+    return runtime.cudaGetDeviceProperties(0)
+
+def by_name(name, *arguments):
+    return ok(getattr(driver, name)(*arguments))
+
+def last(result):
+    return result[-1] if type(result) is tuple else result
+
+class Proxy:
+    def __getattr__(self, name):
+        return self._wrap(name)
+    def _wrap(self, name):
+        function = getattr(driver, name)
+        return functools.wraps(function)(lambda *arguments: ok(function(*arguments)))
+    def __call__(self, result):
+        return result[1]
+    def cuCtxOwn(self):
+        pass
+
+class Session:
+    def __init__(self):
+        self.api = driver
+    def __enter__(self):
+        return self
+
+@dataclasses.dataclass
+class Gpu:
+    index: int
+    prop: object
+
+proxy = Proxy()
+
+def decorated():
+    free, total = memory()
+    properties().clockRate  # has no field clockRate
+
+def named():
+    by_name("cuCtxCreate", 0, dev)  # gets 2 arguments
+    by_name("cuInit", 0)
+
+def through_a_proxy():
+    a, b, c = proxy.cuGraphGetEdges(graph)  # gives 4 results
+    proxy.cuInit(0), proxy.cuCtxOwn()
+    proxy(runtime.cudaGetDeviceProperties(0)).clockRate  # has no field clockRate
+
+def held(device=0):
+    Gpu(0, properties()).prop.clockRate  # has no field clockRate
+    max([properties()], key=score).clockRate  # has no field clockRate
+    last(runtime.cudaGetDeviceProperties(0)).clockRate  # has no field clockRate
+    runtime.cudaMemAdvise(p, n, advice, device)  # given as int
+    with Session() as session:
+        session.api.cuCtxCreate_v3  # in CUDA 13.1
+"""
+DEMANDS = """
+import torch
+NEEDED = ("cuInit", "cuCtxGetDevice_v2")
+_is_checked = False
+
+def in_a_loop():
+    for name in NEEDED:
+        if not hasattr(driver, name):
+            raise RuntimeError
+    driver.cuCtxGetDevice_v2  # guarded by hasattr
+    driver.cuCtxCreate_v3  # in CUDA 13.1
+
+def in_a_list():
+    missing = []
+    for name in NEEDED:
+        if not hasattr(driver, name):
+            missing.append(name)
+    if missing:
+        return
+    driver.cuCtxGetDevice_v2  # guarded by if missing
+    driver.cuCtxCreate_v3  # in CUDA 13.1
+
+def once():
+    global _is_checked
+    if _is_checked:
+        return
+    if absent := [name for name in NEEDED if not hasattr(driver, name)]:
+        raise RuntimeError(absent)
+    _is_checked = True
+
+def after_it():
+    once()
+    driver.cuCtxGetDevice_v2  # guarded by absent
+    driver.cuCtxCreate_v3  # in CUDA 13.1
+
+def needs_13(function):
+    def wrapper():
+        assert driver.CUDA_VERSION >= 13000
+        return function()
+    return wrapper
+
+@needs_13
+def decorated():
+    driver.cuCtxGetDevice_v2  # guarded by assert
+    driver.cuCtxCreate_v3  # in CUDA 13.1
+
+class New:
+    def __init__(self):
+        compat.require(13)
+    def method(self):
+        driver.cuCtxGetDevice_v2  # guarded by < major
+        driver.cuCtxCreate_v3  # in CUDA 13.1
+
+def of_other_versions():
+    major, minor = torch.cuda.get_device_capability()
+    if major == 12:
+        driver.cuCtxCreate_v3  # in CUDA 13.1
+    if torch.cuda.get_device_properties(0).major >= 12 and torch_version >= (2, 12):
+        driver.cuCtxCreate_v3  # in CUDA 13.1
+
+def opened(force):
+    if force or settings.cuda_version < limit:
+        driver.cuCtxCreate_v3  # in CUDA 13.1
+        return
+    driver.cuCtxGetDevice_v2  # guarded by force
+"""
+DECLARED = {
+    "gpu.pxd": """
+from cuda.bindings cimport cydriver
+from cuda.bindings.cyruntime cimport *
+ctypedef cudaDeviceProp Prop
+ctypedef Prop* PropPointer
+cdef extern from "x.h":
+    cydriver.CUgone make()  # has no CUgone
+cdef class Gpu:
+    cdef:
+        readonly Prop prop
+        cydriver.CUcontext context
+""",
+    "gpu.pyx": """
+include "part.pxi"
+cdef class Gpu:
+    cdef int create(self) except? -1:
+        cydriver.cuCtxCreate(&self.context, 0, <cydriver.CUdevice>0)  # gets 3 arguments
+    def rate(self):
+        return self.prop.clockRate  # has no field clockRate
+
+cdef int rates(const Prop* one,
+               PropPointer other, int count=1) noexcept nogil:
+    cdef Prop first, second, many[4]
+    cdef Prop* pointer = NULL
+    cdef cydriver.CUDA_MEMCPY2D copy
+    one[0].clockRate  # has no field clockRate
+    other.clockRate  # has no field clockRate
+    second.clockRate  # has no field clockRate
+    many[count].clockRate  # has no field clockRate
+    pointer.clockRate  # has no field clockRate
+    first.uuid.bytes, first.name[0], copy.Height
+    first.uuid.text  # has no field text
+    copy.height = 1  # has no field height
+    IF MY_HIP_VERSION > 0:
+        first.gcnArch  # guarded by MY_HIP_VERSION
+    ELSE:
+        first.computeMode  # has no field computeMode
+""",
+    "part.pxi": """
+cdef int mode():
+    cdef Prop prop
+    return prop.computeMode  # has no field computeMode
+""",
+    "user.pyx": """
+cimport gpu
+from gpu cimport Gpu, Prop
+cdef int rate(Gpu device):
+    cdef Prop one
+    cdef gpu.Prop other
+    cdef Unrelated own
+    one.clockRate  # has no field clockRate
+    other.clockRate  # has no field clockRate
+    device.prop.clockRate  # has no field clockRate
+    own.clockRate
+""",
+}
 FILES = {
+    "wrappers.py": HEAD + WRAPPERS,
+    "demands.py": HEAD + DEMANDS,
     "helpers.py": HEAD + HELPERS,
     "values.py": HEAD + VALUES,
     "elsewhere.py": ELSEWHERE,
@@ -504,7 +701,9 @@ FILES = {
     "optional.py": OPTIONAL,
     "fallbacks.py": FALLBACKS,
     "graph.pyx": HEAD + CYTHON,
-} | LIBRARY
+    **DECLARED,
+    **LIBRARY,
+}
 
 
 @pytest.fixture(scope="module")

@@ -39,6 +39,12 @@ driver.CUresult["CUDA_SUCESS"]  # Did you mean CUDA_SUCCESS?
 runtime.cudaThreadSynchronize()  # Use cudaDeviceSynchronize().
 nvml.device_get_memory_info_v2(gpu).usd  # has no field usd
 major, minor = nvml.device_get_cuda_compute_capability(gpu)
+status, count = nvml.device_get_count_v2()  # is unpacked, but gives only deviceCount
+status, name = nvml.device_get_name(gpu)  # It returns no status and no tuple.
+(status,) = nvml.init_v2()  # gives None
+nvml.device_get_memory_info_v2(gpu)[1]  # is indexed
+nvml.device_get_name(gpu)[0]
+slow, fast = nvml.device_get_supported_memory_clocks(gpu)
 for properties in others:
     properties.clockRate
 

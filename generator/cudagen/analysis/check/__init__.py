@@ -11,14 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from cudagen.analysis.check.bindings import Bindings
-from cudagen.analysis.check.cython import c_uses, without_comments
+from cudagen.analysis.check.cython import without_comments
 from cudagen.analysis.check.findings import Finding, Report
 from cudagen.analysis.check.guards import Handler, Sighting, Site, guard_of
 from cudagen.analysis.check.judging import nearest
 from cudagen.analysis.check.program import Program
 from cudagen.analysis.check.toolkits import Toolkits
 from cudagen.analysis.check.tree import Tree
-from cudagen.analysis.check.uses import Dotted, Problem, Use
+from cudagen.analysis.check.uses import Dotted, Problem
 from cudagen.errors import CudagenError
 from cudagen.selection import ToolkitSource, other_math
 from cudagen.spec import Library
@@ -50,20 +50,17 @@ class Checker:
         every = [Bindings(self._toolkits, self._tree.modules, release) for release in self._toolkits.releases]
         survey = Program(self._tree, every[-1])
         survey.survey()
-        in_cython = [(file, use) for file in self._tree.cython for use in self._c_uses(file)]
-        resolved = {(file, use.line, use.column) for file, use in in_cython if self._toolkits.is_resolved(use)}
+        resolved = survey.resolved
         for bindings in every:
             program = Program(self._tree, bindings, survey)
-            c_names = [(file, use, problem) for file, use in in_cython if (problem := bindings.problem(use))]
             suspects = {site for use, sites in survey.uses.items() if bindings.problem(use) for site in sites}
-            program.read_closely(suspects | survey.doubtful | {Site(file, use.line) for file, use, _ in c_names})
-            c_sightings = [Sighting(file, use, each, program.context_at(file, use.line)) for file, use, each in c_names]
-            for sighting in [*_blamed(program), *c_sightings]:
+            program.read_closely(suspects | survey.doubtful)
+            for sighting in _blamed(program):
                 found[_key(sighting)].append(_way_to(sighting, program))
             resolved |= program.resolved
         for ways in found.values():
             self._add(ways, explains_guarded)
-        self._report.resolved = len(resolved | survey.resolved)
+        self._report.resolved = len(resolved)
         self._report.findings = sorted({*self._report.findings, *self._tree.unread})
         self._report.guarded.sort()
         return self._report
@@ -88,10 +85,6 @@ class Checker:
         if name not in known:
             where = " or ".join(toolkits.releases)
             raise CudagenError(f"--coverage: there is no enum {enum_name} in CUDA {where}. {nearest(name, known)}")
-
-    def _c_uses(self, file: Path) -> Iterator[Use]:
-        header = self._sources.get(file.with_suffix(".pxd"))
-        return c_uses(file, self._tree.modules, self._sources[file].text, header.text if header else "")
 
     def _add(self, ways: Sequence[_Way], explains_guarded: bool) -> None:
         """A problem may be reached in several toolkits and through several calls. One way with no guard is enough."""

@@ -3,14 +3,12 @@
 import ast
 from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 from cudagen.analysis.check import builtins
-from cudagen.analysis.check.calls import Caller
 from cudagen.analysis.check.expressions import Evaluator, place_of
 from cudagen.analysis.check.flow import Flow
-from cudagen.analysis.check.skimming import Import, parse
+from cudagen.analysis.check.skimming import Import, expression_at
 from cudagen.analysis.check.uses import ANY_CALL, Constant, Unpacking, Use
 from cudagen.analysis.check.values import (
     UNDECIDED,
@@ -31,18 +29,16 @@ from cudagen.analysis.check.values import (
     join,
     only,
     truth,
+    widened,
 )
 from cudagen.analysis.check.versions import dotted, last_name
 
-if TYPE_CHECKING:
-    from cudagen.analysis.check.program import Program
 
-
+@dataclass(eq=False)
 class Binder(Evaluator):
-    def __init__(self, program: "Program", scope: Scope, flow: Flow, caller: Caller | None = None) -> None:
-        super().__init__(program, scope, flow, caller)
-        self._class: Class | None = None  # whose body is being read
-        self._elsewhere: dict[str, Scope] = {}  # the variables that are `global` or `nonlocal`
+    _class: Class | None = None  # whose body is being read
+    _elsewhere: dict[str, Scope] = field(default_factory=dict)  # the variables that are `global` or `nonlocal`
+    _declared: dict[str, Value] = field(default_factory=dict)  # by annotations, which speak for values not known
 
     @abstractmethod
     def block(self, statements: Sequence[ast.stmt]) -> Value: ...
@@ -95,7 +91,9 @@ class Binder(Evaluator):
                 self.store(each, builtins.element(value, self.bindings), last_line)
 
     def _bind(self, name: str, value: Value) -> None:
-        variables = self.flow.variables
+        variables, declared = self.flow.variables, self._declared.get(name)
+        if value is None or (self.bindings.is_struct(declared) and not self.bindings.owns(value)):
+            value = declared
         if isinstance(variables.get(name), Object):
             for key in [each for each in variables if each.startswith(f"{name}.")]:
                 del variables[key]
@@ -104,7 +102,7 @@ class Binder(Evaluator):
             return
         scope = self._elsewhere.get(name, self.scope)
         if self.flow.is_dead:
-            self.program.only_where_dead(scope).setdefault(name, value)
+            scope.where_dead.setdefault(name, value)
         elif scope is self.scope or not self.caller:
             _also(scope.ever, name, value)
 
@@ -139,7 +137,10 @@ class Binder(Evaluator):
         with_defaults = [*positional[len(positional) - len(signature.defaults) :], *signature.kwonlyargs]
         given = zip(with_defaults, (*signature.defaults, *signature.kw_defaults), strict=True)
         defaults = {each.arg: self.value(default) for each, default in given if default}
-        parameters = {each.arg: self._annotation(each.annotation) for each in (*positional, *signature.kwonlyargs)}
+        parameters = {
+            each.arg: self._annotation(each.annotation) if each.annotation else widened(defaults.get(each.arg))
+            for each in (*positional, *signature.kwonlyargs)
+        }
         for each in filter(None, (signature.vararg, signature.kwarg)):
             self._annotation(each.annotation)
         self._annotation(getattr(node, "returns", None))
@@ -158,10 +159,12 @@ class Binder(Evaluator):
             return getter
         return function
 
-    def _decorate(self, decorators: Sequence[ast.expr]) -> set[str]:
-        """A decorator that skips a test is a guard. Returns their names."""
+    def _decorate(self, decorators: Sequence[ast.expr]) -> dict[str, Value]:
+        """A decorator that skips a test is a guard."""
+        values: dict[str, Value] = {}
         for each in decorators:
             value, site = self.value(each), self.site(each.lineno)
+            values[last_name(each.func if isinstance(each, ast.Call) else each)] = value
             if isinstance(each, ast.Call) and each.args and is_of_toolkit(condition := self.value(each.args[0])):
                 name, verdict = last_name(each.func).lower().replace("_", ""), truth(condition)
                 if name in ("skipif", "xfail", "skipunless") and verdict is not UNDECIDED:
@@ -171,26 +174,26 @@ class Binder(Evaluator):
                 value = UNDECIDED
             if value is UNDECIDED:
                 self.flow.guard_with(site, is_sure=False)
-        return {last_name(each.func if isinstance(each, ast.Call) else each) for each in decorators}
+        return values
 
     def _define_class(self, node: ast.ClassDef) -> None:
-        outside, outer_class = self.flow, self._class
-        self.flow = outside.fork()
+        outside, outer_class, outer_declared = self.flow, self._class, self._declared
+        self.flow, self._declared = outside.fork(), {}
         self._decorate(node.decorator_list)
         self._class = cls = Class([self.needed_value(each) for each in node.bases])
+        if self.file.suffix == ".pyx" and node.name not in outside.variables:  # its .pxd may declare its attributes
+            cls.bases.append(self.program.variable(self.scope, outside, node.name))
         self.block(node.body)
         cls.members |= self.flow.set_since(outside)
-        self.flow, self._class = outside, outer_class
+        cls.annotated = list(self._declared)
+        self.flow, self._class, self._declared = outside, outer_class, outer_declared
         self.program.subclasses += [cls] if any(map(self.bindings.owns, cls.bases)) else []
         self._bind(node.name, cls)
 
     def _annotation(self, node: ast.expr | None) -> Value:
         """An instance of it."""
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            with suppress(SyntaxError, ValueError):  # it is parsed where it stands, so that its places are the file's
-                placed = "\n" * (node.lineno - 1) + "(" + " " * node.col_offset + node.value + ")"
-                statement = parse(placed).body[0]
-                node = statement.value if isinstance(statement, ast.Expr) else None
+            node = expression_at(node.value, node.lineno, node.col_offset + 1)
         match node:
             case None:
                 return None
@@ -200,6 +203,8 @@ class Binder(Evaluator):
                 return Each(self._annotation(inner))
             case ast.Name(id=name) if name in builtins.NUMBERS:
                 return Constant(name)
+            case ast.Name(id="_"):  # which `cython.as_python` has just set to a type
+                pass
             case ast.Name() | ast.Attribute() if not self.program.has_word(self.file, dotted(node).split(".")[0]):
                 return None
         cls = self.value(node)

@@ -1,5 +1,6 @@
 """The bindings of one toolkit, as the reader asks about them."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -7,11 +8,13 @@ from cudagen.analysis.check.judging import Instance, Results
 from cudagen.analysis.check.modules import FORMER_VERSION, Modules
 from cudagen.analysis.check.toolkits import Toolkits
 from cudagen.analysis.check.uses import Dotted, Problem, Use
-from cudagen.analysis.check.values import UNDECIDED, Class, Each, Items, Known, Named, Object, Partial, Value
+from cudagen.analysis.check.values import UNDECIDED, Class, Each, Giving, Items, Known, Named, Object, Partial, Value
 from cudagen.analysis.check.versions import release_as_text, version_at
 from cudagen.analysis.surface import Surface
 from cudagen.plan import types
 from cudagen.plan.wrappers import Wrapper
+
+_FUNCTION_NAME = re.compile(r"(cu|cuda|nvrtc)[A-Z]\w+")
 
 
 class Bindings:
@@ -88,9 +91,11 @@ class Bindings:
         match value:
             case Named(path):
                 return self._modules.is_of_bindings(path) and self._path_matters(path)
+            case Known((str(text),)):  # for `getattr`
+                return bool(_FUNCTION_NAME.fullmatch(text))
             case Items(values):
                 return any(map(self.matters, values))
-            case Each(item):
+            case Each(item) | Giving(item):
                 return self.matters(item)
             case Class():
                 return any(each.gives_bindings for each in value.lineage())

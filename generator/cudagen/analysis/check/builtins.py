@@ -56,6 +56,7 @@ _OF_TEXT = {"split", "rsplit", "partition", "startswith", "endswith", "strip", "
 _MAY_READ_A_VERSION = re.compile(r"(?i)ver|parse|least|match|search|findall|compare")
 PARTS_OF_A_VERSION = {"major", "minor", "micro", "release", "base_version"}
 ONLY_READ_A_CONTAINER = {"get", "values", "items", "keys", "copy", "index", "count"}
+_TUPLE = Named(("builtins", "tuple"))
 NUMBERS = ("int", "float", "bool")
 
 
@@ -77,6 +78,8 @@ def compare(op: ast.cmpop, left: Value, right: Value, bindings: Bindings) -> Val
             return Known((isinstance(op, ast.IsNot),), is_of_toolkit=True)
         if isinstance(left, Known) and left.cases != (None,) and left.is_of_toolkit:
             return None  # a version is None until it has been asked for
+    if left == right == _TUPLE:
+        left = right = Known(("tuple",))
     is_list_of_names = isinstance(right, Named) and right.path[-1] in ("__members__", "__dict__")
     if isinstance(op, ast.In | ast.NotIn) and isinstance(right, Named) and is_list_of_names:
         found = has(Named(right.path[:-1]), left, bindings)
@@ -132,12 +135,14 @@ def call_function(path: Dotted, arguments: Sequence[Value], bindings: Bindings) 
         case "dir" | "vars", [Named(owner)]:
             return Named((*owner, "__dict__"))
         case "isinstance", [value, kinds] if bindings.length(value) is not None:
-            return Known((True,)) if Named(("builtins", "tuple")) in (items_of(kinds) or [kinds]) else None
+            return Known((True,)) if _TUPLE in (items_of(kinds) or [kinds]) else None
+        case "type", [value] if bindings.length(value) is not None:
+            return _TUPLE
         case "tuple" | "list", [value] if not is_dict(value):
             return value
         case "sorted" | "reversed" | "iter", [value]:
             return Each(element(value, bindings))
-        case "next", [value, *_]:
+        case "next" | "min" | "max", [value, *_] if name == "next" or bindings.matters(value):
             return element(value, bindings)
         case "range", _:
             return Each(Constant("int"))
@@ -151,6 +156,12 @@ def call_function(path: Dotted, arguments: Sequence[Value], bindings: Bindings) 
             return uncomputable(arguments)
         case "cast", [_, value] if path[0] == "typing":
             return value
+        case "wraps", [_]:
+            return Named(("functools", "update_wrapper"))
+        case "update_wrapper", [wrapper, *_]:
+            return wrapper
+        case "get_device_capability", _:
+            return Known(tuple((major, minor) for major in range(5, 15) for minor in (0, 5, 9)))
         case "partial", [function, *first]:
             return Partial(function, tuple(first))
         case "version", [value] if DISTRIBUTIONS.fullmatch(str(only(value))):

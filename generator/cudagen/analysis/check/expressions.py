@@ -5,13 +5,15 @@ import operator
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from cudagen.analysis.check import builtins
+from cudagen.analysis.check.calls import Arguments, Caller
 from cudagen.analysis.check.flow import Flow
 from cudagen.analysis.check.guards import Context, Handlers, Sighting, Site
+from cudagen.analysis.check.sources import CYTHON_SUFFIXES
 from cudagen.analysis.check.uses import ANY_CALL, Call, Constant, Dotted, Given, Use
 from cudagen.analysis.check.values import (
     NONE,
@@ -20,7 +22,6 @@ from cudagen.analysis.check.values import (
     Definition,
     Each,
     Function,
-    Imported,
     Items,
     Known,
     Named,
@@ -39,24 +40,38 @@ from cudagen.analysis.check.values import (
     truth,
     type_name,
     uncomputable,
+    widened,
 )
-from cudagen.analysis.check.versions import compares_a_version, dotted, last_name, names_cuda_version, release_as_text
+from cudagen.analysis.check.versions import (
+    compares_a_version,
+    dotted,
+    last_name,
+    names_cuda_version,
+    names_hip_version,
+    release_as_text,
+)
 
 if TYPE_CHECKING:
-    from cudagen.analysis.check.calls import Arguments, Caller
     from cudagen.analysis.check.program import Program
 
 Verdict = Known | Undecided | None
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+_LOOKUPS = ("getattr", "hasattr", "import_module")
 _IMPORTS = re.compile(r"(?i)import(?!_?error)|^find_spec$")
 
 
+@dataclass(eq=False)
 class Evaluator(ABC):
     """Of one module, or of one run of a function. With no `caller`, the function is read for any arguments."""
 
-    def __init__(self, program: "Program", scope: Scope, flow: Flow, caller: "Caller | None" = None) -> None:
-        self.program, self.bindings, self.scope, self.flow, self.caller = program, program.bindings, scope, flow, caller
-        self.file = scope.file
+    program: "Program"
+    scope: Scope
+    flow: Flow
+    caller: Caller | None = None
+
+    def __post_init__(self) -> None:
+        program, caller = self.program, self.caller
+        self.bindings, self.file = program.bindings, self.scope.file
         self.line = 0  # of the statement
         self.handlers: Handlers = caller.handlers if caller else ()
         self.private = caller.private if caller else None
@@ -78,7 +93,7 @@ class Evaluator(ABC):
     def choose(self, verdict: Verdict, line: int, yes: Callable[[], Value], no: Callable[[], Value]) -> Value: ...
 
     @abstractmethod
-    def invoke(self, callee: Function | Class, arguments: "Arguments", at: Use) -> Value: ...
+    def invoke(self, callee: Value, arguments: Arguments, at: Use) -> Value: ...
 
     def value(self, node: ast.AST | None) -> Value:
         match node:
@@ -195,6 +210,8 @@ class Evaluator(ABC):
                 is_step = self.bindings.owns(owner) or found == Named((*path, name))
                 is_use = is_step and self.program.modules.is_of_bindings((*path, name))
                 return self.refer(path, name, at) if is_use else found
+            case Object(cls) if self.bindings.matters(Known((name,))) and (lookup := self.program.stand_in(cls, name)):
+                return self.invoke(lookup, ([owner, Known((name,))], {}, False), at)
             case Object() | Class():
                 found = self.program.attribute(owner, name, is_needed=self._is_needed)
                 if not (isinstance(found, Function) and found.owner) or "staticmethod" in found.decorators:
@@ -214,6 +231,8 @@ class Evaluator(ABC):
             return value
         if value is None or isinstance(value, Constant):
             return UNDECIDED if names_cuda_version(dotted(node)) else value
+        if isinstance(value, Named) and value.path[0] == "builtins" and names_hip_version(value.path[-1]):
+            return Known((0,), is_of_toolkit=True, is_chosen=True)  # a constant of Cython's, in a build for CUDA
         if isinstance(value, Named) and names_cuda_version(".".join(value.path)) and not self.bindings.owns(value):
             return UNDECIDED
         return value
@@ -221,10 +240,10 @@ class Evaluator(ABC):
     def _variable(self, node: ast.Name, name: str) -> Value:
         value = self.program.variable(self.scope, self.flow, name)
         self._mention(name, value)
-        if isinstance(value, Imported) and (self._is_needed or self.program.has_word(self.file, name)):
-            return self.program.resolve(value)
-        if isinstance(value, Named) and value.path[-1] == name and (self.file, value.path) in self.program.starred:
-            return self.refer(value.path[:-1], name, Use((), node.lineno, node.col_offset))  # no import has named it
+        if self._is_needed or self.program.has_word(self.file, name):
+            value = self.program.resolve(value)
+        if isinstance(value, Named) and value.is_starred:
+            return self.refer(value.path[:-1], value.path[-1], place_of(node))
         return value
 
     def _attribute_of(self, node: ast.Attribute, owner: Value) -> Value:
@@ -246,6 +265,8 @@ class Evaluator(ABC):
             return self.part(owner, only(bounds[0]), only(bounds[1]))
         index = self.value(key)
         match owner, only(index):
+            case Named(), _ if self.file.suffix in CYTHON_SUFFIXES and self.bindings.is_struct(owner):
+                return owner  # a pointer or an array is taken for the struct that it holds
             case Named(path), int(number) if self.bindings.owns(owner):
                 return self.refer(path, f"[{number:d}]", Use((), key.lineno, key.col_offset, "key"))
             case Named(path), str(name) if self.bindings.owns(owner) and name.isidentifier():
@@ -273,7 +294,8 @@ class Evaluator(ABC):
         result = links[0] if len(links) == 1 else compute(lambda *each: all(each), *links)
         if not self.program.is_close:
             return result
-        is_of_another = any(self.bindings.owns(each) for each in sides)  # as a device's `major` is
+        # A device's `major` is a field of the bindings, or a number with several cases.
+        is_of_another = any(self.bindings.owns(each) or (isinstance(each, Known) and each.cases[1:]) for each in sides)
         return UNDECIDED if not (is_of_toolkit(result) or is_of_another) and compares_a_version(node) else result
 
     def _boolean(self, operands: Sequence[ast.expr], *, is_and: bool) -> Value:
@@ -298,31 +320,30 @@ class Evaluator(ABC):
 
     def _comprehension(self, node: _Comprehension) -> Value:
         outside, ever = dict(self.flow.variables), dict(self.scope.ever)
+        first, *others = node.generators
+        clauses = [*first.ifs, *(clause for each in others for clause in (each, *each.ifs))]
 
-        def produce(clauses: Sequence[ast.comprehension | ast.expr]) -> Value:
-            if not clauses and isinstance(node, ast.DictComp):
-                return [self.value(node.key), self.value(node.value)][1]
-            if not clauses:
-                return self.value(getattr(node, "elt", None))
-            first, rest = clauses[0], partial(produce, clauses[1:])
-            if isinstance(first, ast.expr):
-                return self.choose(self.verdict(self.value(first)), first.lineno, rest, lambda: NONE)
-            source = self.value(first.iter)
-            parts = items_of(source) if len(everything) == 1 else None
-            parts = parts if parts and (is_of_toolkit(source) or looks_up_by(first.target, node)) else None
-            results = []
-            for item in parts or [builtins.element(source, self.bindings)]:
-                self.store(first.target, item)
-                results.append(rest())
-            if first is not everything[0]:
-                return results[0]
-            is_keyed = isinstance(node, ast.DictComp)
-            return Items(tuple(results)) if parts and not is_keyed else Each(join_all(results), is_keyed)
+        def produce(clauses: Sequence[ast.AST]) -> Value:
+            match clauses:
+                case [ast.comprehension(target, source), *rest]:
+                    self.store(target, builtins.element(self.value(source), self.bindings))
+                    return produce(rest)
+                case [ast.expr() as test, *rest]:
+                    verdict = self.verdict(self.value(test))
+                    item = self.choose(verdict, test.lineno, partial(produce, rest), lambda: NONE)
+                    return UNDECIDED if is_of_toolkit(verdict) and type_name(item) == "str" else item
+            parts = (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,)
+            return [self.value(each) for each in parts][-1]
 
-        everything = [clause for each in node.generators for clause in (each, *each.ifs)]
-        result = produce(everything)  # type: ignore[arg-type]
+        source = self.value(first.iter)
+        items = items_of(source) if is_of_toolkit(source) or looks_up_by(first.target, node) else None
+        results = []
+        for item in items or [builtins.element(source, self.bindings)]:
+            self.store(first.target, item)
+            results.append(produce(clauses))
         self.flow.variables, self.scope.ever = outside, ever
-        return result
+        is_keyed = isinstance(node, ast.DictComp)
+        return Items(tuple(results)) if items and not (clauses or is_keyed) else Each(join_all(results), is_keyed)
 
     def _spread(self, nodes: Sequence[ast.expr]) -> tuple[list[Value], bool]:
         """The values before any `*` of unknown length, and whether there is one."""
@@ -365,13 +386,13 @@ class Evaluator(ABC):
                 self.refill(node.func.value, self.part(owner, 1, None))  # a helper takes the status off its results
                 return None
             callee = self._or_version_by_name(node.func, self._attribute_of(node.func, owner))
-            callee = self.program.resolve(callee) if is_helper and isinstance(callee, Imported) else callee
+            callee = self.program.resolve(callee) if is_helper else callee
         else:
             callee = value_of(node.func)
         while isinstance(callee, Partial):
             positional = [*callee.arguments, *positional]
             callee = callee.function
-        at = Use((), node.lineno, node.col_offset, last_line=node.end_lineno or 0)
+        at = place_of(node, node.end_lineno)
         text = only(positional[0]) if positional else None
         if isinstance(text, str) and _IMPORTS.search(name):
             return self._import_by_name(name, tuple(text.split(".")), len(positional) + len(keywords), at)
@@ -392,16 +413,16 @@ class Evaluator(ABC):
                 return length
             case Named(path):
                 return builtins.call_function(path, positional, self.bindings)
-            case Function() | Class():
-                return self.invoke(callee, (positional, keywords, is_open), at)
-        return uncomputable([callee])
+        return self.invoke(callee, (positional, keywords, is_open), at)
 
     def _introspect(self, function: str, node: ast.Call, arguments: Sequence[Value]) -> Value:
         match function, arguments:
             case "super", _ if self.function and self.function.owner:
                 return Object(Class(self.function.owner.bases))
             case "getattr", [owner, Known((str(name),))]:
-                return self.attribute(owner, name, Use((), node.args[-1].lineno, node.args[-1].col_offset))
+                return self.attribute(owner, name, place_of(node.args[-1]))
+            case "getattr", [owner, _] if self.bindings.owns(owner):
+                self.program.dispatchers.add(self.function)
             case "getattr", [Named(path) as owner, name, default]:
                 found = builtins.has(owner, name, self.bindings)
                 if only(found):
@@ -438,15 +459,18 @@ class Evaluator(ABC):
             return Constant("int")
         if isinstance(value, Named):
             return value.path if self.bindings.owns(value) else None
-        return Constant(name) if (name := type_name(value)) else None
+        return widened(value)
 
 
 def looks_up_by(variable: ast.expr, loop: ast.AST) -> bool:
-    """Whether a loop gives its variable to `getattr` or `import_module`, so that each turn may use another name."""
+    """Whether a loop looks something up by its variable, so that each turn may use another name."""
     calls = (each for each in ast.walk(loop) if isinstance(each, ast.Call))
-    given = (name for call in calls if last_name(call.func) in ("getattr", "import_module") for name in call.args[:2])
+    given = (name for call in calls if last_name(call.func) in _LOOKUPS for name in call.args[:2])
     return isinstance(variable, ast.Name) and variable.id in map(dotted, given)
 
 
-def place_of(node: ast.Attribute) -> Use:
-    return Use((), node.end_lineno or node.lineno, (node.end_col_offset or 0) - len(node.attr.encode()))
+def place_of(node: ast.expr | ast.stmt, last_line: int | None = 0) -> Use:
+    """A use that has no path yet. That of an attribute is at its name."""
+    if isinstance(node, ast.Attribute):
+        return Use((), node.end_lineno or node.lineno, (node.end_col_offset or 0) - len(node.attr.encode()))
+    return Use((), node.lineno, node.col_offset, last_line=last_line or 0)

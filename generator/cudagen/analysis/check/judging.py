@@ -10,12 +10,13 @@ from cudagen.analysis.check.uses import ANY_CALL, Call, Constant, Dotted, Given,
 from cudagen.analysis.surface import Surface
 from cudagen.plan import types
 from cudagen.plan.inference import Use as Parameter
-from cudagen.plan.results import Result
+from cudagen.plan.results import Result, name_of
 from cudagen.plan.structs import RECORD_METHODS
 from cudagen.plan.wrappers import Argument, Wrapper
 from cudagen.spec import roles
 
 _UNLISTED = ("_", "anon_")  # NVIDIA's package numbers its unnamed structs
+_LISTS = (roles.OutList, roles.BorrowedList, roles.Variant)
 _OF_ANY_ENUM = {*dir(int), *dir(enum.IntEnum), *dir(enum.EnumType), "name", "value"}
 
 
@@ -44,6 +45,11 @@ def meaning_at(surface: Surface, steps: Dotted) -> Meaning:
     for step in steps:
         value = _after(surface, value, step)
     return value
+
+
+def is_in_a_struct(surface: Surface, steps: Dotted) -> bool:
+    """Structs are all that Cython's module has in common with Python's."""
+    return bool(steps) and isinstance(surface.classes.get(steps[0]), types.Struct)
 
 
 def _after(surface: Surface, value: Meaning, step: str) -> Meaning:
@@ -96,6 +102,15 @@ def _output(use: Parameter) -> Instance | None:
     return _instance(use.type) if is_one else None
 
 
+def _is_indivisible(output: Parameter, is_unpacked: bool) -> bool:
+    """Text may be indexed, but nobody means to unpack it."""
+    if isinstance(output.role, roles.OutBytes) or isinstance(output.type, types.String | types.Bytes):
+        return is_unpacked
+    is_array = isinstance(output.type, types.Struct) and output.type.is_array
+    is_one = isinstance(output.type, types.Number | types.Class) and not is_array
+    return isinstance(output.role, roles.ScalarResult) or (is_one and not isinstance(output.role, _LISTS))
+
+
 def _instance(of: types.Type) -> Instance | None:
     """Of what the library gives, which may be a plain int."""
     return None if isinstance(of, types.Enumeration | types.Handle) and of.is_int else Instance(of)
@@ -113,6 +128,8 @@ class Judge:
 
     def problem(self, use: Use, steps: Dotted) -> Problem | None:
         subject, last = self.subject(use, steps), steps[-1]
+        if problem := self._taken_for_a_tuple(use, steps):
+            return problem
         match subject, use.how:
             case Results() as results, Unpacking() as unpacking:
                 return _unpacking(results, unpacking)
@@ -133,6 +150,19 @@ class Judge:
                 return self._field(struct, last, AttributeError)
         return None
 
+    def _taken_for_a_tuple(self, use: Use, steps: Dotted) -> Problem | None:
+        """As in `status, handle = cublas.create()`, where failures raise and the one result comes bare."""
+        is_unpacked = isinstance(use.how, Unpacking)
+        call = steps if is_unpacked else steps[:-1] if use.how == "key" and steps[-1].startswith("[") else ()
+        wrapper = self._surface.wrappers.get(call[0]) if len(call) == 2 and call[1].startswith("(") else None
+        if wrapper is None or wrapper.filled or (results := wrapper.results()).is_tuple:
+            return None
+        if not all(_is_indivisible(each, is_unpacked) for each in results.outputs):
+            return None
+        given = f"only {name_of(results.items[0])}" if results.items else "None"
+        text = f"{wrapper.name} is {'unpacked' if is_unpacked else 'indexed'}, but gives {given}"
+        return Problem("results", TypeError, text, "It returns no status and no tuple.")
+
     def c_problem(self, use: Use, steps: Dotted) -> Problem | None:
         """For Cython's module, which has C's names and C's parameters."""
         function = self._surface.api.functions_by_name.get(steps[0])
@@ -140,8 +170,8 @@ class Judge:
             count, due = len(use.how.positional) + len(use.how.keywords), function.named_parameters
             advice = f"Write {function.name}({', '.join(each.name or '' for each in due)})."
             return None if count == len(due) else _miscounted(function.name, count, len(due), advice)
-        if isinstance(self.subject(use, steps), Instance) and len(steps) == 3 and steps[1] == "(0)":
-            return self.problem(use, steps)  # a field of a struct that is declared with `cdef`
+        if steps[2:] and is_in_a_struct(self._surface, steps):
+            return self.problem(use, steps)
         names, last = self._surface.c_names, steps[-1]
         is_member = len(steps) == 2 and steps[0] in self._surface.enums
         if last in names or last.startswith((*_UNLISTED, "(", "[")) or not (len(steps) == 1 or is_member):

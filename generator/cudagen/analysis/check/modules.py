@@ -38,10 +38,11 @@ class Modules:
         resolve = cache(Path.resolve)
         self._folders = {file: resolve(file.parent).parts for file in files}
         self._by_name: dict[Dotted, list[tuple[Dotted, Path]]] = {}  # each with the folder that the name starts in
-        python = {file.with_suffix("") for file in files if file.suffix == ".py"}
-        for file in files:
-            if file.suffix != ".py" and (file.suffix != ".pyx" or file.with_suffix("") in python):
-                continue
+        # Of the files of one module, a .py stands for it before a .pyx, and that before a .pxd.
+        modules = {
+            file.with_suffix(""): file for kind in (".pxd", ".pyx", ".py") for file in files if file.suffix == kind
+        }
+        for file in modules.values():
             name = self._folders[file] if file.stem == "__init__" else (*self._folders[file], file.stem)
             for start in range(len(name)):
                 if not start or not _is_package(name[:start]):

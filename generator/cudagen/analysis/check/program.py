@@ -19,11 +19,12 @@ from cudagen.analysis.check.guards import Context, Handler, Sighting, Site
 from cudagen.analysis.check.skimming import mention_of, set_in, shared_in
 from cudagen.analysis.check.statements import Reader
 from cudagen.analysis.check.tree import Tree
-from cudagen.analysis.check.uses import Constant, Dotted, Use
+from cudagen.analysis.check.uses import Dotted, Use
 from cudagen.analysis.check.values import (
     Class,
     Each,
     Function,
+    Giving,
     Imported,
     Items,
     Known,
@@ -35,7 +36,7 @@ from cudagen.analysis.check.values import (
     is_dict,
     is_of_toolkit,
     join_all,
-    type_name,
+    widened,
 )
 
 _LONGEST_TEST = 25  # lines of a function that may test the version and never say so
@@ -59,13 +60,11 @@ class Program:
         self.sightings: list[Sighting] = []
         self.resolved: set[tuple[Path, int, int]] = set()
         self.mentions: dict[tuple[Path, str], list[Context]] = {}  # of private names
-        self.contexts: dict[Path, dict[int, Context]] = {file: {} for file in tree.cython}  # of each statement
         # What the code itself sets on the bindings' modules and classes.
         self.assigned: set[Dotted] = survey.assigned if survey else set()
-        self.starred: set[tuple[Path, Dotted]] = set()
         self.subclasses: list[Class] = survey.subclasses if survey else []  # of the bindings' classes
         self._modules: dict[Path, ReadModule] = {}
-        self._dead: dict[Scope, dict[str, Value]] = defaultdict(dict)
+        self.dispatchers: set[Function | None] = set()  # that take a function of the bindings by any name
         self._read: dict[Function, CallResult] = {}
         self._followed: dict[object, CallResult] = {}
         self._setting: dict[Class, dict[str, list[Function]]] = {}  # the methods that set each attribute
@@ -130,17 +129,8 @@ class Program:
         is_renamed = place and place.former_name and sighting.problem.rule == "module"
         return not (place and is_renamed and self._tree.imports(sighting.file, (*place.package, place.module)))
 
-    def context_at(self, file: Path, line: int) -> Context:
-        """That of the statement of Cython which has this line."""
-        start = max((each for each in self.contexts[file] if each <= line), default=0)
-        return self.contexts[file].get(start, Context(None, (), None))
-
     def has_word(self, file: Path, name: str) -> bool:
         return not self._words(file).isdisjoint((name, ""))
-
-    def only_where_dead(self, scope: Scope) -> dict[str, Value]:
-        """The variables that only code that this toolkit does not run sets. What uses them is still checked."""
-        return self._dead[scope]
 
     def variable(self, scope: Scope, flow: Flow, name: str) -> Value:
         is_shared = name in shared_in(self._tree.text(scope.file))
@@ -150,16 +140,19 @@ class Program:
             for function in list(self._modules[scope.file].scope.functions):
                 if name in shared_in(self._text(function)):
                     self.read_function(function)
-        home: Scope | None = scope if is_shared or name in self._dead.get(scope, ()) else scope.outer
+        home = scope if is_shared or name in scope.where_dead else scope.outer
         while home:
-            if name in home.ever:
-                return home.ever[name]
-            if name in self._dead.get(home, ()):
-                return self._dead[home][name]
+            if name in home.ever or name in home.where_dead:
+                return home.ever.get(name, home.where_dead.get(name))
             home = home.outer
+        for other in self._tree.partners[scope.file]:
+            if name in (declared := self._module(other).scope.ever):
+                return declared[name]
         return Named(("builtins", name))
 
-    def resolve(self, imported: Imported) -> Value:
+    def resolve(self, imported: Value) -> Value:
+        if not isinstance(imported, Imported):
+            return imported
         if imported in self._resolving:  # as `from . import x` in an `__init__.py` is
             return Named(self.modules.step(imported.module, imported.name))
         self._resolving.add(imported)
@@ -175,15 +168,14 @@ class Program:
                 return Named(path) if self.modules.file_of(importer, path) else Imported(importer, module, name)
             value = self.variable(Scope(file, self._module(file).scope), Flow({}), name)
             if value != Named(("builtins", name)):
-                return self.resolve(value) if isinstance(value, Imported) else value
+                return self.resolve(value)
         return Named(path)
 
     def star(self, importer: Path, module: Dotted) -> dict[str, Value]:
         if file := self.modules.file_of(importer, module):
-            return {name: each for name, each in self._module(file).scope.ever.items() if not name.startswith("_")}
-        paths = {name: (*module, name) for name in self.bindings.star(module)}
-        self.starred.update((importer, path) for path in paths.values())
-        return {name: Named(path) for name, path in paths.items()}
+            scopes = [self._module(each).scope for each in (*self._tree.partners[file], file)]
+            return {name: each for scope in scopes for name, each in scope.ever.items() if not name.startswith("_")}
+        return {name: Named((*module, name), is_starred=True) for name in self.bindings.star(module)}
 
     def attribute(self, owner: Object | Class, name: str, *, is_needed: bool) -> Value:
         if isinstance(owner, Object) and name in (own := dict(owner.fields)):
@@ -204,12 +196,17 @@ class Program:
         if is_settable:  # by whoever has the object, so that only its type is relied on
             if isinstance(value, Items):
                 return Each(any_item(value), is_dict(value))
-            return Constant(type_name(value)) if type_name(value) else None
-        return self.resolve(value) if isinstance(value, Imported) else value
+            return widened(value)
+        return self.resolve(value)
 
     def method(self, cls: Class, name: str) -> Function | None:
         found = next((each.members[name] for each in cls.lineage() if name in each.members), None)
         return found if isinstance(found, Function) else None
+
+    def stand_in(self, cls: Class, name: str) -> Function | None:
+        """The `__getattr__` that answers for an attribute which the class lacks."""
+        has_it = any(name in each.members or self._setters(each, name) for each in cls.lineage())
+        return None if has_it else self.method(cls, "__getattr__")
 
     def outcome_of(self, function: Function, arguments: Arguments, flow: Flow, caller: Caller) -> CallResult:
         """Only a call that may have to do with the bindings or their version is followed."""
@@ -221,7 +218,7 @@ class Program:
         may_use_bindings = self._may_use_bindings(function, self._modules[function.scope.file].words)
         if not self.is_close:
             return CallResult(self.read_function(function).value if may_use_bindings else None)
-        is_constant = all(isinstance(each, Known | Items) for each in plain)
+        is_constant = all(isinstance(each, Known | Items | Giving) for each in plain)
         may_test = is_constant and (
             self._text(function).count("\n") < _LONGEST_TEST or "version" in self._text(function)
         )
@@ -295,18 +292,21 @@ class Program:
     def _new_words(self, module: ReadModule) -> Iterator[str]:
         matters = self.bindings.matters
         functions = module.scope.functions
-        held = [(each.owner, each.name, self._read[each].value) for each in functions if each in self._read]
-        for cls in {each.owner for each in functions if each.owner}:
-            held += [(cls, name, value) for name, value in (*cls.fields.items(), *cls.members.items())]
-        for owner, name, value in held:
-            if name and matters(value):
+        read = [each for each in functions if each in self._read]
+        givers = [
+            (each.owner, each.name) for each in read if each in self.dispatchers or matters(self._read[each].value)
+        ]
+        classes = [*(each.owner for each in functions), *module.scope.ever.values()]
+        for cls in {each for each in classes if isinstance(each, Class)}:
+            givers += [(cls, name) for name, value in (*cls.fields.items(), *cls.members.items()) if matters(value)]
+        for owner, name in givers:
+            if name:
                 yield f".{name}" if owner else name
                 if owner:
                     owner.gives_bindings = True
         for name, value in module.scope.ever.items():
-            held_by_it = value.members.values() if isinstance(value, Class) else ()
             is_wrapper = isinstance(value, Function) and self._encloses_bindings(value)
-            if matters(value) or any(map(matters, held_by_it)) or is_wrapper:
+            if matters(value) or is_wrapper:
                 yield name
 
     def _imported_words(self, file: Path) -> Iterator[str]:
@@ -315,11 +315,12 @@ class Program:
             yield from self._survey._words(file)
             return
         yield from self._tree.seeds.get(file, ())
+        text = self._tree.sources[file].text
         for variable, other, name in self._tree.links[file]:
             words = self._words(other)
             if name == "*":
                 yield from words
-            elif name in words or (not name and any(f"{variable}.{each}" in self._tree.text(file) for each in words)):
+            elif name in words or (not name and any(f"{variable}.{each}" in text for each in words)):
                 yield variable
                 yield from (each for each in words if each.startswith("."))
 

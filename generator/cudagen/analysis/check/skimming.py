@@ -20,6 +20,15 @@ def parse(text: str) -> ast.Module:
         return ast.parse(text)
 
 
+def expression_at(text: str, line: int, column: int) -> ast.expr | None:
+    """Parsed where it stands in its file."""
+    try:
+        statement = parse("(" + "\n" * (line - 1) + " " * (column - (line == 1)) + text + ")").body[0]
+    except (SyntaxError, ValueError):
+        return None
+    return statement.value if isinstance(statement, ast.Expr) else None
+
+
 def imports_in(text: str) -> Iterator[Import]:
     """All of them, and perhaps some that only stand in a string."""
     for found in _IMPORT.finditer(text):

@@ -3,14 +3,13 @@
 import ast
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 from cudagen.analysis.check import builtins
 from cudagen.analysis.check.assignments import Binder
 from cudagen.analysis.check.calls import Arguments, Caller, CallResult
-from cudagen.analysis.check.expressions import Verdict, looks_up_by
+from cudagen.analysis.check.expressions import Verdict, looks_up_by, place_of
 from cudagen.analysis.check.flow import Flow, merge
 from cudagen.analysis.check.guards import Ending, Handler, Site
 from cudagen.analysis.check.skimming import Import
@@ -21,12 +20,10 @@ from cudagen.analysis.check.values import (
     Class,
     Each,
     Function,
-    Imported,
+    Giving,
     Known,
     Named,
     Object,
-    Scope,
-    Undecided,
     Value,
     as_flag,
     compute,
@@ -35,17 +32,14 @@ from cudagen.analysis.check.values import (
     join_all,
     only,
     some_item,
+    uncomputable,
 )
 from cudagen.analysis.check.versions import dotted, last_name
-
-if TYPE_CHECKING:
-    from cudagen.analysis.check.program import Program
 
 _DEEPEST = 5  # calls, one within the other
 _ENDINGS: dict[str, Ending] = dict.fromkeys(("exit", "quit", "sys.exit", "os._exit", "os.abort"), "exit")
 _ENDINGS |= {"pytest.fail": "exit", "self.fail": "exit", "parser.error": "exit"}
 _ENDINGS |= {"pytest.skip": "skip", "pytest.xfail": "skip", "self.skipTest": "skip"}
-_DEMANDS = re.compile(r"(?i)check|require|assert|ensure|skip|verify")
 _ERRORS: dict[object, tuple[type[Exception], ...]] = {  # that each kind of use may raise
     "import": (ModuleNotFoundError,),
     "from import": (ImportError,),
@@ -56,15 +50,18 @@ _ERRORS: dict[object, tuple[type[Exception], ...]] = {  # that each kind of use 
 }
 
 
+@dataclass(eq=False)
 class Reader(Binder):
-    def __init__(self, program: "Program", scope: Scope, flow: Flow, caller: Caller | None = None) -> None:
-        super().__init__(program, scope, flow, caller)
-        self._returns: list[tuple[Flow, Value]] = []
-        self._raising_tests: set[Site] = set()  # the tests of the toolkit that raise
-        self._test: Known | Undecided | None = None  # the last test of the toolkit
+    _returns: list[tuple[Flow, Value]] = field(default_factory=list)
+    _raising_tests: set[Site] = field(default_factory=set)  # the tests of the toolkit that raise
+    _test: Verdict = None  # the last test of the toolkit
 
     def run(self, function: Function, body: Sequence[ast.stmt]) -> CallResult:
         self.function, receiver = function, next(iter(function.parameters), "")
+        if self.caller:  # it is read as in its first call, whose tests of the toolkit hold for the later ones
+            self.flow.variables = dict.fromkeys(_remembered(*body), NONE) | self.flow.variables
+        elif self.program.is_close:
+            self._pass_tests_before(function, self.flow.variables.get(receiver))
         self.block(body)
         if not self.flow.ending:
             self._returns.append((self.flow, NONE))
@@ -81,16 +78,18 @@ class Reader(Binder):
         fields = tuple((name, each) for (owner, _, name), each in set_here if owner == receiver and name)
         return CallResult(value, last.guard if is_barred else None, is_barred and last.is_dead, fields=fields)
 
+    def _pass_tests_before(self, function: Function, receiver: Value) -> None:
+        """A decorator, or the `__init__` of its class, may keep a toolkit from a function."""
+        self._decorated(function, None, ((), {}, True), place_of(function.node))
+        if isinstance(receiver, Object) and (initializer := self.program.method(receiver.cls, "__init__")):
+            made = self.program.read_function(initializer)
+            if function.owner and made.guard and made.is_dead:
+                self.flow.guard_with(made.guard, is_sure=True)
+
     def block(self, statements: Sequence[ast.stmt]) -> Value:
-        for index, statement in enumerate(statements):
+        for statement in statements:
             if self.flow.ending:
-                if not self.caller:  # what seems unreachable is still checked
-                    ended, returns, self.flow = self.flow, list(self._returns), self.flow.fork()
-                    self.block(statements[index:])
-                    self.flow, self._returns = ended, returns
                 break
-            if not self.caller and self.file in self.program.contexts:
-                self.program.contexts[self.file][statement.lineno] = self.context()
             self.line = statement.lineno
             self._statement(statement)
         return None
@@ -104,8 +103,7 @@ class Reader(Binder):
             case ast.Expr():
                 self._expression(node.value)
             case ast.If():
-                yes, no = partial(self.block, node.body), partial(self.block, node.orelse)
-                self.choose(self.verdict(self.value(node.test)), node.lineno, yes, no)
+                self._if(node)
             case ast.Import() | ast.ImportFrom():
                 self._import(node)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
@@ -124,11 +122,9 @@ class Reader(Binder):
                 fail = partial(self._statement, ast.Raise(node.msg))
                 self.choose(self.verdict(self.value(node.test)), node.lineno, lambda: None, fail)
             case ast.AnnAssign():
-                declared, value = self._annotation(node.annotation), self.value(node.value)
-                if node.value:
-                    self.store(node.target, value or declared, node.end_lineno or 0)
-                elif self._class and declared:
-                    self.store(node.target, declared)
+                declared = self._declared[dotted(node.target)] = self._annotation(node.annotation)
+                if node.value or declared:
+                    self.store(node.target, self.value(node.value) or declared, node.end_lineno or 0)
             case ast.AugAssign():
                 self.store(node.target, builtins.operate(node.op, self.value(node.target), self.value(node.value)))
             case ast.For() | ast.AsyncFor() | ast.While():
@@ -155,19 +151,30 @@ class Reader(Binder):
                 self.value(node)
 
     def _expression(self, node: ast.expr) -> None:
-        value = self.value(node)
+        self.value(node)
         if not isinstance(node, ast.Call):
             return
         is_near_a_guard = self.handlers or self.flow.guard or self._test
         if dotted(node.func) in _ENDINGS:
             self.flow.ending = _ENDINGS[dotted(node.func)]
-        elif value is UNDECIDED and _DEMANDS.search(last_name(node.func)):
-            self.flow.guard_with(self.site(node.lineno), is_sure=False)
         elif isinstance(node.func, ast.Name) and self.program.is_close and is_near_a_guard:
-            callee = self.program.variable(self.scope, self.flow, node.func.id)
-            callee = self.program.resolve(callee) if isinstance(callee, Imported) else callee
+            callee = self.program.resolve(self.program.variable(self.scope, self.flow, node.func.id))
             if isinstance(callee, Function) and not callee.decorators:  # it may never return, as `die` does
                 self.flow.ending = self.program.read_function(callee).ending
+
+    def _if(self, node: ast.If) -> None:
+        verdict = self.verdict(self.value(node.test))
+        either = node.test.values if isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.Or) else ()
+        flags = (each for each in either if isinstance(each, ast.Name))
+        is_opened = verdict is UNDECIDED and any(self.verdict(self.value(each)) is None for each in flags)
+
+        def otherwise() -> Value:
+            if is_opened:  # in `flag or cuda_version < 13`, the flag lets any toolkit into the first branch
+                self.flow.guard_with(self.site(node.lineno), is_sure=False)
+                self._raising_tests.update([self.site(node.lineno)] if isinstance(node.body[-1], ast.Raise) else [])
+            return self.block(node.orelse)
+
+        self.choose(None if is_opened else verdict, node.lineno, partial(self.block, node.body), otherwise)
 
     def choose(self, verdict: Verdict, line: int, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
         """Take the branch that would run. The other is read too, so that what the test excuses can be listed."""
@@ -208,19 +215,22 @@ class Reader(Binder):
         source = None if isinstance(node, ast.While) else self.value(node.iter)
         self.flow.variables.update(dict.fromkeys(name for name in _stored(node) if name in self.flow.variables))
 
-        def body() -> Value:
+        def turn(item: Value) -> Value:
             guard, is_dead = self.flow.guard, self.flow.is_dead
-            names = items_of(source)
-            is_unrolled = names and isinstance(node, ast.For) and looks_up_by(node.target, node)
-            for item in names if names and is_unrolled else [builtins.element(source, self.bindings)]:
-                if not isinstance(node, ast.While):
-                    self.store(node.target, item)
-                self.block(node.body)
-                self.flow = Flow(self.flow.variables, guard, is_dead)
+            if not isinstance(node, ast.While):
+                self.store(node.target, item)
+            self.block(node.body)
+            if self.flow.guard in self._raising_tests:
+                guard, is_dead = self.flow.guard, self.flow.is_dead
+            self.flow = Flow(self.flow.variables, guard, is_dead)
             return None
 
-        verdict = self.verdict(self.value(node.test)) if isinstance(node, ast.While) else None
-        self.choose(verdict, node.lineno, body, lambda: None)
+        if isinstance(node, ast.For) and (names := items_of(source)) and looks_up_by(node.target, node):
+            for name in names:
+                turn(name)
+        else:
+            verdict = self.verdict(self.value(node.test)) if isinstance(node, ast.While) else None
+            self.choose(verdict, node.lineno, partial(turn, builtins.element(source, self.bindings)), lambda: None)
         self.choose(None, node.lineno, partial(self.block, node.orelse), lambda: None)
 
     def _match(self, subject: Value, cases: Sequence[ast.match_case]) -> Value:
@@ -259,11 +269,17 @@ class Reader(Binder):
                 names = {name for each in call.args for name in _names_in(each)}
                 handler = Handler(self.site(node.lineno), names, has_substitute=last_name(call.func) != "suppress")
                 self.handlers = ((handler,), *self.handlers)
-            if item.optional_vars:  # a generator is one that `contextmanager` has wrapped
-                self.store(item.optional_vars, some_item(manager) if isinstance(manager, Each) else None)
+            if item.optional_vars:
+                self.store(item.optional_vars, self._entered(manager, call))
         self.block(node.body)
         if self.handlers is not outer:
             self.flow, self.handlers = merge([self.flow, before]), outer
+
+    def _entered(self, manager: Value, node: ast.expr) -> Value:
+        if isinstance(manager, Object):
+            enter = self.program.method(manager.cls, "__enter__")
+            return self.invoke(enter, ([manager], {}, False), place_of(node)) or manager
+        return some_item(manager) if isinstance(manager, Each) else None  # a generator, under `contextmanager`
 
     def _try(self, node: ast.Try | ast.TryStar) -> None:
         handlers = {Handler(self.site(each.lineno), _names_in(each.type)): each for each in node.handlers}
@@ -285,7 +301,7 @@ class Reader(Binder):
                 if not handler.goes_on or all(self.program.loses_feature(each, handler) for each in handler.caught):
                     self.scope.ever |= if_it_worked  # that is a finding, so read on as if it had been mended
                 elif is_sure:  # this toolkit gets no further
-                    self.program.only_where_dead(self.scope).update(if_it_worked)
+                    self.scope.where_dead.update(if_it_worked)
                     self.flow.guard_with(handler.site, is_sure=True)
                     verdict = Known((False,), is_of_toolkit=True)
         tried = self.uses[first_use:]
@@ -316,24 +332,43 @@ class Reader(Binder):
         end, self.flow, self._test = self.flow, interrupted, test
         return end
 
-    def invoke(self, callee: Function | Class, arguments: Arguments, at: Use) -> Value:
+    def invoke(self, callee: Value, arguments: Arguments, at: Use) -> Value:
+        """Call something of the checked code's own."""
         positional, keywords, is_open = arguments
-        function = callee if isinstance(callee, Function) else self.program.method(callee, "__init__")
-        depth = self.caller.depth + 1 if self.caller else 1
-        outcome = CallResult()
-        if function and depth <= _DEEPEST:
-            if isinstance(callee, Class):
-                arguments = ([Object(callee), *positional], keywords, is_open)
-            call = self.caller.call if self.caller else (self.file, at)
-            outcome = self.program.outcome_of(
-                function, arguments, self.flow, Caller(call, depth, self.handlers, self.private)
-            )
-            if outcome.guard:
-                self.flow.guard_with(outcome.guard, is_sure=outcome.is_dead)
-                self._raising_tests.add(outcome.guard)
-        if isinstance(callee, Class):
-            return Object(callee, tuple(each for each in outcome.fields if self.bindings.matters(each[1])))
-        return outcome.value
+        match callee:
+            case Function():
+                value = self._outcome(callee, arguments, at).value
+                return self._decorated(callee, value, arguments, at) if self.bindings.matters(value) else value
+            case Class():
+                if initializer := self.program.method(callee, "__init__"):
+                    fields = self._outcome(initializer, ([Object(callee), *positional], keywords, is_open), at).fields
+                else:
+                    names = [name for cls in reversed(callee.lineage()) for name in cls.annotated]
+                    fields = (*zip(names, positional, strict=False), *keywords.items())
+                return Object(callee, tuple(each for each in fields if self.bindings.matters(each[1])))
+            case Object(cls):
+                return self.invoke(self.program.method(cls, "__call__"), ([callee, *positional], keywords, is_open), at)
+            case Giving(result):
+                return result
+        return uncomputable([callee])
+
+    def _decorated(self, function: Function, result: Value, arguments: Arguments, at: Use) -> Value:
+        """What its decorators make of a function's result. One may take the status off."""
+        for decorator in map(self.program.resolve, reversed(function.decorators.values())):
+            if isinstance(decorator, Function):
+                result = self.invoke(self.invoke(decorator, ([Giving(result)], {}, False), at), arguments, at)
+        return result
+
+    def _outcome(self, function: Function, arguments: Arguments, at: Use) -> CallResult:
+        call, depth = (self.caller.call, self.caller.depth + 1) if self.caller else ((self.file, at), 1)
+        if depth > _DEEPEST:
+            return CallResult()
+        caller = Caller(call, depth, self.handlers, self.private)
+        outcome = self.program.outcome_of(function, arguments, self.flow, caller)
+        if outcome.guard:
+            self.flow.guard_with(outcome.guard, is_sure=outcome.is_dead)
+            self._raising_tests.add(outcome.guard)
+        return outcome
 
 
 def _is_fallback(handler: Handler, node: ast.ExceptHandler, statement: ast.Try | ast.TryStar, tried: list[Use]) -> bool:
@@ -356,8 +391,20 @@ def _raised(node: ast.Raise) -> str:
 
 
 @cache
+def _remembered(*body: ast.stmt) -> set[str]:
+    """The globals and attributes that a function tests and also sets, as it does a cache or `_is_checked`."""
+    tested = set()
+    for statement in body:
+        match statement:
+            case ast.If(ast.UnaryOp(ast.Not(), flag) | ast.Compare(flag, [ast.Is() | ast.IsNot()]) | flag):
+                tested.add(dotted(flag))
+    shared = {name for each in body if isinstance(each, ast.Global) for name in each.names}
+    return {name for name in tested & set().union(*map(_stored, body)) if name in shared or "." in name}
+
+
+@cache
 def _stored(node: ast.AST) -> set[str]:
-    """The variables and attributes that a loop or a pattern binds."""
+    """The variables and attributes that a statement or a pattern binds."""
     if isinstance(node, ast.Name | ast.Attribute):
         return set() if isinstance(node.ctx, ast.Load) else {dotted(node)}
     own = {node.name} if isinstance(node, ast.MatchAs | ast.MatchStar) and node.name else set()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from cudagen.analysis.check.judging import Judge, Meaning, Results, meaning_at, nearest
+from cudagen.analysis.check.judging import Judge, Meaning, Results, is_in_a_struct, meaning_at, nearest
 from cudagen.analysis.check.modules import (
     FORMER_NAMES,
     FORMER_NAMES_GONE_IN,
@@ -68,8 +68,10 @@ class Toolkits:
 
     def meaning(self, path: Dotted, release: str) -> Meaning:
         place = self._modules.place(path)
-        surface = self.surface_of(place, release) if place and place.module in self.libraries else None
-        return meaning_at(surface, place.steps) if surface and place else None
+        if not (place and (surface := self.surface_of(place, release))):
+            return None
+        is_known = place.module in self.libraries or is_in_a_struct(surface, place.steps)
+        return meaning_at(surface, place.steps) if is_known else None
 
     def surface_of(self, place: BindingsPath, release: str) -> Surface | None:
         return None if _is_of_another_major(place, release) else self._surface_at(place, release)

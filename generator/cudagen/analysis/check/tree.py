@@ -1,14 +1,16 @@
 """The checked files, whatever the toolkit: which of them import which, and their syntax, parsed when it is needed."""
 
 import ast
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import permutations
 from pathlib import Path
 
-from cudagen.analysis.check.cython import as_python
+from cudagen.analysis.check.cython import as_python, restore_names
 from cudagen.analysis.check.findings import Finding
 from cudagen.analysis.check.modules import FORMER_NAMES, NVIDIAS, Modules
 from cudagen.analysis.check.skimming import Import, imports_in, mention_of, parse, without_bodies
@@ -17,6 +19,7 @@ from cudagen.analysis.check.uses import Dotted, Use
 from cudagen.analysis.check.values import Definition
 
 _UNREADABLE = (SyntaxError, ValueError, OSError, RecursionError, MemoryError)
+_INCLUDE = re.compile(r"""(?m)^include +["'](.+)["']""")  # one that is indented is for some builds only
 _ATTRIBUTE = re.compile(r"\.(\w+)")
 
 
@@ -30,10 +33,9 @@ class Tree:
                 self.sources[file] = read_source(file)
             except _UNREADABLE as error:
                 self.report_unread(file, error)
-        self.cython = [file for file in self.sources if file.suffix in CYTHON_SUFFIXES]
         self.text, self.cells = cache(self._text), cache(self._cells)
         self.body, self.body_text = cache(self._body), cache(self._body_text)
-        self._lines = cache(lambda file: self.text(file).split("\n"))
+        self._lines = cache(lambda file: self.sources[file].text.split("\n"))
         self._bodies: dict[Path, dict[int, str]] = {}  # that were left out, each by its first line
         self.seeds: dict[Path, set[str]] = defaultdict(set)  # the words that a file has straight from the bindings
         # Each variable that a file imports from another, with that file and its name there, unless it is the file.
@@ -50,13 +52,18 @@ class Tree:
             for found in in_a_string.finditer(text):
                 if text.endswith(("'", '"'), 0, found.start()):
                     self.seeds[file].add(text[found.start() - 1 : found.end()])
-        for file in self.cython:
-            if file in self.seeds or file.with_suffix(".pxd") in self.seeds:
-                self.seeds[file].add("")  # any function may have a C name, whose guard is asked for
+        # The Cython files whose names a file has with no import: a .pyx, its .pxd and what they include are one module.
+        self.partners: dict[Path, list[Path]] = defaultdict(list)
+        for file in self.sources:
+            for one, other in permutations(self._parts_of(file), 2):
+                self.partners[one].append(other)
+                self.links[one].append(("*", other, "*"))
+                self.importers[other].add(one)
         self.seeds = dict(self.seeds)
 
     def may_define(self, file: Path, name: str) -> bool:
-        return file in self.sources and (name in self.text(file) or "import *" in self.text(file))
+        texts = (self.sources[each].text for each in (file, *self.partners[file]) if each in self.sources)
+        return any(name in text or "import *" in text for text in texts)
 
     def imports(self, file: Path, module: Dotted) -> bool:
         """By a statement, or by a string for `importlib`."""
@@ -66,7 +73,11 @@ class Tree:
     def plain_uses(self, file: Path) -> list[Use] | None:
         """Without parsing it, if it imports modules of the bindings and has only `module.name` of them."""
         text, bound, uses = self.text(file), self._bound[file], []
-        if self.seeds[file] != bound.keys() or any(len(paths) > 1 for paths in bound.values()):
+        if (
+            file.suffix in CYTHON_SUFFIXES
+            or self.seeds[file] != bound.keys()
+            or any(len(paths) > 1 for paths in bound.values())
+        ):
             return None
         for found in mention_of(frozenset(bound)).finditer(text):
             before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
@@ -95,6 +106,17 @@ class Tree:
         message = f"not checked: {getattr(error, 'msg', None) or getattr(error, 'strerror', None) or error}"
         self.unread.append(Finding(location, column, "unread", message))
 
+    def _parts_of(self, file: Path) -> list[Path]:
+        parts = [file] if file.suffix in (".pyx", ".pxd") else []
+        if file.suffix == ".pyx" and file.with_suffix(".pxd") in self.sources:
+            parts.append(file.with_suffix(".pxd"))
+        for part in parts:
+            included = (
+                Path(os.path.normpath(part.parent / name)) for name in _INCLUDE.findall(self.sources[part].text)
+            )
+            parts += [each for each in included if each in self.sources and each not in parts]
+        return parts
+
     def _link(self, file: Path, node: Import) -> None:
         modules = self.modules
         module = modules.module_of(file, node, node.module or "") if isinstance(node, ast.ImportFrom) else ()
@@ -117,7 +139,11 @@ class Tree:
 
     def _cells(self, file: Path) -> list[list[ast.stmt]]:
         """Each cell of a notebook stands or falls by itself. Any other file is one."""
-        if not self.sources[file].cell_starts and file.suffix not in CYTHON_SUFFIXES:
+        if file.suffix in CYTHON_SUFFIXES:
+            statements = self._parse(file, self.text(file))
+            restore_names(statements, self.sources[file].text, self.text(file))
+            return [statements]
+        if not self.sources[file].cell_starts:
             with suppress(*_UNREADABLE):
                 outline, bodies = without_bodies(self.text(file))
                 statements, self._bodies[file] = parse(outline).body, bodies

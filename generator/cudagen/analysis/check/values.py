@@ -22,6 +22,7 @@ class Named:
 
     path: Dotted
     is_probed: bool = False  # the code has asked whether it is there, so that testing it tests the toolkit
+    is_starred: bool = field(default=False, compare=False)  # a `*` brought it, so no import has been checked for it
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,8 @@ class Scope:
     file: Path
     outer: "Scope | None" = None
     ever: dict[str, "Value"] = field(default_factory=dict)
+    # The variables that are set only by code that this toolkit does not run. What uses them is still checked.
+    where_dead: dict[str, "Value"] = field(default_factory=dict)
     functions: list["Function"] = field(default_factory=list)  # with the methods of its classes
     is_of_call: bool = False  # and not of a function that is read for any arguments
 
@@ -79,7 +82,7 @@ class Function:
     scope: Scope
     parameters: dict[str, "Value"]  # what their annotations say
     defaults: dict[str, "Value"]
-    decorators: set[str]
+    decorators: dict[str, "Value"]  # by their last names
     guard: Site | None
     is_dead: bool
     owner: "Class | None"
@@ -95,6 +98,7 @@ class Class:
     members: dict[str, "Value"] = field(default_factory=dict)
     methods: list[Function] = field(default_factory=list)
     fields: dict[str, "Value"] = field(default_factory=dict)  # what its methods set on any instance
+    annotated: list[str] = field(default_factory=list)  # in the order in which a dataclass takes them
     gives_bindings: bool = False
 
     def lineage(self) -> list["Class"]:
@@ -117,7 +121,15 @@ class Partial:
     arguments: tuple["Value", ...]
 
 
-Value = Named | Imported | Known | Constant | Undecided | Items | Each | Function | Class | Object | Partial | None
+@dataclass(frozen=True, slots=True)
+class Giving:
+    """A function that is known only by what it returns."""
+
+    result: "Value"
+
+
+Callee = Function | Class | Object | Partial | Giving
+Value = Named | Imported | Known | Constant | Undecided | Items | Each | Callee | None
 UNDECIDED = Undecided()
 NONE = Known((None,))
 
@@ -128,7 +140,7 @@ def join(first: Value, second: Value) -> Value:
         return first
     if NONE in (first, second):
         other = second if first == NONE else first
-        return Constant(name) if not is_of_toolkit(other) and (name := type_name(other)) else other
+        return other if is_of_toolkit(other) else widened(other) or other
     match first, second:
         case Known(), Known() if first.cases == second.cases:
             return first if first.is_of_toolkit else second
@@ -142,8 +154,7 @@ def join(first: Value, second: Value) -> Value:
             return Object(first.cls)
     if uncomputable([first, second]):
         return UNDECIDED
-    name = type_name(first)
-    return Constant(name) if name and name == type_name(second) else None
+    return widened(first) if type_name(first) == type_name(second) else None
 
 
 def join_all(values: Iterable[Value]) -> Value:
@@ -181,6 +192,11 @@ def type_name(value: Value) -> str:
     if isinstance(value, Known) and isinstance(value.cases[0], int | float | str | bytes):
         return type(value.cases[0]).__name__
     return value.type_name if isinstance(value, Constant) else ""
+
+
+def widened(value: Value) -> Constant | None:
+    """Any number or string of its type."""
+    return Constant(name) if (name := type_name(value)) else None
 
 
 def only(value: Value) -> Any:
@@ -228,13 +244,15 @@ def truth(value: Value) -> Known | Undecided | None:
     if isinstance(value, Known):
         verdicts = set(map(bool, value.cases))
         return Known(tuple(verdicts), value.is_of_toolkit) if len(verdicts) == 1 else None
-    return UNDECIDED if value is UNDECIDED else None
+    return UNDECIDED if value in (UNDECIDED, Each(UNDECIDED)) else None
 
 
 def as_flag(value: Value, verdict: Known | Undecided) -> Value:
     """A True or a False that a test of the toolkit has chosen stands for that test, and so may another constant."""
     if isinstance(verdict, Known) and isinstance(value, Known) and value != NONE and not value.is_of_toolkit:
         return Known(value.cases, is_of_toolkit=True, is_chosen=not isinstance(only(value), bool))
+    if isinstance(value, Each) and type_name(value.value) == "str":  # as a list of the names that are missing is
+        return Each(UNDECIDED, value.is_dict)
     return UNDECIDED if verdict is UNDECIDED and type_name(value) == "bool" else value
 
 

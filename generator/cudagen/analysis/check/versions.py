@@ -15,6 +15,7 @@ _OF_CUDA = {"cuda", "cudart", "cu", "ctk", "toolkit", "driver", "runtime", "bind
 _OF_CUDA |= {"nvrtc", "nvvm", "nvml"}
 _OF_A_VERSION = {"version", "versions", "ver", "major", "minor"}
 _OF_ANOTHER = {"sys", "python", "py", "capability", "compute", "arch", "sm", "cc", "row", "col", "column"}
+_HAS_ITS_OWN_VERSION = {"properties", "props", "prop", "device", "gpu", "torch", "tensorrt", "trt", "triton", "gcc"}
 _NAMES_A_RELEASE = re.compile(r"(?i)(cuda|ctk|cu)_?(ge_|lt_)?1\d")
 _RELEASE = re.compile(r"1[1-9](\.\d+)*|1[1-9]\d{3}")
 _OF_THE_DRIVER = re.compile(r"(?i)^cu(da)?DriverGetVersion|cuda_?driver_?version")
@@ -62,6 +63,10 @@ def names_cuda_version(text: str) -> bool:
     return bool(_NAMES_A_RELEASE.search(text) or (is_of_cuda and words & _OF_A_VERSION))
 
 
+def names_hip_version(name: str) -> bool:
+    return _words(name) >= {"hip", "version"}
+
+
 def compares_a_version(node: ast.Compare) -> bool:
     """As `version >= (12, 3)` does, whatever its version is of, unless that is evidently something else."""
     sides = [
@@ -71,7 +76,7 @@ def compares_a_version(node: ast.Compare) -> bool:
     if not any(_RELEASE.fullmatch(str(value)) for value in constants):
         return False
     words = {word for part in ast.walk(node) for word in _words(last_name(part))}
-    return bool(words & _OF_A_VERSION) and not words & _OF_ANOTHER
+    return bool(words & _OF_A_VERSION) and words.isdisjoint(_OF_ANOTHER | _HAS_ITS_OWN_VERSION)
 
 
 def last_name(node: ast.AST | None) -> str:
