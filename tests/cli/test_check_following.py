@@ -425,6 +425,10 @@ except ImportError:
     cudart, HAVE = None, False
 with contextlib.suppress(ImportError):
     import cuda.nvrtc  # silently turned off
+old, has_old = optional_import("cuda.cuda")  # silently turned off
+old.cuCtxCreate_v3  # has no cuCtxCreate_v3
+result, _ = optional_import("cuda.bindings.nvml", name="Return")
+result.SUCCESS
 
 def feature():
     if not HAVE:
@@ -464,6 +468,9 @@ except ImportError:
     runtime = None
 if runtime is None:
     from cuda import cudart as runtime  # guarded by runtime is None
+new, has_new = optional_import("cuda.bindings.nvrtc")
+if not has_new:
+    new, has_new = optional_import("cuda.nvrtc")  # guarded by optional_import
 
 def load():
     for name in ("cuda.cuda", "cuda.bindings.driver"):

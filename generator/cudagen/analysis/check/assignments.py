@@ -74,7 +74,10 @@ class Binder(Evaluator):
     def _unpack(self, target: ast.Tuple | ast.List, value: Value, last_line: int) -> None:
         count, items = len(target.elts), items_of(value)
         star = next((index for index, each in enumerate(target.elts) if isinstance(each, ast.Starred)), count)
-        path = value.path if isinstance(value, Named) and self.program.modules.place(value.path) else None
+        place = self.program.modules.place(value.path) if isinstance(value, Named) else None
+        path = value.path if isinstance(value, Named) and place and place.steps else None
+        if place and not path:  # a module with a flag, from a function such as `optional_import`
+            items = (value, None)
         if path:
             self.note(
                 Use(path, target.lineno, target.col_offset, Unpacking(count - (star < count), star < count), last_line)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from cudagen.analysis.check import builtins
 from cudagen.analysis.check.calls import Arguments, Caller
 from cudagen.analysis.check.flow import Flow
-from cudagen.analysis.check.guards import Context, Handlers, Sighting, Site
+from cudagen.analysis.check.guards import Context, Handler, Handlers, Sighting, Site
 from cudagen.analysis.check.sources import CYTHON_SUFFIXES
 from cudagen.analysis.check.uses import ANY_CALL, Call, Constant, Dotted, Given, Use
 from cudagen.analysis.check.values import (
@@ -451,8 +451,13 @@ class Evaluator(ABC):
         if function == "importorskip" and self.bindings.problem(use):
             self.flow.guard_with(self.site(at.line), is_sure=True)
         if function in ("import_module", "__import__", "importorskip") or "lazy" in function.lower():
-            self.note(use)  # another may well allow for a failure
-        return Named(path[:1] if function == "__import__" and count == 1 else path)
+            self.note(use)
+            return Named(path[:1] if function == "__import__" and count == 1 else path)
+        outer = self.handlers  # any other, as `optional_import`, is taken to catch the error
+        self.handlers = ((Handler(self.site(at.line), {"ImportError"}),), *outer)
+        self.note(use)
+        self.handlers = outer
+        return Named(path) if count == 1 else None
 
     def _given(self, value: Value) -> Given:
         if isinstance(value, Named) and self.bindings.is_integer_constant(value.path):
