@@ -213,6 +213,7 @@ typedef struct {
     int device;
     void *stream;
     int needs_record;
+    PyObject *recent; /* records that may serve again; null until they have been looked for */
 } cg_LastHome;
 
 /* The batch that has a call's memory already; see repeats.pxi. `queue` is null if there is none. */

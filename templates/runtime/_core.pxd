@@ -200,6 +200,7 @@ cdef extern from "_core.h":
         int device
         void *stream
         bint needs_record
+        PyObject *recent
 
     ctypedef struct Repeat "cg_Repeat":
         PyObject *queue
@@ -395,7 +396,8 @@ cdef object catch_from_callbacks()
 cdef int raise_from_callbacks(catcher) except -1
 cdef void invoke(Type *type, void *token, void **arguments, void *result) noexcept nogil
 
-# kernels.pxi
+# kernel_arguments.pxi, kernels.pxi
+cdef int take_kernel_arguments(Call *call, int index, Type *type, void *pointer) except -1
 cdef int check_launch(Call *call, int index, void **arguments, int kernel_index, const void *kernel) except -1
 cdef int check_refused_launch(Call *call, int index, void **arguments, int kernel_index, const void *kernel) except -1
 cdef int check_refused_struct(Call *call, int index) except -1

@@ -120,7 +120,9 @@ def test_a_kernel_of_the_same_name_with_one_more_parameter(way):
     def launch(function, count):
         cu.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, None, [c_int()] * count, None)
 
-    for count in range(1, 21):
+    for count in range(1, 500):
+        if count > 20 and len(set(addresses)) < len(addresses):  # it is up to malloc when an address comes back
+            break
         ptx = PTX.format(", ".join(f".param .u32 p{index}" for index in range(count))).encode()
         if way == "library":
             owner = cu.cuLibraryLoadData(ptx, None, None, 0, None, None, 0)

@@ -20,7 +20,7 @@ def convert(c: Context) -> Slots:
 
 
 def _kernel_arguments(c: Context, role: roles.KernelArguments) -> Slots:
-    slots = plain_input(c, role)
+    slots = Slots(c.name, [c.declaration(c.use.ctype)], [f"take_kernel_arguments(call, {c.at}, {c.row}, &{c.name})"])
     if role.kernel:
         given = f"call, {c.at}, {c.name}, {c.wrapper.position(role.kernel)}, {c.variable(role.kernel)}"
         condition = f"if not {c.variable(role.unless)}: " if role.unless else ""

@@ -117,14 +117,12 @@ cdef int take_other "cg_take_other"(Call *call, int index, Type *type, void *val
 
 cdef int take_slowly "cg_take_slowly"(Call *call, int index, Type *type, void *value) except -1:
     cdef Given *earlier = call.scope.memory
-    cdef void *plain = NULL
     call.scope.converting = index
-    if type.kind == CG_KERNEL_ARGUMENTS:
-        plain = plain_arguments_in(call.arguments[index], call.scope, &call.room[index])
-    if plain:
-        write_pointer(value, plain)
-    else:
-        put(type, <object>call.arguments[index], value, call.scope, &call.room[index])
+    put(type, <object>call.arguments[index], value, call.scope, &call.room[index])
+    return finish_taking(call, index, earlier)
+
+
+cdef inline int finish_taking(Call *call, int index, Given *earlier) noexcept:
     if call.scope.memory != earlier:
         call.memory[index] = call.scope.memory
         call.has_memory |= <uint64_t>1 << index

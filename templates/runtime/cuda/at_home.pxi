@@ -26,7 +26,7 @@ cdef inline bint view_by_table(Scope *scope, LastHome *last, PyObject *value, Tr
         return False
     if last.source != table or last.device != tensor.device_id:
         last.source, last.device, last.stream = table, tensor.device_id, stream_by_table(table, tensor.device_id)
-        last.needs_record = needs_record(scope, last.stream, last.device)
+        last.needs_record, last.recent = needs_record(scope, last.stream, last.device), NULL
     return True
 
 
@@ -37,7 +37,7 @@ cdef void *cupy_address(Scope *scope, LastHome *last, array) except? NULL:
     device = device if device >= 0 else memory.device_id
     if last.source != &last_cupy_home or last.device != device:
         last.source, last.device, last.stream = &last_cupy_home, device, stream_by_cupy(array)
-        last.needs_record = needs_record(scope, last.stream, device)
+        last.needs_record, last.recent = needs_record(scope, last.stream, device), NULL
     return <void *><uintptr_t>memory.ptr
 
 
@@ -62,9 +62,10 @@ cdef inline bint put_device_array "cg_put_device_array"(
     return True
 
 
-cdef int hold_kernel_array(Scope *scope, LastHome *last, PyObject *value, void *address) except -1:
-    cdef bint is_launched_now = scope.work == CG_DOES_LAUNCH and not scope.is_lasting
-    cdef PyObject *recent = recent_record(stream_of(scope), value, address) if is_launched_now else NULL
+cdef inline int hold_kernel_array(Scope *scope, LastHome *last, PyObject *value, void *address) except -1:
+    if last.recent == NULL:
+        last.recent = recent_subjects(scope)
+    cdef PyObject *recent = record_among(last.recent, value, address)
     if recent:
         hold_memory(scope, <Held>recent).home = last.stream
         return 0

@@ -34,6 +34,16 @@ cdef inline uint32_t mark_of(const Type *type) noexcept:
     return type.size | (WHOLE if is_whole else 0) | (MAY_BE_NEGATIVE if type.flags & CG_SIGNED else 0)
 
 
+cdef int take_kernel_arguments(Call *call, int index, Type *type, void *pointer) except -1:
+    cdef Given *earlier = call.scope.memory
+    call.room[index], call.scope.converting = CG_UNKNOWN, index
+    cdef void *arguments = plain_arguments_in(call.arguments[index], call.scope, &call.room[index])
+    if arguments == NULL:
+        put(type, <object>call.arguments[index], &arguments, call.scope, &call.room[index])
+    write_pointer(pointer, arguments)
+    return finish_taking(call, index, earlier)
+
+
 cdef inline void *plain_arguments_in(PyObject *values, Scope *scope, size_t *listed) except? NULL:
     """The usual arguments, which need no buffer and no snapshot of the list. NULL if there is any other."""
     cdef LastHome last_home

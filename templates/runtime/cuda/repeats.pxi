@@ -5,13 +5,19 @@ cdef enum:
     MOST_RECENT = 16
 
 
-cdef inline PyObject *recent_record(void *stream, PyObject *owner, const void *address) noexcept:
-    """The newest batch's record of that array, or null."""
-    queue = likely_queue(stream)
+cdef inline PyObject *recent_subjects(Scope *scope) except NULL:
+    """Those of the newest batch on a launch's stream, which the scope then holds; or None."""
+    cdef bint is_launched_now = scope.work == CG_DOES_LAUNCH and not scope.is_lasting
+    cdef Queue queue = likely_queue(stream_of(scope)) if is_launched_now else None
     if queue is None or queue.newest is None:
-        return NULL
-    cdef PyObject *subjects = <PyObject *>queue.newest.subjects
-    for index in range(min(length_at(subjects), <size_t>MOST_RECENT)):
+        return <PyObject *>None
+    hold(scope, queue.newest.subjects)
+    return <PyObject *>queue.newest.subjects
+
+
+cdef inline PyObject *record_among(PyObject *subjects, PyObject *owner, const void *address) noexcept:
+    """Null if there is none."""
+    for index in range(0 if subjects == <PyObject *>None else min(length_at(subjects), <size_t>MOST_RECENT)):
         if is_record_of(item_at(subjects, index), owner, address):
             return item_at(subjects, index)
     return NULL
