@@ -34,6 +34,8 @@ UNROLLED, REPEATS = 10, 30
 MEMORY = (ctypes.c_char * (1 << 16))()  # for addresses, since a scalar's must be real
 ADDRESS = ctypes.addressof(MEMORY) + -ctypes.addressof(MEMORY) % 256
 ADDRESS_OF_OLD = "0x7f3a2e001200"  # what a getter gives each time
+# NVIDIA's bindings give this one a single byte of their stack for its text.
+_OVERRUN = "nvmlDeviceGetGspFirmwareVersion"
 _NUMBERS = (roles.Value, roles.Dimension, roles.StreamFlags)
 _RESULTS = (roles.Out, roles.OutBytes, roles.Fixed)
 
@@ -154,7 +156,7 @@ def _take_turns(which: str, rounds: int) -> dict[str, dict[str, float]]:
     for library in SETS[which]:
         contenders = _contenders(which, library)
         for wrapper in planned(RELEASE, library).wrappers:
-            if not _is_plain(wrapper, takes_addresses=which == "math"):
+            if not _is_plain(wrapper, takes_addresses=which == "math") or wrapper.function.name == _OVERRUN:
                 continue
             timers = [
                 (title, _timer(*call), list[float]())

@@ -26,7 +26,8 @@ cdef object reply(Call *call, uint64_t status, Type *type, const void *output):
 
 
 cdef object reply_with_struct(Call *call, uint64_t status, made):
-    return pair(recent_member(call.library.status, status).member, made, may_linger((<Struct>made).type))
+    cdef PyObject *member = recent_member(call.library.status, status).member
+    return pair(member, made, True) if may_linger((<Struct>made).type) else (<object>member, made)
 
 
 cdef object failure(Call *call, uint64_t status, int outputs):
