@@ -70,7 +70,8 @@ cdef inline int hold_kernel_array(Scope *scope, LastHome *last, PyObject *value,
         hold_memory(scope, <Held>recent).home = last.stream
         return 0
     held = new_held(<object>value, address, CG_ON_DEVICE)
-    held.table = NULL if last.source == &last_cupy_home else <const ExchangeTable *>last.source
+    if last.source != &last_cupy_home:
+        held.table = <const ExchangeTable *>last.source
     held.protocol, held.device, held.stream = BY_TABLE if held.table else BY_CUPY, last.device, last.stream
     hold_memory(scope, held)
     return 0
