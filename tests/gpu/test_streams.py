@@ -3,8 +3,10 @@
 import ctypes
 import gc
 import mmap
+import random
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 
 import numpy as np
@@ -16,6 +18,7 @@ pytestmark = pytest.mark.gpu
 on_gpu = isolated(packages, env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
 SPIN = 'extern "C" __global__ void spin(long long n) { long long end = clock64() + n; while (clock64() < end); }'
 COPY = 'extern "C" __global__ void copy(int *target, const int *source) { target[threadIdx.x] = source[threadIdx.x]; }'
+ADD_UP = 'extern "C" __global__ void add_up(int *total, const int *one) { atomicAdd(total, *one); }'
 SIZES = dict.fromkeys(("gridDimX", "gridDimY", "gridDimZ", "blockDimY", "blockDimZ"), 1) | {"blockDimX": 4}
 MIB = 1 << 20
 
@@ -262,7 +265,8 @@ def test_what_another_stream_had_goes_within_100_ms_with_no_further_call():
         bench.cu.cuMemsetD8Async(torch.empty(1024 * MIB, dtype=torch.uint8, device="cuda"), 0, 1024 * MIB, bench.ours)
         assert torch.cuda.memory_allocated() > before
         torch.cuda.synchronize()
-        assert seconds_until(lambda: torch.cuda.memory_allocated() == before) < 0.1
+        seconds = seconds_until(lambda: torch.cuda.memory_allocated() == before)
+        assert seconds < 0.1, seconds
     with mmap.mmap(-1, 4096) as mapped:
         for _ in range(3):
             bench.cu.cuMemcpyHtoDAsync(bench.result, np.frombuffer(mapped, "u1", 16), 16, bench.ours)
@@ -389,3 +393,39 @@ def test_buffers_go_with_their_context_whoever_ends_it():
         del view
         assert theirs.cuCtxDestroy_v2(ctypes.c_void_p(int(context))) == 0
         assert seconds_until(lambda: reference() is None) < 0.1  # noqa: B023
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+@on_gpu
+def test_threads_that_repeat_launches_on_shared_streams(library):
+    bench = Bench()
+    adder, streams = kernel(ADD_UP, "add_up"), [bench.ours, bench.cu.cuStreamCreate(1)]
+
+    def work(seed, give):
+        choices, count = random.Random(seed), 0
+        for _ in range(400):
+            stream, one = choices.choice(streams), bench.full(library, 1)
+            references.append(weakref.ref(one))
+            for _ in range(choices.randint(1, 4)):
+                bench.spin(stream, choices.choice([1, 200_000]))
+                bench.cu.cuLaunchKernel(adder, 1, 1, 1, 1, 1, 1, 0, stream, [bench.result, give(one)], None)
+                count += 1
+                if choices.random() < 0.02:
+                    bench.cu.cuStreamSynchronize(stream)
+            del one
+            bench.full(library, 1000)  # it takes the same memory, if that is free
+        return count
+
+    def miscount(give):
+        before = bench.outcome()
+        with ThreadPoolExecutor(4, initializer=start) as pool:
+            count = sum(pool.map(work, range(4), [give] * 4))
+        return bench.outcome() - before - count
+
+    def address_of(array):
+        return bench.cu.CUdeviceptr(array.__cuda_array_interface__["data"][0])
+
+    references = []
+    assert miscount(lambda array: array) == 0
+    assert not any(reference() is not None for reference in references)
+    assert miscount(address_of) != 0

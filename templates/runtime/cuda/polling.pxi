@@ -194,7 +194,8 @@ cdef int64_t watch_once() noexcept:
             with nogil:
                 serve_context(NULL)
     spent = (ended.tv_sec - began.tv_sec) * 1000000 + (ended.tv_nsec - began.tv_nsec) // 1000
-    return max(WATCH_MICROSECONDS, 4 * spent)
+    # With few queues, any time was spent waiting for the driver, and a long sleep would only make things later.
+    return max(WATCH_MICROSECONDS, 4 * spent) if len(queues) > MOST_QUEUES_IN_CALL else WATCH_MICROSECONDS
 
 
 cdef void forget_watcher() noexcept nogil:
