@@ -260,6 +260,7 @@ def test_at_home_tensors_take_no_more_memory_than_addresses():
 def test_what_another_stream_had_goes_within_100_ms_with_no_further_call():
     bench = Bench()
     torch, before = bench.torch, bench.torch.cuda.memory_allocated()
+    gc.disable()  # with torch imported, a full collection stops every thread for over 100 ms
     for _ in range(5):
         bench.spin(bench.ours)
         bench.cu.cuMemsetD8Async(torch.empty(1024 * MIB, dtype=torch.uint8, device="cuda"), 0, 1024 * MIB, bench.ours)
