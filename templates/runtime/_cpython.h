@@ -84,7 +84,7 @@ static inline int cg_int_of_30_bits(PyObject *value, uint64_t *out) {
 #endif
 
 /* Callers unpack it at once, so the last one is used again if no one else has it. From Python 3.14 on, a tuple caches its hash. */
-static inline PyObject *cg_pair(PyObject *status, PyObject *value, int is_small) {
+static inline __attribute__((always_inline)) PyObject *cg_pair(PyObject *status, PyObject *value, int is_small) {
     static PyObject *last, *last_status;
     if (!CG_MAY_REUSE || !is_small || Py_Version >= 0x030E0000) return PyTuple_Pack(2, status, value);
     if (last && Py_REFCNT(last) == 1 && last_status == status) {

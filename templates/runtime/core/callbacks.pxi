@@ -153,7 +153,7 @@ cdef int set_callback_field(Struct owner, const Field *field, char *slot, value)
 
 cdef int adopt_callbacks(filled) except -1:
     """The library has given back a struct, and any token in it must keep its callback alive again."""
-    return adopt_within(<Struct>filled, (<Struct>filled).type, (<Struct>filled).data)
+    return adopt_within(<Struct>filled, (<Struct>filled).type, (<Struct>filled).data) if trampolines else 0
 
 
 cdef int adopt_within(Struct owner, Type *type, char *data) except -1:

@@ -152,7 +152,7 @@ cdef inline Handle new_handle(cls, Type *type, uint64_t bits):
     return handle
 
 
-cdef inline Handle returned_handle(Type *type, uint64_t bits):
+cdef inline object returned_handle "cg_returned_handle"(Type *type, uint64_t bits):
     """Uses the handle before last again, if no one else has it. The last one may still be in `cg_pair`'s tuple."""
     cdef PyObject *spare = type.returned[1]
     if MAY_REUSE and spare and references_to(spare) == 1 and class_at(spare) == type.cls:

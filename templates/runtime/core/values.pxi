@@ -1,5 +1,12 @@
 # The two directions for any type: `put` writes a Python value as C, and `load` reads it back.
 
+cdef extern from "_core.h":
+    """
+    /* Too long for the compiler's taste, but most calls end with these. */
+    static inline __attribute__((always_inline)) PyObject *cg_returned_handle(cg_Type *, uint64_t);
+    static inline __attribute__((always_inline)) PyObject *cg_load_quickly(cg_Type *, const void *);
+    """
+
 cdef dict classes = {}  # by qualified name, so that the modules of a package share their handles
 cdef dict modules = {}  # those of the package that are imported, by their own name
 
@@ -110,7 +117,7 @@ cdef int put_bytes(Type *type, value, void *destination) except -1:
     return 0
 
 
-cdef inline object load_quickly(Type *type, const void *source):
+cdef inline object load_quickly "cg_load_quickly"(Type *type, const void *source):
     if type.kind == CG_INTEGER or type.flags & (CG_PLAIN | CG_DESTROYABLE) == CG_PLAIN:
         return as_int(type, read_bits(source, type.size, type.flags & CG_SIGNED))
     if type.kind == CG_HANDLE and type.cls and not type.flags & CG_PLAIN:
