@@ -85,6 +85,7 @@ cdef extern from "_core.h":
     const bint PY_LITTLE_ENDIAN
     const Py_ssize_t PY_SSIZE_T_MAX
     PyObject *Py_NewRef(PyObject *)
+    object as_object "Py_NewRef"(PyObject *)  # with the limited API, a cast would be a call
     PyObject *INT "((PyObject *)&PyLong_Type)"
     PyObject *FLOAT "((PyObject *)&PyFloat_Type)"
     PyObject *LIST "((PyObject *)&PyList_Type)"

@@ -30,6 +30,15 @@ static inline PyObject *cg_item_at(PyObject *list_or_tuple, size_t index) {
 #define cg_positional_count PyVectorcall_NARGS
 #endif
 
+/* With that API, Cython makes a call of this even for a null, and has one for a null in every `return`. */
+#ifdef Py_LIMITED_API
+static inline void cg_release_if_any(PyObject *object) {
+    if (object) Py_DECREF(object);
+}
+#undef Py_XDECREF
+#define Py_XDECREF(object) cg_release_if_any((PyObject *)(object))
+#endif
+
 /* 1. Reading an exact int that is not negative. Each returns 0 for one that is too large for it. */
 
 #if CG_USES_PRIVATE_PATHS /* most ints have one or two digits, and the API's functions are out of line */

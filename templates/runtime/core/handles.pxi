@@ -156,17 +156,16 @@ cdef inline object returned_handle "cg_returned_handle"(Type *type, uint64_t bit
     """Uses the handle before last again, if no one else has it. The last one may still be in `cg_pair`'s tuple."""
     cdef PyObject *spare = type.returned[1]
     if MAY_REUSE and spare and references_to(spare) == 1 and class_at(spare) == type.cls:
-        handle = <Handle>spare
-        if handle.link:
-            untrack(handle)
-        handle.state, handle.storage = ALIVE, &handle.own_storage
-        set_bits(handle, bits)
+        if (<Handle>spare).link:
+            untrack(<Handle>spare)
+        (<Handle>spare).state, (<Handle>spare).storage = ALIVE, &(<Handle>spare).own_storage
+        set_bits(<Handle>spare, bits)
     else:
         handle = new_handle(<object>type.cls, type, bits)
         Py_XDECREF(spare)
         spare = Py_NewRef(<PyObject *>handle)
     type.returned[0], type.returned[1] = spare, type.returned[0]
-    return handle
+    return as_object(spare)
 
 
 cdef inline void set_bits(Handle handle, uint64_t bits) noexcept:

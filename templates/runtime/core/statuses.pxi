@@ -7,13 +7,13 @@ cdef enum:
 cdef object status_of(Call *call, uint64_t status):
     if status:
         note_failure(call, status)
-    return <object>recent_member(call.library.status, status).member
+    return as_object(recent_member(call.library.status, status).member)
 
 
 cdef object status_alone(Call *call, uint64_t status):
     if status:
         note_failure(call, status)
-    return <object>recent_member(call.library.status, status).alone
+    return as_object(recent_member(call.library.status, status).alone)
 
 
 cdef object reply(Call *call, uint64_t status, Type *type, const void *output):

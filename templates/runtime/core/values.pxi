@@ -123,7 +123,7 @@ cdef inline object load_quickly "cg_load_quickly"(Type *type, const void *source
     if type.kind == CG_HANDLE and type.cls and not type.flags & CG_PLAIN:
         return returned_handle(type, read_bits(source, type.size, False))
     if type.kind == CG_ENUM and not type.flags & CG_PLAIN:
-        return <object>recent_member(type, read_bits(source, type.size, type.flags & CG_SIGNED)).member
+        return as_object(recent_member(type, read_bits(source, type.size, type.flags & CG_SIGNED)).member)
     return load(type, source)
 
 
