@@ -5,9 +5,14 @@
 cdef enum:
     LEAST_CAPACITY = 16
 
+cdef extern from *:
+    const uint64_t MIXER "UINT64_C(0x9E3779B97F4A7C15)"  # 2 ** 64 over the golden ratio
+
 
 cdef inline size_t own_place(AddressMap *map, uint64_t key) noexcept:
-    return (key * SCATTER * SCATTER >> 32) & (map.capacity - 1)
+    """Handles are often evenly spaced, and a single product would leave those in long runs."""
+    cdef uint64_t mixed = key * MIXER
+    return ((mixed ^ mixed >> 32) * MIXER >> 32) & (map.capacity - 1)
 
 
 cdef inline MapEntry *entry_for(AddressMap *map, uint64_t key) noexcept:
