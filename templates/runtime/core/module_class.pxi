@@ -1,7 +1,7 @@
 # The class of a generated module.
 #
 # Python has a quick way to look up a module's names, but not for one with a `__getattr__`, which ours need for their
-# classes. Its slow way takes as long as the rest of a call, mostly to search the class before the module's own names.
+# classes. Its slow way takes a third as long as a call, partly because it searches the class before the module.
 
 cdef extern from *:
     r"""

@@ -2,7 +2,7 @@
 
 cdef enum:
     DL_BFLOAT = 4
-    SCALAR_BYTES = 16  # and its alignment
+    SCALAR_BYTES = 16  # the size and the alignment of the largest, a complex number of two doubles
 
 
 cdef inline bint is_python_number(PyObject *value) except -1:

@@ -175,7 +175,7 @@ cdef inline bint may_linger(Type *type) noexcept:
 
 
 cdef inline bint is_unused(PyObject *made, Type *type) noexcept:
-    """Each view of it has its block."""
+    """A view holds the block and not the struct, so both counts matter."""
     cdef PyObject *block = <PyObject *>(<Struct>made).block
     return references_to(made) == 1 and references_to(block) == 1 and class_at(made) == type.cls
 

@@ -299,11 +299,11 @@ static void cg_wait_for_stream(void *stream, void *producer, void *streams_conte
 
 static void cg_free_mark(void *mark) { CG_CALL(cuEventDestroy_v2, mark); }
 
-static int cg_record_again(void *mark, void *stream) { return !CG_CALL(cuEventRecord, mark, stream); }
+static int cg_record_mark(void *mark, void *stream) { return !CG_CALL(cuEventRecord, mark, stream); }
 
 static void *cg_mark_stream(void *stream, void *context, void *reused_mark) {
     void *event = reused_mark ? reused_mark : cg_new_event(context);
-    if (!event || cg_record_again(event, stream)) return event;
+    if (!event || cg_record_mark(event, stream)) return event;
     cg_free_mark(event);
     return NULL;
 }

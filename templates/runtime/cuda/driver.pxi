@@ -14,7 +14,7 @@ cdef extern from "_driver.h" nogil:
     void *context_of "cg_context_of"(void *address)
     void *graph_of_node "cg_graph_of_node"(void *node)
     bint is_done "cg_is_done"(void *mark)
-    bint record_again "cg_record_again"(void *mark, void *stream)
+    bint record_mark "cg_record_mark"(void *mark, void *stream)
     void free_mark "cg_free_mark"(void *mark)
     bint can_be_reached "cg_can_be_reached"(void *address)
     void *allocate_page_locked "cg_allocate_page_locked"(size_t size)

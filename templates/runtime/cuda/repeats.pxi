@@ -57,7 +57,7 @@ cdef inline bint has_all_of(Given *given, PyObject *subjects) noexcept:
 cdef inline void mark_repeat(Call *call, void *stream) noexcept nogil:
     """After `identify`."""
     if call.repeat.queue and call.context and is_queue_of(<Queue>call.repeat.queue, call):
-        call.repeat.is_marked = record_again(call.repeat.mark, stream)
+        call.repeat.is_marked = record_mark(call.repeat.mark, stream)
 
 
 cdef inline bint finish_repeat(Call *call) noexcept:
