@@ -138,12 +138,9 @@ def _compile(toolchain: Toolchain, extension: Extension) -> bytes:
             Path(scratch, folder, file).write_text(text, "utf-8")
         if extension.main.endswith(".pyx"):
             step("Cython")
-            cython = [sys.executable, "-P", "-c", _CYTHON, "-X", "emit_code_comments=False", "-I", "."]
-            cython += ["-X", f"binding={toolchain.abi3}"]  # only then has it class methods in the limited API
-            result = subprocess.run(
-                [*cython, folder / extension.main], cwd=scratch, capture_output=True, text=True, errors="replace"
-            )
-            _check("Cython", module, result)
+            options = ["-X", "emit_code_comments=False", "-I", "."]
+            options += ["-X", f"binding={toolchain.abi3}"]  # only then has it class methods in the limited API
+            _check("Cython", module, run_cython([*options, str(folder / extension.main)], scratch))
         step("C")
         flags = [*toolchain.flags, _OPTIMISE_CORE if extension.is_core else _OPTIMISE_LIBRARY, *extension.include_flags]
         if extension.is_core and toolchain.compiler.is_gcc:
@@ -158,6 +155,11 @@ def _compile(toolchain: Toolchain, extension: Extension) -> bytes:
         _refuse_clashes(module, result.stderr)
         _check("The C compiler", module, result)
         return Path(scratch, "module.so").read_bytes()
+
+
+def run_cython(arguments: Sequence[str], folder: str) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-P", "-c", _CYTHON, *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
 
 
 def _refuse_clashes(module: str, log: str) -> None:

@@ -12,7 +12,6 @@ from cudagen.model import CType, Parameter, Scalar
 from cudagen.plan import types
 from cudagen.plan.inference import Use
 from cudagen.plan.module import Module
-from cudagen.plan.names import distinct
 from cudagen.plan.regions import POSITION
 from cudagen.plan.shapes import is_enum, is_integer, target_of
 from cudagen.plan.wrappers import Wrapper
@@ -94,8 +93,7 @@ class Context:
         """For a parameter, or a field of one: "extent.width"."""
         assert path
         parameter, _, fields = path.partition(".")
-        names = [use.name for use in self.wrapper.parameters]
-        variable = distinct(f"{prefix}_{name}" for name in names)[names.index(parameter)]
+        variable = f"{prefix}_{self.wrapper.variable_stems[parameter]}"
         return f"{variable}.{field_path(fields)}" if fields else variable
 
     def extra(self, prefix: str) -> str:

@@ -54,8 +54,9 @@ def infer(setting: Setting, owner: Owner, entries: Mapping[str, Entry]) -> list[
             settle(member.name, *found)
     stated = dict(settled)
     names, api = setting.typer.names, setting.typer.api
+    unsettled = [member for member in owner.members if member.name not in settled]
     for rule_name, rule in RULES.items():
-        for member in owner.members if rule_name in names.style.rules else ():
+        for member in unsettled if rule_name in names.style.rules else ():
             resolved = api.resolve(member.type)
             pointer = resolved if signature_of(api, resolved) or is_text(api, resolved) else member.type
             if member.name in settled or member.from_array or not isinstance(pointer, Pointer):
@@ -86,6 +87,8 @@ def _stated(setting: Setting, member: Parameter, entry: Entry | None) -> tuple[R
     if typer.library.style.text_fields and isinstance(array, Array) and is_char(typer.api, array.of):
         return roles.Text(decoded=True), "its type"
     for role in typer.library.conventions.get(declaration(member.type, member.name), ()):
+        if not setting.regions.knows_names_in(role, setting.members):  # `problem` would take long to word that
+            continue
         if not setting.problem(role, member.type) and not _too_little_room(role, member):
             return _with_declared_size(typer.api, role, member), "convention"
     if member.length and isinstance(member.type, Pointer):

@@ -141,6 +141,14 @@ class Regions:
         )
         return any(each in (Word(word), Name(word)) for found in results for each in found)
 
+    def knows_names_in(self, role: roles.Role, members: Mapping[str, CType]) -> bool:
+        """Whether each name in its expressions is one of the members, a constant or a word."""
+        return all(
+            name in members or name in self._api.values or name == POSITION
+            for key, expression in role.expressions.items()
+            for name, _ in _names(expression, _WORDS_BY_KEY.get(key, ()))
+        )
+
     def problems(self, role: roles.Role, members: Mapping[str, CType], kind: str) -> Iterator[str]:
         """Why its expressions make no sense among these parameters or fields."""
         if isinstance(role, roles.Batch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from cudagen.errors import did_you_mean
 from cudagen.model import Api, Array, CType, Function, Named, Pointer, Record, Scalar, declaration
@@ -94,6 +95,12 @@ class Wrapper:
 
     def parameter(self, name: str) -> Use:
         return next(use for use in self.parameters if use.name == name)
+
+    @cached_property
+    def variable_stems(self) -> dict[str, str]:
+        """What follows a prefix such as `c_` in each parameter's variables. No two are alike."""
+        names = [use.name for use in self.parameters]
+        return {name: stem[1:] for name, stem in zip(names, distinct(f"_{name}" for name in names), strict=True)}
 
     def position(self, name: str) -> int | None:
         """Of the parameter's argument, if it has one."""

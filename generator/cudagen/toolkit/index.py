@@ -8,7 +8,7 @@ import subprocess
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from email import message_from_bytes
 from functools import cache
@@ -131,15 +131,14 @@ def _own_version(requirement: Requirement, toolkit_version: str) -> str:
     return str(max(map(Version, bounds), default=release_of(toolkit_version)))
 
 
+def start_pip(arguments: Sequence[str], environment: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-P", "-m", "pip", *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", errors="replace")
+
+
 def _run_pip(purpose: str, *arguments: str) -> str:
     options = ["-vv", "--no-input", "--no-color", "--disable-pip-version-check"]
-    pip = subprocess.run(
-        [sys.executable, "-P", "-m", "pip", *arguments, *options],
-        env={"PIP_RETRIES": "1", **os.environ, **_OVERRIDES},
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
+    pip = start_pip([*arguments, *options], {"PIP_RETRIES": "1", **os.environ, **_OVERRIDES})
     failures = "".join(f"\n  {url}: {reason}" for url, reason in _FETCH_FAILURE.findall(pip.stdout))
     if pip.returncode == 0:
         if failures:
