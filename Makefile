@@ -1,19 +1,22 @@
 PYTHON ?= python3
 CUDA_VERSION ?= 13.1
 BIN := .venv/bin
+# Most of what pip installs is never imported, so the rest is compiled when it is first used.
+INSTALL := $(BIN)/pip install --quiet --no-compile --editable
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: build test test-all test-outside lint bench clean
 
 build: .venv/installed
 	$(BIN)/cudagen build --cuda-version $(CUDA_VERSION) $(ARGS)
 
-test: .venv/installed-dev
+test: .venv/installed-test
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-test-all: .venv/installed-shipping
+test-all: .venv/installed-test .venv/installed-shipping
 	$(BIN)/pytest -n auto --dist worksteal -m "" $(ARGS)
 
-test-outside: .venv/installed-dev
+test-outside: .venv/installed-test
 	PYTHONPATH=$(CURDIR)/tests $(BIN)/python -m outside.main $(ARGS)
 
 lint: .venv/installed-dev
@@ -22,21 +25,19 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	PATH="$(BIN):$$PATH" cython-lint templates/runtime/*.p[xy][dx] templates/runtime/*/*.pxi
 
-bench: .venv/installed-dev
+bench: .venv/installed-test
 	PYTHONPATH=tests $(BIN)/python benchmarks/main.py $(ARGS)
 
 clean:
 	rm -rf .venv
 
-.venv/installed: pyproject.toml
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(INSTALL) .
 	touch $@
 
-.venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
-
-.venv/installed-shipping: .venv/installed-dev
-	$(BIN)/pip install --quiet --editable '.[shipping]'
-	touch $@
+.venv/installed-%: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	touch $@ .venv/installed

@@ -19,5 +19,4 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - uses: mamba-org/setup-micromamba@v3 # for the tests on a second Python
       - run: .ci/run

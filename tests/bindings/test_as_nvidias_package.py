@@ -174,7 +174,7 @@ def test_utils_answer_as_the_peers_do():
     assert found == theirs and found[2:] == ([True, True, False], [UserWarning])
 
 
-@isolated(lambda: [ours(), installed("cuda-pathfinder")], env={"LD_LIBRARY_PATH": ""})
+@isolated(lambda: [ours(), installed("cuda-pathfinder")], env={"LD_LIBRARY_PATH": ""}, is_forked=False)
 def test_a_missing_library_is_pathfinders_exception_too_and_the_private_modules_load_only_when_asked_for():
     from cuda.bindings import driver
 

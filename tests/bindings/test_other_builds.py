@@ -1,4 +1,4 @@
-"""The tests in api/ again: under AddressSanitizer, with clang, with only the public API, and on other interpreters."""
+"""The tests in api/ again: optimised, under AddressSanitizer, with clang, with only the public API, and on other interpreters."""
 
 import subprocess
 import sys
@@ -21,6 +21,11 @@ def test_under_address_sanitizer(tmp_path):
     result = cudagen("build", "--cuda-version", "13.1", "--out", tmp_path, env=env)
     assert result.returncode == 0, result.stderr
     run_tests(sys.executable, API, env=env | {"PYTHONMALLOC": "malloc"})
+
+
+@pytest.mark.slow
+def test_with_optimisation():
+    run_tests(sys.executable, API, env={})
 
 
 @pytest.mark.exhaustive

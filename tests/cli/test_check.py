@@ -2,6 +2,7 @@ import json
 
 import pytest
 from support.builds import cudagen
+from support.conda import c_libraries
 from support.peer import installed
 from support.toolkits import ROOT
 
@@ -118,6 +119,7 @@ def test_a_package_of_the_users_by_relative_import_by_major_and_raising(tmp_path
 
 
 def test_a_library_of_the_users_needs_no_toolkit(tmp_path):
+    c_libraries()
     result = check(
         tmp_path, "--library", ROOT / "examples/zlib/zlib.toml", a="from cudabind import zlib\nzlib.compressBound()"
     )

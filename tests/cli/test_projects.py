@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from support.conda import c_libraries
 from support.manual import blocks
 from support.toolkits import CACHE, ROOT
 
@@ -146,6 +147,7 @@ def test_pyinstaller_freezes_it_with_no_flag(wheel, run, tmp_path):
     ids=["all", "two that raise", "a part", "NVIDIA's name", "zlib"],
 )
 def test_the_stubs_pass_strict_checkers_within_a_users_package(choices, run, tmp_path):
+    c_libraries()
     outermost = "cuda" if "cuda.bindings" in choices else "acme"
     run("cudagen", "generate", "--package", "acme._cuda", *choices.split(), "--out", ".", cwd=tmp_path)
     (tmp_path / outermost / "__init__.py").touch()

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from support.builds import built
+from support.conda import c_libraries
 from support.fake_build import build_fake
 from support.manual import PAGES, Reader, blocks, is_shown, pages_that_need
 from support.toolkits import ROOT
@@ -50,7 +51,8 @@ def test_a_whole_page_in_a_new_environment(page, repository, tmp_path):
     if page != "docs/tutorial.md":  # which begins with nothing
         subprocess.run(["git", "clone", "-q", repository, tmp_path / "work"], check=True)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "environment"], check=True)
-    variables = fakes() | {"PYTEST_ADDOPTS": "tests/docs/test_promises.py"}
+    c_libraries()  # the README binds zlib
+    variables = fakes() | {"PYTEST_ADDOPTS": "tests/docs/test_pages.py"}
     reader = Reader(
         tmp_path, variables=variables, edits={"<the URL of this repository>": f"file://localhost{repository}"}
     )

@@ -102,7 +102,7 @@ def test_a_process_that_starts_between_the_two_calls_is_listed_too():
         assert nvml.device_get_accounting_pids(ADDRESS) == []
 
 
-@with_nvml
+@isolated(lambda: [built()], is_forked=False)
 def test_numpy_is_loaded_only_when_an_array_is_asked_for():
     _, nvml = start()
     memory, values = nvml.device_get_memory_info_v2(ADDRESS), nvml.device_get_field_values(ADDRESS, [1, (2, 3)])

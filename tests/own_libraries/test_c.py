@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from cudagen.plan.names import snake_case
 from support.builds import cudagen
+from support.conda import c_libraries
 from support.own import bound, report_of, sibling, write_library
 from support.toolkits import model, toolkit
 
@@ -86,7 +87,7 @@ TOML = '''
 
 @pytest.fixture(scope="module")
 def odd(tmp_path_factory):
-    flags = ["-DODD_LENGTH=3", "-Dprelude_number=short", "-lz"]
+    flags = ["-DODD_LENGTH=3", "-Dprelude_number=short", f"-L{c_libraries() / 'lib'}", "-lz"]
     return bound(write_library(tmp_path_factory.mktemp("odd"), HEADER, CODE, TOML, "odd", flags))
 
 

@@ -16,6 +16,7 @@ from cudagen.plan.emptiness import refuse_empty
 from cudagen.plan.suggestions import for_functions
 from cudagen.spec import load_library
 from support.builds import cudagen
+from support.conda import c_libraries
 from support.own import bound, left_out_of, likely_entries, report_of, write_library
 from support.toolkits import model, planned
 
@@ -241,6 +242,7 @@ def refusal_of(toml, only=()):
 
 
 def test_an_empty_module_is_status_2_with_the_cure(tmp_path):
+    c_libraries()
     toml = write_library(tmp_path, "#define PAINT_H 1\n#include <sqlite3.h>\n")
     result = cudagen("generate", "--library", toml, "--out", tmp_path / "out")
     assert result.returncode == 2 and 'own_headers = ["sqlite3.h"]' in result.stderr

@@ -8,6 +8,7 @@ import zlib
 
 import pytest
 from support.builds import built, imported
+from support.conda import c_libraries
 from support.toolkits import ROOT
 
 EXAMPLE = ROOT / "examples/zlib"
@@ -15,6 +16,7 @@ DATA = [b"", b"\0", b"a rose " * 9999, random.Random(0).randbytes(1 << 20)]
 
 
 def folder(package):
+    c_libraries()
     return built(None, (str(EXAMPLE / "zlib.toml"),), package)
 
 
@@ -56,6 +58,6 @@ def test_failures_raise_and_sizes_are_checked(ours):
 
 
 def test_the_example_runs():
-    environment = os.environ | {"PYTHONPATH": str(folder("cudabind"))}
+    environment = os.environ | {"PYTHONPATH": str(folder("cudabind")), "LD_LIBRARY_PATH": str(c_libraries() / "lib")}
     printed = subprocess.check_output([sys.executable, EXAMPLE / "round_trip.py"], env=environment, text=True)
     assert f"{zlib.crc32(b'a rose is a rose is a rose ' * 100):#x}" in printed and "Z_DATA_ERROR" in printed

@@ -14,26 +14,22 @@ from cudagen.plan import plan_package
 from cudagen.plan.shapes import target_of
 from cudagen.spec import load_library
 from cudagen.spec.roles import Out, Raw, UserData, Value
+from support.conda import c_libraries
 from support.oracle import clang_functions
 from support.toolkits import ROOT, located, model
 
 FOLDER = Path(__file__).with_name("minimal")
 JUDGED = tomllib.loads(FOLDER.with_name("judged.toml").read_text())
-# These two are the system's, so another machine may have more functions than were judged.
-VERSIONS = {"zlib": ("ZLIB_VERSION", "1.2.13"), "sqlite": ("SQLITE_VERSION", "3.40.1")}
+NEED_NO_TOOLKIT = ("zlib", "sqlite")
 
 
 @cache
 def module_of(name):
+    c_libraries()
     path = FOLDER / f"{name}.toml"
     library = load_library(str(path))
     library = replace(library, style=replace(library.style, rules=(*library.style.rules, "evident_output")))
-    return plan_package([(library, model(None if name in VERSIONS else "13.1", path))], Options()).modules[0]
-
-
-def is_as_judged(name):
-    macro, version = VERSIONS.get(name, (None, None))
-    return module_of(name).constants.get(macro) == version
+    return plan_package([(library, model(None if name in NEED_NO_TOOLKIT else "13.1", path))], Options()).modules[0]
 
 
 @pytest.mark.parametrize("name", JUDGED)
@@ -44,9 +40,6 @@ def test_each_role_from_a_rule_is_one_that_was_judged(name):
         if not isinstance(use.role, Raw | UserData | Value)
     }
     judged = {(word, subject) for word, subjects in JUDGED[name].items() for subject in subjects.split()}
-    if not is_as_judged(name):
-        subjects = {subject for _, subject in judged}
-        ruled, judged = {pair for pair in ruled if pair[1] in subjects}, judged & ruled
     assert ruled == judged and ruled
 
 
@@ -57,7 +50,7 @@ def test_the_manual_has_how_many_pointers_are_raw(name):
     raw, handles, outputs = (sum(isinstance(use.role, cls) for use in pointers) for cls in (Raw, Value, Out))
     ruled = len(pointers) - raw - handles - outputs
     row = f"| {len(module.wrappers)} | {len(pointers)} | {handles} | {ruled} | {raw + outputs} | {outputs} |"
-    assert (row if is_as_judged(name) else module.library.source.title) in (ROOT / "docs/libraries.md").read_text()
+    assert row in (ROOT / "docs/libraries.md").read_text()
 
 
 @pytest.mark.parametrize("name", JUDGED)
@@ -65,6 +58,6 @@ def test_a_module_has_every_function_of_its_own_headers_and_no_other(name):
     module = module_of(name)
     accounted = {wrapper.function.symbol or wrapper.function.name for wrapper in module.wrappers}
     omitted = {omission.name for omission in module.omissions}
-    declared = clang_functions(located(None if name in VERSIONS else "13.1", FOLDER / f"{name}.toml"))
+    declared = clang_functions(located(None if name in NEED_NO_TOOLKIT else "13.1", FOLDER / f"{name}.toml"))
     own = {function for function, file in declared.items() if file.name.startswith(name[:4])}
     assert accounted <= own <= accounted | omitted

@@ -1,17 +1,23 @@
 """Packages built once and kept in the cache, so that a second test run only checks that they are current."""
 
+import logging
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import ExitStack, chdir
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
+from click.testing import CliRunner
 from cudagen.build import Request, build
-from cudagen.files import cache_folder, digest, locked
+from cudagen.cli import main
+from cudagen.files import cache_folder, digest, locked, write_atomic
 from cudagen.options import Options
+from cudagen.toolkit import index
+from support import conda
 from support.toolkits import CACHE, ROOT
 
 BUILDS = cache_folder(CACHE, "test-builds") / sysconfig.get_config_var("SOABI")
@@ -25,7 +31,10 @@ def built(version="13.1", libraries=("all",), package="cudabind", only=(), error
         return Path(os.environ["CUDAGEN_TESTS_INSTALLED"])
     flags = digest(os.environ.get("CC", ""), os.environ.get("CFLAGS", ""), str(abi3), *only)[:6]
     out = BUILDS / f"{Path(version or 'none').name}-{package}-{'-'.join(Path(each).stem for each in libraries)}-{flags}"
-    build(Request(version, libraries, Options(package, only, errors, abi3), CACHE, out, wheel=wheel))
+    last_run, this_run = out / ".checked-by", os.environ.get("CUDAGEN_TESTS_RUN")
+    if not (last_run.exists() and last_run.read_text() == f"{this_run} {wheel}" and this_run):
+        build(Request(version, libraries, Options(package, only, errors, abi3), CACHE, out, wheel=wheel))
+        write_atomic(last_run, f"{this_run} {wheel}")
     return out
 
 
@@ -49,11 +58,23 @@ def imported(library, folder=None, package="cudabind"):
 
 
 def cudagen(*arguments, cwd=None, env=None, cache_dir=CACHE):
-    """Run the command line as a user would."""
-    environment = {k: v for k, v in os.environ.items() if k not in ("CUDA_HOME", "CUDA_PATH")}
-    environment |= {"CUDAGEN_CACHE_DIR": str(cache_dir)} | {k: str(v) for k, v in (env or {}).items()}
+    """Run the command line. It has a process of its own only if `env` has a variable that Python reads as it starts."""
+    variables = {"CUDA_HOME": None, "CUDA_PATH": None, "CUDAGEN_CACHE_DIR": cache_dir} | (env or {})
+    variables = {name: None if value is None else str(value) for name, value in variables.items()}
+    if not any(name.startswith(("PYTHON", "LD_")) for name in variables):
+        return _run_in_this_process(list(map(str, arguments)), cwd or ".", variables)
+    environment = {name: value for name, value in (os.environ | variables).items() if value is not None}
     command = [sys.executable, "-m", "cudagen", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+def _run_in_this_process(arguments, cwd, variables):
+    with chdir(cwd), patch.object(logging.root, "handlers", []), ExitStack() as stack:  # pytest would take the warnings
+        if any(name.startswith("PIP_") for name in variables):  # what pip said of one index does not hold for another
+            for name in ("settings", "_wheel_urls"):
+                stack.enter_context(patch.object(index, name, cache(getattr(index, name).__wrapped__)))
+        result = CliRunner().invoke(main, arguments, env=variables, catch_exceptions=False, prog_name="cudagen")
+    return subprocess.CompletedProcess(arguments, result.exit_code, result.stdout, result.stderr)
 
 
 def run_tests(python, *paths, env):
@@ -68,13 +89,9 @@ def run_tests(python, *paths, env):
 def another_python(specification=None):
     """An interpreter from conda-forge, with cudagen and what the bindings' tests need."""
     specification = specification or ("python=3.12" if sys.version_info[:2] == (3, 13) else "python=3.13")
-    assert shutil.which("micromamba"), "the other interpreters come from conda-forge, through micromamba"
-    prefix = CACHE / "test-builds" / specification.replace("=", "-")
-    with locked(prefix.with_name(f"{prefix.name}.lock")):
-        if not prefix.exists():
-            subprocess.run(
-                ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", specification, "pip"], check=True
-            )
+    prefix = cache_folder(CACHE, "conda") / specification.replace("=", "-")
+    conda.install(prefix, [f"{specification.replace('=', ' ')}.*", "pip"])
+    with locked(prefix / "pip.lock"):
         needs = ["-e", ROOT, "cloudpickle", "ml-dtypes", "numpy", "pytest"]
         subprocess.run([prefix / "bin/python", "-m", "pip", "install", "-q", *needs], check=True)
     return prefix / "bin/python"

@@ -3,13 +3,13 @@
 The C hands out values of the sizes that a driver does, and passes calls on; `support.fake` reads them.
 """
 
-import hashlib
+import os
 import re
 import subprocess
 import tempfile
 from pathlib import Path
 
-from cudagen.files import cache_folder
+from cudagen.files import cache_folder, digest
 from cudagen.model import Enum, Named, Parameter, Pointer, Signature, declaration, is_versioned
 from cudagen.spec import STAND_INS, load_library
 from support.toolkits import CACHE, model, toolkit
@@ -127,14 +127,13 @@ def build_fake(version="13.1", library="driver", without=(), behaviour=None):
     api, include_dirs = model(version, library), toolkit(version, library).include_dirs
     source = _source(api, include_dirs, without, behaviour or {})
     soname = load_library(library).soname_for(api.cuda_version // 1000)
-    path = (
-        cache_folder(CACHE, "fakes") / hashlib.sha256(f"{api.cuda_version}{source}".encode()).hexdigest()[:16] / soname
-    )
+    level = "-O0" if os.environ.get("CFLAGS") == "-O0" else "-O1"
+    path = cache_folder(CACHE, "fakes") / digest(str(api.cuda_version), level, source)[:16] / soname
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
             output = Path(scratch, soname)
-            flags = ["-O1", "-w", "-shared", "-fPIC", f"-Wl,-soname,{soname},-Bsymbolic", "-o", output]
+            flags = [level, "-w", "-pipe", "-shared", "-fPIC", f"-Wl,-soname,{soname},-Bsymbolic", "-o", output]
             includes = [f"-I{folder}" for folder in (*include_dirs, STAND_INS)]
             subprocess.run(["cc", *flags, *includes, "-xc", "-"], input=source, text=True, check=True)
             output.replace(path)

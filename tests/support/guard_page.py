@@ -3,12 +3,11 @@
 import ctypes
 import mmap
 import subprocess
-import sysconfig
 import tempfile
 from functools import cache
-from pathlib import Path
 
 import numpy as np
+from support.conda import c_libraries
 
 ROOM = 1 << 20
 MOST_ARGUMENTS = 32
@@ -34,10 +33,7 @@ int survives(void (*routine)(), void **a) {{
 @cache
 def _libraries():
     """By their paths, since the system's choice of libblas.so.3 may be a tuned one, which reads ahead."""
-    folder = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
-    paths = [folder / "blas/libblas.so.3", folder / "lapack/liblapack.so.3"]
-    assert all(map(Path.exists, paths)), "these tests need Debian's libblas3 and liblapack3"
-    return [ctypes.CDLL(path) for path in paths]
+    return [ctypes.CDLL(c_libraries() / "lib" / name) for name in ("libblas.so.3", "liblapack.so.3")]
 
 
 @cache

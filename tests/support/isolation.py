@@ -1,21 +1,24 @@
-"""Run a function in a fresh interpreter: for what may crash, and for libraries that must not meet."""
+"""Run a function in a process of its own: for what may crash, and for libraries that must not meet."""
 
+import faulthandler
 import functools
 import os
 import pickle
 import runpy
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from support.forking import run_in_new_interpreter, run_module
+
 TESTS = Path(__file__).parents[1]
 
 
-def run_isolated(function, *arguments, path=(), env=None, timeout=300, **keywords):
+def run_isolated(function, *arguments, path=(), env=None, timeout=300, is_forked=True, **keywords):
     """Return what the module-level `function` returns; fail with the child's output if it raises or dies.
 
     `path` goes first on PYTHONPATH and `env` is added to the environment. Arguments and result are pickled.
+    A process that `is_forked` starts with numpy, pytest and our helpers imported.
     """
     search = os.pathsep.join(filter(None, map(str, (*path, TESTS, os.environ.get("PYTHONPATH", "")))))
     environment = os.environ | {"PYTHONPATH": search} | {k: str(v) for k, v in (env or {}).items()}
@@ -23,26 +26,21 @@ def run_isolated(function, *arguments, path=(), env=None, timeout=300, **keyword
         exchange = Path(scratch, "call")
         exchange.write_bytes(pickle.dumps((arguments, keywords)))
         target = (function.__code__.co_filename, function.__name__, exchange)
-        child = subprocess.run(
-            [sys.executable, "-X", "faulthandler", "-m", "support.isolation", *target],
-            env=environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            timeout=timeout,
+        run = run_module if is_forked else run_in_new_interpreter
+        child = run("support.isolation", target, env=environment, timeout=timeout)
+        assert child.returncode == 0, (
+            f"{function.__name__} ended with {child.returncode}:\n{child.stdout}{child.stderr}"
         )
-        assert child.returncode == 0, f"{function.__name__} ended with {child.returncode}:\n{child.stdout}"
         return pickle.loads(exchange.read_bytes())
 
 
-def isolated(path=tuple, env=None):
-    """Decorate a test to run in a fresh interpreter. `path()` gives folders for PYTHONPATH when it runs."""
+def isolated(path=tuple, env=None, is_forked=True):
+    """Decorate a test to run in a process of its own. `path()` gives folders for PYTHONPATH when it runs."""
 
     def decorate(test):
         @functools.wraps(test)
         def parent(**fixtures):
-            run_isolated(test, path=path(), env=env, **fixtures)
+            run_isolated(test, path=path(), env=env, is_forked=is_forked, **fixtures)
 
         return parent
 
@@ -50,6 +48,7 @@ def isolated(path=tuple, env=None):
 
 
 def _child(file, name, exchange):
+    faulthandler.enable()
     if setup := os.environ.get("CUDAGEN_TESTS_RUN_FIRST"):
         exec(setup, {})
     function = runpy.run_path(file, run_name=Path(file).stem)[name]

@@ -6,15 +6,19 @@ import textwrap
 from importlib import import_module
 from pathlib import Path
 
+from cudagen.files import digest
 from support.builds import cudagen, imported
 
 MINIMAL = '[library]\ntitle = "{title}"\nheaders = ["{name}.h"]\ninclude_dirs = ["."]\nsoname = "{soname}"\n'
 
 
 def write_library(folder, header, code="", toml="", name="paint", flags=()):
-    """The path of its TOML, to which `toml` is added. A process loads one library of a soname, so each has its own."""
+    """The path of its TOML, to which `toml` is added.
+
+    A process loads one library of a soname, so that follows from the content. The compiled module is then cached too.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    soname = f"lib{name}_{abs(hash(folder)):x}.so"
+    soname = f"lib{name}_{digest(header, code, toml, *flags)[:12]}.so"
     (folder / f"{name}.h").write_text(textwrap.dedent(header))
     (folder / f"{name}.toml").write_text(
         MINIMAL.format(title=name.title(), name=name, soname=soname) + textwrap.dedent(toml)
@@ -27,7 +31,8 @@ def write_library(folder, header, code="", toml="", name="paint", flags=()):
 
 def bound(toml, *arguments):
     """The library's module, built in a package of its own."""
-    package, out = f"p{abs(hash((toml, arguments))):x}", toml.parent / "out"
+    named = (toml.name, toml.read_text(), *(Path(each).name for each in arguments))
+    package, out = f"p{digest(*named)[:12]}", toml.parent / "out"
     result = cudagen("build", "--library", toml, "--package", package, "--out", out, *arguments)
     assert result.returncode == 0, result.stderr
     return imported(toml.stem, out, package)

@@ -1,6 +1,5 @@
 """NVIDIA's cuda-bindings and nvmath, installed apart from everything else. They are only ever called, never read."""
 
-import subprocess
 import sys
 import types
 from functools import cache
@@ -9,6 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 from cudagen.files import cache_folder, locked
 from packaging.requirements import Requirement
+from support.forking import run_module
 from support.toolkits import CACHE
 
 VERSIONS = {"13.1": "13.1.1", "13.5": "13.5.1"}
@@ -23,8 +23,8 @@ def installed(*requirements):
     with locked(folder.with_name(f"{folder.name}.lock")):
         if not folder.exists():
             partial = folder.with_name(f"{folder.name}.partial")
-            pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--upgrade", "--only-binary=:all:"]
-            result = subprocess.run([*pip, "--target", partial, *requirements], capture_output=True, text=True)
+            options = ["-q", "--no-deps", "--no-compile", "--upgrade", "--only-binary=:all:", "--target", partial]
+            result = run_module("pip", ["install", *options, *requirements])
             assert result.returncode == 0, f"pip could not install {', '.join(requirements)}:\n{result.stderr}"
             partial.rename(folder)
     return folder
