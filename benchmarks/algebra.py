@@ -52,6 +52,10 @@ CALLS = {
 }
 OTHERS = {
     "sgemm": {
+        "cudagen, `set_stream(handle, stream_of(a))` and torch tensors": (
+            "cublas.set_stream(blas, stream_of(torch_a)); "
+            "cublas.sgemm(blas, 0, 0, n, n, n, 1.0, torch_a, n, torch_b, n, 0.0, torch_c, n)"
+        ),
         "`torch.mm`": "torch.mm(torch_a, torch_b, out=torch_c)",
         "`cupy.matmul`": "cupy.matmul(cupy_a, cupy_b, out=cupy_c)",
     },

@@ -44,6 +44,7 @@ LAUNCHES = {
     HANDLES: LAUNCH.format("driver", "function", "stream", "handles"),
     "cudagen, (values, types)": LAUNCH.format("driver", "function", "stream", "typed"),
     TORCH: LAUNCH.format("driver", "function", "stream", "tensors"),
+    "cudagen, torch tensors and `stream_of`": LAUNCH.format("driver", "function", "stream_of(tensor)", "tensors"),
     CUPY: LAUNCH.format("driver", "function", "stream", "arrays"),
     ELSEWHERE: LAUNCH.format("driver", "function", "other_stream", "tensors"),
     "cudagen, 100 sets of tensors in turn on another stream": LAUNCH.format(
@@ -60,6 +61,11 @@ COPIES = {
     COPY_BUFFER: "driver.cuMemcpyHtoDAsync(pointer, pinned, 16, stream)",
     "cudagen, 100 arrays in turn": "driver.cuMemcpyHtoDAsync(pointer, next(turns), 16, stream)",
     "cuda-bindings 13.5.1, a numpy array": "theirs.cuMemcpyHtoDAsync(their_pointer, pinned, 16, their_stream)",
+}
+STREAMS = {
+    "`torch.cuda.current_stream()`": "torch.cuda.current_stream()",
+    "`stream_of(tensor)`": "stream_of(tensor)",
+    "`stream_of(cupy_array)`": "stream_of(cupy_array)",
 }
 
 
@@ -95,6 +101,7 @@ def _names() -> dict[str, Any]:
     triton_kernel, number = empty, np.int32(7)
     tensors = [*(torch.zeros(32, device="cuda") for _ in range(3)), number]
     arrays = (*(cupy.zeros(32, "f4") for _ in range(3)), number)
+    tensor, cupy_array = tensors[0], arrays[0]
     jax_arrays = [*(jax.numpy.zeros(32).block_until_ready() for _ in range(3)), number]
     sets = itertools.cycle([[*(torch.zeros(32, device="cuda") for _ in range(3)), number] for _ in range(100)])
     other_stream = driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING.value)[1]
@@ -121,7 +128,7 @@ def _take_turns(rounds: int) -> dict[str, float]:
     timers = {C: in_c(stream, 0, 0, 0), "C again": in_c(stream, 0, 0, 0)}
     timers[C_WAITING] = in_c(names["other_stream"], stream, names["event"], 0)
     timers[C_KEEPING] = in_c(names["other_stream"], stream, names["event"], names["last_event"])
-    for title, statement in (LAUNCHES | COPIES).items():
+    for title, statement in (LAUNCHES | COPIES | STREAMS).items():
         result = eval(statement, names)
         assert not isinstance(result, tuple) or result == (0,), title
         timers[title] = timeit.Timer(statement, globals=names).timeit

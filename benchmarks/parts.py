@@ -23,8 +23,10 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def launches() -> Iterator[str]:
     times = launch.time_launches(rounds=500)
-    kernels = [name for name in times if name not in launch.COPIES]
-    for title, names, base in (("launch", kernels, launch.C), ("16-byte copy", launch.COPIES, launch.COPY_ADDRESS)):
+    kernels = [name for name in times if name not in launch.COPIES | launch.STREAMS]
+    groups = {"launch": kernels, "16-byte copy": [*launch.COPIES], "finding the stream": [*launch.STREAMS]}
+    for title, names in groups.items():
+        base = names[0]
         rows = ((name, f"{times[name]:.0f}", f"{times[name] / times[base]:.2f}") for name in names)
         yield table((title, "ns", "over the first"), rows)
     pairs = [(launch.TORCH, launch.HANDLES), (launch.CUPY, launch.HANDLES)]

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 LEAST = """
-#include "_cpython.h"
+#include <Python.h>
 static void (*loop)(void *, void *, int), *function, *values;
 static volatile uint64_t total;
 static PyObject *least(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *names) {
-    uint64_t bits, sum = 0;
+    uint64_t sum = 0;
+    int overflow;
     for (Py_ssize_t index = 0; index < count; index++)
-        if (PyLong_CheckExact(arguments[index]) && cg_int_of_60_bits(arguments[index], &bits)) sum += bits;
+        if (PyLong_CheckExact(arguments[index])) sum += PyLong_AsLongLongAndOverflow(arguments[index], &overflow);
     total = sum;
     Py_BEGIN_ALLOW_THREADS
     loop(function, values, 1);
@@ -42,7 +43,7 @@ def compiled(source: str, *more_flags: str) -> ctypes.CDLL:
 
 def least_binding(loop: Any = None, function: Any = None, values: Any = None, *, abi3: bool = False) -> Any:
     """The floor: it reads its ints, releases the GIL, has C's `loop` make one call, and gives no result."""
-    flags = [f"-I{Path(__file__).parents[1] / 'templates/runtime'}", *["-DPy_LIMITED_API=0x030B0000"] * abi3]
+    flags = ["-DPy_LIMITED_API=0x030B0000"] * abi3
     make = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(("make", compiled(LEAST, *flags)))
     loop = loop or compiled("void nothing(void *function, void *values, int count) {}").nothing
     return make(loop, function, values)

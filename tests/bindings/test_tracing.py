@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import signal
 import subprocess
 import sys
 import textwrap
@@ -20,7 +21,7 @@ from support.math_libraries import module, on_device
 from support.own import bound, write_library
 from support.streams import PRIMARY, is_gone, simulated
 from support.toolkits import ROOT
-from support.values import ADDRESS, with_interface
+from support.values import ADDRESS, DeviceArray, with_interface
 
 NOT_READY, ILLEGAL_ADDRESS, STREAM = 600, 700, ADDRESS + 0x1000
 
@@ -116,6 +117,33 @@ def test_leaks_are_what_was_made_and_not_freed_in_any_library(fake, driver, trac
         ("device memory", int(pointers[1]), 32, "cuMemAlloc"),
         ("CUevent", int(event), None, "cuEventCreate"),
     ]
+
+
+@pytest.mark.parametrize("given", [DeviceArray, ctypes.c_void_p, np.uint64])
+def test_memory_is_freed_however_its_address_is_given(given, driver, trace):
+    load_fake(library="runtime")
+    runtime = imported("runtime")
+    with trace() as calls:
+        runtime.cudaFree(given(runtime.cudaMalloc(16)[1]))
+        driver.cuMemFreeHost(given(driver.cuMemAllocHost(16)[1]))
+    assert len(calls) == 4 and calls.leaks == []
+
+
+def test_a_signal_handlers_exception_is_never_lost(driver, trace):
+    def interrupt(number, frame):
+        seen.append(number)
+        raise TimeoutError
+
+    former = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        for _ in range(40):
+            seen = []
+            with trace(), pytest.raises(TimeoutError):
+                signal.setitimer(signal.ITIMER_REAL, 0.002)
+                while not seen:
+                    driver.cuMemcpyHtoD(ADDRESS, bytes(4), 4)
+    finally:
+        signal.signal(signal.SIGALRM, former)
 
 
 def test_what_goes_with_its_context_is_no_leak(fake, driver, trace):

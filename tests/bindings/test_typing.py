@@ -10,7 +10,7 @@ from support.toolkits import ROOT, libraries_of
 PROGRAM = """
 import ctypes
 import numpy as np
-from cudabind import driver, nvjitlink, nvrtc, runtime, trace
+from cudabind import driver, nvjitlink, nvrtc, runtime, stream_of, trace
 
 status, pointer = driver.cuMemAlloc(64)
 driver.cuMemFree(pointer)
@@ -28,6 +28,11 @@ with trace() as calls:
     size: int | None = calls.leaks[0].size
     calls[0].functon  # wrong
 
+class OnDevice:
+    __cuda_array_interface__: dict[str, object]
+
+home: driver.CUstream = stream_of(OnDevice())
+stream_of(4)  # wrong
 driver.CUfunction_attribute.CU_FUNC_CACHE_PREFER_SHARED  # wrong
 driver.cuFuncSetCacheConfig(0, driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_NUM_REGS)  # wrong
 driver.cuStreamQuery(driver.CUevent())  # wrong

@@ -7,81 +7,17 @@ import random
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from support.gpu import kernel, packages, read, start, zeroed
+from support.gpu import SPIN, Bench, kernel, packages, start, zeroed
 from support.isolation import isolated
 
 pytestmark = pytest.mark.gpu
 on_gpu = isolated(packages, env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
-SPIN = 'extern "C" __global__ void spin(long long n) { long long end = clock64() + n; while (clock64() < end); }'
-COPY = 'extern "C" __global__ void copy(int *target, const int *source) { target[threadIdx.x] = source[threadIdx.x]; }'
 ADD_UP = 'extern "C" __global__ void add_up(int *total, const int *one) { atomicAdd(total, *one); }'
-SIZES = dict.fromkeys(("gridDimX", "gridDimY", "gridDimZ", "blockDimY", "blockDimZ"), 1) | {"blockDimX": 4}
 MIB = 1 << 20
-
-
-class Bench:
-    """Every kernel is loaded and every allocator warm beforehand, since either may synchronise the device."""
-
-    def __init__(self):
-        import cupy
-        import torch
-
-        self.cu, self.torch, self.cupy = start(), torch, cupy
-        self.spinner, self.copier = kernel(SPIN, "spin"), kernel(COPY, "copy")
-        self.ours, self.result = self.cu.cuStreamCreate(1), zeroed(self.cu)
-        self.sides = {"torch": torch.cuda.Stream(), "cupy": cupy.cuda.Stream(non_blocking=True)}
-        for library in self.sides:
-            for is_aside in (False, True):
-                with self.using(library, is_aside):
-                    [self.full(library, 0) for _ in range(8)]
-        self.spin(None, 1), self.launch(self.result, self.result, None), self.cu.cuCtxSynchronize()
-
-    @contextmanager
-    def using(self, library, is_aside):
-        """Gives the library's current stream."""
-        side = self.sides[library]
-        with (self.torch.cuda.stream(side) if library == "torch" else side) if is_aside else nullcontext():
-            yield side if is_aside else None
-
-    def full(self, library, value):
-        if library == "torch":
-            return self.torch.full((4,), value, dtype=self.torch.int32, device="cuda")
-        return self.cupy.full(4, value, "i4")
-
-    def spin(self, stream, cycles=100_000_000):
-        self.cu.cuLaunchKernel(self.spinner, 1, 1, 1, 1, 1, 1, 0, stream, [ctypes.c_longlong(cycles)], None)
-
-    def launch(self, target, source, stream):
-        self.cu.cuLaunchKernel(self.copier, 1, 1, 1, 4, 1, 1, 0, stream, [target, source], None)
-
-    def node(self, target, source):
-        return self.cu.CUDA_KERNEL_NODE_PARAMS(func=self.copier, kernelParams=[target, source], **SIZES)
-
-    def ways(self):
-        from raising import runtime as rt
-
-        cu, one, kind = self.cu, rt.dim3(x=1, y=1, z=1), rt.cudaMemcpyKind.cudaMemcpyDeviceToDevice
-        return {
-            "a launch": self.launch,
-            "a copy": lambda a, b, s: cu.cuMemcpyDtoDAsync(a, b, 16, s) if s else cu.cuMemcpyDtoD(a, b, 16),
-            "a struct": lambda a, b, s: cu.cuMemcpy2DAsync(cu.CUDA_MEMCPY2D(dstDevice=a, srcDevice=b, srcMemoryType=2, dstMemoryType=2, WidthInBytes=16, Height=1), s),
-            "the runtime's launch": lambda a, b, s: rt.cudaLaunchKernel(self.copier, one, rt.dim3(x=4, y=1, z=1), [a, b], 0, s),
-            "the runtime's copy": lambda a, b, s: rt.cudaMemcpyAsync(a, b, 16, kind, s),
-            "a graph": self.by_graph,
-        }  # fmt: skip
-
-    def by_graph(self, target, source, stream):
-        graph = self.cu.cuGraphCreate(0)
-        self.cu.cuGraphAddKernelNode(graph, None, 0, self.node(target, source))
-        self.cu.cuGraphLaunch(self.cu.cuGraphInstantiate(graph, 0), stream)
-
-    def outcome(self):
-        self.cu.cuCtxSynchronize()
-        return read(self.cu, self.result)[0]
 
 
 class Forwarding:
@@ -220,20 +156,13 @@ def test_views_whose_bytes_are_not_their_values():
 
 
 @on_gpu
-def test_a_tensors_storage_is_kept_and_its_allocator_told():
+def test_a_tensors_storage_is_kept():
     bench = Bench()
     tensor = bench.full("torch", 5)
     bench.spin(bench.ours), bench.cu.cuMemcpyDtoDAsync(bench.result, tensor, 16, bench.ours)
     tensor.data = bench.full("torch", -1)
     following = [bench.full("torch", -1) for _ in range(8)]
-    assert bench.outcome() == 5
-    tensor = bench.full("torch", 6)  # made on one stream, and copied at home on another
-    bench.cu.cuCtxSynchronize()
-    with bench.using("torch", True) as home:
-        bench.spin(home), bench.cu.cuMemcpyDtoDAsync(bench.result, tensor, 16, home)
-    del tensor
-    following += [bench.full("torch", -1) for _ in range(8)]
-    assert bench.outcome() == 6
+    assert bench.outcome() == 5 and following
 
 
 @on_gpu

@@ -349,8 +349,9 @@ def test_a_workspace_lasts_as_long_as_its_handle_or_its_work(cublas, gpu, handle
     assert is_gone(kept[1])
 
 
-def test_a_graph_keeps_the_workspace_that_it_was_captured_with(cublas, gpu, handle):
-    workspace = on_device(256, "u1", HOME)
+@pytest.mark.parametrize("home", [HOME, MINE])
+def test_a_graph_keeps_the_workspace_that_it_was_captured_with(cublas, gpu, handle, home):
+    workspace = on_device(256, "u1", home)
     cublas.set_stream(handle, MINE)
     cublas.set_workspace(handle, workspace, 256)
     gpu.cuStreamBeginCapture(MINE, 0)
@@ -363,6 +364,60 @@ def test_a_graph_keeps_the_workspace_that_it_was_captured_with(cublas, gpu, hand
     assert not is_gone(kept)
     gpu.destroy(graph)
     assert goes_unaided(kept)
+
+
+def test_a_new_handle_is_refused_while_its_arrays_stream_is_captured(cublas, gpu, handle):
+    x, gpu.captured[HOME] = on_device(4, stream=HOME), ADDRESS
+    with pytest.raises(ValueError, match="stream_of"):
+        cublas.sscal(handle, 4, 2.0, x, 1)
+    cublas.set_stream(handle, HOME)
+    cublas.sscal(handle, 4, 2.0, x, 1)
+
+
+def test_pageable_memory_is_kept_where_the_gpu_reads_it(cublas, gpu, handle):
+    gpu.reads_pageable, x = True, np.ones(4, "f4")
+    cublas.set_stream(handle, MINE)
+    gpu.queue(MINE, int)
+    cublas.saxpy(handle, 4, 2.0, x, 1, ADDRESS, 1)
+    kept = weakref.ref(x)
+    del x
+    assert not is_gone(kept)
+    gpu.run()
+    assert goes_unaided(kept)
+
+
+def test_a_thread_with_no_context_takes_lists_and_never_blocks(cublas, gpu, handle, page_locked):
+    with gpu.with_no_context():
+        cublas.strsm_batched(handle, 0, 0, N, 0, 1, 1, 1.0, [on_device(1, stream=HOME)], 1, [ADDRESS], 1, 1)
+    assert gpu.waits == [((LEGACY, PRIMARY), HOME), (HOME, (LEGACY, PRIMARY))] and gpu.synchronisations == 0
+    gpu.run()
+
+
+class Stream:
+    def __cuda_stream__(self):
+        return 0, MINE
+
+
+@pytest.mark.parametrize("name", ["cublas", "cufft", "curand", "cusolverDn", "cusparse"])
+def test_a_handle_of_any_library_keeps_its_stream_until_it_gets_another(name):
+    load_fake(library=name)
+    library, stream = module(name), Stream()
+    handle, kept = library.create_generator(100) if name == "curand" else library.create(), weakref.ref(stream)
+    library.set_stream(handle, stream)
+    del stream
+    assert not is_gone(kept)
+    library.set_stream(handle, 0)
+    assert is_gone(kept)
+
+
+def test_a_destroyed_stream_in_a_handle_is_refused(cublas, driver, library, handle):
+    _, stream = driver.cuStreamCreate(0)
+    cublas.set_stream(handle, stream)
+    driver.cuStreamDestroy(stream)
+    with pytest.raises(ValueError, match="stream has been destroyed"):
+        cublas.sscal(handle, 4, 2.0, ADDRESS, 1)
+    cublas.set_stream(handle, MINE)
+    cublas.sscal(handle, 4, 2.0, ADDRESS, 1)
 
 
 def test_a_destroyed_handle_is_refused(cublas, library, handle):
@@ -395,7 +450,7 @@ def test_a_handle_is_copied_and_pickled_as_its_number(handle):
 
 
 class Tensor(Tabled):
-    """It takes the quick way for torch's tensors."""
+    """It is read as torch's tensors are."""
 
     __module__, is_conjugated = "torch", False
 

@@ -1,12 +1,19 @@
 """Array libraries for the simulated GPU, one for each way of telling a stream. Each reuses memory in stream order."""
 
 import ctypes
+import sys
 from collections import defaultdict
+from types import SimpleNamespace
 
+import numpy as np
 from support.streams import LEGACY
-from support.values import CUDA, Dlpack, Tabled, exchange_table
+from support.values import CPU, CUDA, Dlpack, Tabled, exchange_table
 
 SIZE = 16
+
+
+def tensor_map(driver, array, rows=1, data_type=0, width=SIZE, pitch=SIZE):
+    return driver.cuTensorMapEncodeTiled(data_type, 2, array, [width, rows], [pitch], [16, 1], [1, 1], 0, 0, 0, 0)[1]
 
 
 class Storage:
@@ -58,7 +65,7 @@ class Tensor(Array, Tabled):
 
 
 class Interfaced(Array):
-    """As CuPy's."""
+    """It has only __cuda_array_interface__."""
 
     @property
     def __cuda_array_interface__(self):
@@ -69,6 +76,48 @@ class Interfaced(Array):
             "version": 3,
             "stream": self.library.stream,
         }
+
+
+class ndarray(Interfaced):
+    """As CuPy's, which are known by their name. Its library must be the one that `ndarray.library_in_use` names."""
+
+    __module__, library_in_use = "cupy", None
+    dtype, shape, strides = np.dtype("u1"), (SIZE,), (1,)
+    data = property(lambda self: SimpleNamespace(ptr=self.address, device_id=0))
+
+    def __init__(self, library):
+        super().__init__(library)
+        ndarray.library_in_use = library
+
+
+CupyArray = ndarray
+
+
+def install_cupy(monkeypatch):
+    def get_current_stream():
+        return SimpleNamespace(ptr=0 if CupyArray.library_in_use.stream == LEGACY else CupyArray.library_in_use.stream)
+
+    monkeypatch.setitem(
+        sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(get_current_stream=get_current_stream))
+    )
+
+
+class NumbaArray(Interfaced):
+    """Its `stream` is 0 for the default one, and its interface then names none."""
+
+    __cuda_ndarray__ = True
+
+    @property
+    def stream(self):
+        return 0 if self.library.stream == LEGACY else SimpleNamespace(handle=self.library.stream)
+
+    @property
+    def __cuda_array_interface__(self):
+        return super().__cuda_array_interface__ | ({} if self.stream else {"stream": None})
+
+
+class PinnedTensor(Tensor):
+    device = CPU
 
 
 class Forwarding(Array):

@@ -172,7 +172,8 @@ def _value(api, module, parameter, number, is_list, member):
     if isinstance(ctype, Pointer) and _is_void(api, ctype):
         if member and parameter.name in ("value", "handle", "osHandle", "shareableHandle"):
             return _variant(module, member.name)
-        return MADE_UP[number] if isinstance(ctype.to, Pointer) else bytearray(b"%d" % number).ljust(4096, b"\0")
+        is_address = isinstance(ctype.to, Pointer) or parameter.name == "globalAddress"  # which is on the device
+        return MADE_UP[number] if is_address else bytearray(b"%d" % number).ljust(4096, b"\0")
     if isinstance(getattr(api.resolve(ctype), "to", None), Signature):
         return ctypes.cast(CALLBACK, ctypes.c_void_p).value
     if declaration(ctype) == "const char *const":

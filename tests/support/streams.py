@@ -15,7 +15,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from support.values import ADDRESS
 
-NOT_READY, HOST, CONTEXT_IS_DESTROYED, CAPTURE_IMPLICIT = 600, 1, 709, 906
+INVALID_CONTEXT, NOT_READY, CONTEXT_IS_DESTROYED, CAPTURE_IMPLICIT = 201, 600, 709, 906
+HOST, PAGEABLE_MEMORY_ACCESS = 1, 88
 LEGACY, PER_THREAD = 1, 2
 PRIMARY = 0x55D0C0DE0000  # as the fake has it
 INCREMENT = ADDRESS + 0xF00  # the kernel (char *target, const char *source, size_t size), which adds 1 to each byte
@@ -51,9 +52,10 @@ class Gpu:
         self.context_ids = defaultdict(CONTEXT_IDS.__next__)  # None once it is destroyed
         self.context_of_memory = PRIMARY
         self.pinned = True  # what kind all host memory is of
+        self.reads_pageable = False  # as Grace Hopper does
         self.moves_bytes = False  # else device addresses may be made up
         self.arrived = []  # the bytes that each copy from the host read, when it ran
-        self.events, self.waits, self.queries = {}, [], 0
+        self.events, self.waits, self.queries, self.synchronisations = {}, [], 0, 0
         self.captured = {}  # each stream that is being captured, with its graph
         self.graphs = defaultdict(Graph)  # executables and their launches too
         self.tells_graphs = False  # as only drivers from CUDA 13.1 on do
@@ -69,13 +71,25 @@ class Gpu:
         """The thread's stack."""
         return vars(self._thread).setdefault("contexts", [PRIMARY])
 
+    @contextmanager
+    def with_no_context(self):
+        """As on a new thread. Work goes to the primary context, as the runtime's does, but other calls may fail."""
+        self.contexts.append(0)
+        try:
+            yield
+        finally:
+            assert self.contexts.pop() == 0
+
+    def _lacks_context(self, stream):
+        return (stream or 0) <= PER_THREAD and not self.contexts[-1]
+
     def allocate(self, size):
         """It lasts as long as the GPU, since queued work may outlive an array's library."""
         self._kept.append(np.zeros(size, "u1"))
         return self._kept[-1]
 
     def key(self, stream):
-        return (int(stream or LEGACY), self.contexts[-1]) if (stream or 0) <= PER_THREAD else int(stream)
+        return (int(stream or LEGACY), self.contexts[-1] or PRIMARY) if (stream or 0) <= PER_THREAD else int(stream)
 
     def queue(self, stream, action=None, after=()):
         key = self.key(stream)
@@ -151,12 +165,15 @@ class Gpu:
         self._submit(stream, lambda: function(data))
 
     def cuStreamSynchronize(self, stream):
+        self.synchronisations += 1
         self.run(stream)
 
     def cuCtxSynchronize(self):
         self.run()
 
     def cuEventCreate(self, event, flags):
+        if not self.contexts[-1]:
+            return INVALID_CONTEXT
         event[0] = made = next(self._made)
         self.events[made] = None
 
@@ -165,6 +182,8 @@ class Gpu:
             del self.events[event]
 
     def cuEventRecord(self, event, stream):
+        if self._lacks_context(stream):
+            return INVALID_CONTEXT
         assert stream not in self.captured and event in self.events
         self.events[int(event)] = self.key(stream), self.queue(stream)
 
@@ -176,12 +195,16 @@ class Gpu:
         self._finish([self.events[event][1]])
 
     def cuStreamWaitEvent(self, stream, event, flags):
+        if self._lacks_context(stream):
+            return INVALID_CONTEXT
         assert stream not in self.captured
         producer, work = self.events[event]
         self.waits.append((self.key(stream), producer))
         self.queue(stream, after=[work])
 
     def cuStreamGetId(self, stream, found):
+        if self._lacks_context(stream):
+            return INVALID_CONTEXT
         assert stream not in self.captured, "the capture is spoilt"
         found[0] = self._stream_ids[self.key(stream), self.context_ids[self._context(self.key(stream))]]
 
@@ -190,6 +213,8 @@ class Gpu:
         flags[0] = stream not in self.blocking
 
     def cuStreamGetCtx(self, stream, context, green=None):
+        if self._lacks_context(stream):
+            return INVALID_CONTEXT
         if green is None and stream in self.green:
             return 801  # as a driver for CUDA 12 does
         context[0] = self._context(self.key(stream))
@@ -205,6 +230,19 @@ class Gpu:
 
     def cuCtxGetCurrent(self, context):
         context[0] = self.contexts[-1]
+
+    def cuDevicePrimaryCtxRetain(self, context, device):
+        context[0] = PRIMARY
+
+    def cuDeviceGetAttribute(self, value, attribute, device):
+        value[0] = attribute == PAGEABLE_MEMORY_ACCESS and self.reads_pageable
+
+    def cuTensorMapEncodeTiled(self, made, data_type, rank, address, *_):
+        """INCREMENT takes a map in place of either pointer."""
+        made.write(int(address).to_bytes(8, "little"))
+
+    def cuTensorMapReplaceAddress(self, made, address):
+        self.cuTensorMapEncodeTiled(made, 0, 0, address)
 
     def cuCtxPushCurrent(self, context):
         self.contexts.append(int(context))
@@ -225,9 +263,13 @@ class Gpu:
         graph[0] = self.captured.pop(stream)
 
     def cuStreamIsCapturing(self, stream, status):
+        if self._lacks_context(stream):
+            return INVALID_CONTEXT
         status[0] = stream in self.captured
 
     def cuStreamGetCaptureInfo(self, stream, status, identity, graph, *_):
+        if self._lacks_context(stream):
+            return INVALID_CONTEXT
         if stream == LEGACY and self.blocking & self.captured.keys():
             return CAPTURE_IMPLICIT
         status[0] = stream in self.captured

@@ -20,7 +20,7 @@ def convert(c: Context) -> Slots:
 
 
 def _kernel_arguments(c: Context, role: roles.KernelArguments) -> Slots:
-    slots = Slots(c.name, [c.declaration(c.use.ctype)], [f"take_kernel_arguments(call, {c.at}, {c.row}, &{c.name})"])
+    slots = plain_input(c, role)
     if role.kernel:
         given = f"call, {c.at}, {c.name}, {c.wrapper.position(role.kernel)}, {c.variable(role.kernel)}"
         condition = f"if not {c.variable(role.unless)}: " if role.unless else ""
@@ -52,6 +52,8 @@ def _reference(c: Context, role: roles.Reference) -> Slots:
         "kernel" in each.partners for each in c.module.layouts[element].bounds
     ):
         slots.if_failed = [f"check_refused_struct(call, {c.at})"]
+    if role.described_by:
+        slots.finish.append(inputs.describing(c, role.described_by))
     if role.measured:
         slots.declare += [c.declaration(c.use.ctype, c.extra("trial")), f"cdef int {c.extra('version')} = 0"]
         slots.trial = _measure(c, role, c.tables.in_cython(element))

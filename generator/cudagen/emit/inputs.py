@@ -8,36 +8,35 @@ from cudagen.emit.quoting import c_string
 from cudagen.emit.regions import printed_region
 from cudagen.emit.slots import Context, Slots
 from cudagen.plan import types
-from cudagen.plan.regions import Word, is_checked
+from cudagen.plan.regions import is_checked
 from cudagen.spec import roles
-from cudagen.spec.expressions import HelperCall, Number
+from cudagen.spec.expressions import HelperCall
 
 
 def plain_input(c: Context, role: roles.Role) -> Slots:
     if c.at is None:  # a count that the wrapper finds out
         return Slots(c.name, [c.zeroed(c.use.ctype)])
-    if isinstance(role, roles.Value) and role.optional:
-        return Slots(c.name, [c.zeroed(c.use.ctype)], [c.take])
-    by_row = f"call, {c.at}, {c.row}, &{c.name}"
-    match c.use.type:
-        case types.Integer(size=4):
-            line = f"if not took_int32(call, {c.at}, &{c.name}): {c.take}"
-        case types.Enumeration(size=4):
-            line = f"if not took_member({by_row}): {c.take}"
-        case types.Handle(is_int=True, is_destroyable=True):
-            line = f"if not took_recent_int({by_row}, sizeof({c.name})): take_tracked_int({by_row})"
-        case types.Integer(size=8) | types.Handle(size=8, is_int=True):
-            line = f"if not took_int64(call, {c.at}, &{c.name}): {c.take}"
-        case types.Handle(is_int=False) | types.EitherHandle():
-            line = f"if not took_handle({by_row}, sizeof({c.name})): {c.take}"
-        case _:
-            line = c.take
-    return Slots(c.name, [c.declaration(c.use.ctype)], [line])
+    is_optional = isinstance(role, roles.Value) and role.optional
+    return Slots(c.name, [c.zeroed(c.use.ctype) if is_optional else c.declaration(c.use.ctype)], [c.take])
+
+
+def describing(c: Context, keeper: str, region: str = "NULL") -> str:
+    """The line by which the parameter `keeper` comes to keep this one's memory."""
+    use = c.wrapper.parameter(keeper)
+    kind = use.type.element if isinstance(use.type, types.PointerToOne) else use.type
+    if isinstance(kind, types.Handle):
+        value = c.variable(keeper) + ("" if kind is use.type else "[0]")
+        return f"describe_in_handle(call, {c.at}, {c.tables.in_cython(kind)}, <uintptr_t>{value})"
+    at = c.wrapper.position(keeper)
+    struct = c.variable(keeper, "made") if at is None else f"<object>call.arguments[{at}]"
+    return f"describe_in_struct(call, {c.at}, {struct}, {region})"
 
 
 def _value(c: Context, role: roles.Value) -> Slots:
     slots = plain_input(c, role)
-    if role.kept_by:
+    if role.kept_by and isinstance(c.use.type, types.Handle) and c.use.type.is_stream:
+        slots.finish = [f"give_stream_to_handle(call, {c.handle_key(role.kept_by)}, {c.at}, {c.row}, <void *>{c.name})"]
+    elif role.kept_by:
         keeper, kept_handle = c.handle_key(role.kept_by), c.handle_key(c.use.name)
         slots.finish = [f"share_belongings(call, {keeper}, {c_string(c.use.name)}, {kept_handle})"]
     for kept in c.use.kept:
@@ -67,6 +66,8 @@ def _memory(c: Context, role: roles.Role) -> Slots:
     if isinstance(role, roles.Buffer) and role.kept_by:
         key, name = c.handle_key(role.kept_by), role.kept_as or c.use.name
         slots.finish = [f"give_to_handle(call, {key}, {c_string(name)}, {c.at})"]
+    if isinstance(role, roles.Buffer) and role.described_by:
+        slots.finish.append(describing(c, role.described_by, c.region if c.size else "NULL"))
     if not (region and is_checked(role, region)):
         if isinstance(role, roles.Image):  # the library refuses a null one by itself
             slots.prepare = [f"if {c.name}: require_address(call, {c.at}, {c.name})"]
@@ -80,29 +81,21 @@ def _memory(c: Context, role: roles.Role) -> Slots:
     else:
         check = f"check_argument(call, {c.at}, <void *><uintptr_t>{c.name}, {c.region})"
         condition = _when_to_check(c, role)
-        if _is_only_launched_on(c, role):
-            take = f"take_device_array(call, {c.at}, {c.row}, &{c.name})"
-            slots.convert = [f"if not took_address(call, {c.at}, &{c.name}): {take}"]
+        keeper = c.wrapper.position(role.described_by) if isinstance(role, roles.Buffer) and role.described_by else None
+        if keeper is not None and not c.size:
+            check = f"check_as_described(call, {c.at}, <void *><uintptr_t>{c.name}, {keeper}, {c.region})"
         _add_check(c, slots, f"if {condition}: {check}" if condition else check)
     if isinstance(role, roles.Buffer) and role.alignment:
         _add_check(c, slots, f"require_alignment(call, {c.at}, <uintptr_t>{c.name}, {c.computed(role.alignment)})")
     return slots
 
 
-def _is_only_launched_on(c: Context, role: roles.Role) -> bool:
-    """Whether it is device memory that nothing but the call's own work goes on using."""
-    wrapper, region = c.wrapper, c.use.region
-    is_launch = wrapper.work is not None and wrapper.work.does == "launch" and not wrapper.keeping
-    is_array = isinstance(role, roles.Buffer) and not role.kept_by and isinstance(c.use.type, types.Memory)
-    return is_launch and is_array and region is not None and region.side == Word("device")
-
-
 def _when_to_check(c: Context, role: roles.Role) -> str | None:
     """Little can be told of a bare device address, so its region is mostly not worked out."""
-    holds = f"holds_memory(call, {c.at})"
+    holds = f"cg_has_operand(call, {c.at})"
     if isinstance(c.use.type, types.Handle) or _reads_callers_memory(c):
         return holds
-    needs = f"needs_check(call, {c.at}, {c.name})"
+    needs = f"cg_needs_check(call, {c.at}, {c.name})"
     if isinstance(role, roles.Buffer) and role.scaled_by:
         return f"{needs} and ({holds} or {_has_nonzero_scale(c, role)})"
     assert c.use.region
@@ -121,15 +114,13 @@ def _scalar(c: Context, role: roles.Scalar) -> Slots:
     slots, region, side = Slots(c.name, [c.declaration(c.use.ctype)]), c.use.region, c.use.region.side
     sharing = [use for use in c.wrapper.parameters if isinstance(use.role, roles.Scalar) and use.region]
     sharing = [use for use in sharing if use.region and use.region.side == side and isinstance(side, HelperCall)]
-    known_side = c.printed(side) if isinstance(side, Word) else None
+    known_side = None
     if sharing and not any(_is_checked_last(replace(c, use=use)) for use in sharing):
         known_side = c.variable(sharing[0].name, "side")
         if c.use is sharing[0]:
             slots.declare.append(f"cdef int64_t {known_side}")
             slots.prepare.append(f"{known_side} = {c.printed(side)}")
     line = f"take_scalar(call, {c.at}, {printed_region(region, c.number, c.python_path, side=known_side)}, &{c.name})"
-    if known_side and isinstance(region.element, Word) and region.size == Number(1):
-        line = f"if not took_seen_address(call, {c.at}, {known_side}, {c.printed(region.element)}, &{c.name}): {line}"
     _add_check(c, slots, line)
     return slots
 

@@ -11,7 +11,7 @@ class Kind(enum.Enum):
     COMPLEX = enum.auto()
     BOOLEAN = enum.auto()
     BYTES = enum.auto()
-    RECORD = enum.auto()
+    STRUCT = enum.auto()
     ARRAY = enum.auto()
     # Pointers, by what they lead to.
     MEMORY = enum.auto()
@@ -34,11 +34,13 @@ class Flag(enum.Flag):
     STREAM = enum.auto()
     KERNEL = enum.auto()  # a kernel of no context, which the library tells apart from a function
     DESTROYABLE = enum.auto()  # a handle that is refused once a function has destroyed it
+    PER_CONTEXT = enum.auto()  # a handle whose values each context counts for itself
+    DESCRIBES = enum.auto()  # a handle that keeps the memory which it was made for
     WRITABLE = enum.auto()  # the library writes through this pointer
     TERMINATED = enum.auto()  # memory that may be text, and so must end in NUL; bytes that end at one
     OPTIONAL = enum.auto()  # a pointer that may be null
     DECODED = enum.auto()  # text that comes back as str
-    OWNS = enum.auto()  # holds pointers or device addresses, which a struct must keep alive
+    OWNS = enum.auto()  # holds pointers, device addresses or handles, for which a struct must keep something
     LOCAL = enum.auto()  # holds pointers or handles, which mean nothing in another process
     PLAIN = enum.auto()  # a handle that comes back as an int
     NO_BUFFER = enum.auto()  # memory whose size cannot be checked, so only an address will do

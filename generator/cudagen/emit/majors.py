@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from cudagen.emit.rendering import Renderer, marked_for_pyright, tracing_names
+from cudagen.emit.rendering import Renderer, lazy_names, marked_for_pyright
 from cudagen.spec import Library, library_names, load_library
 
 
@@ -10,8 +10,8 @@ def emit_choosers(package: str, libraries: Mapping[int, Sequence[Library]]) -> d
     """`libraries` has those of each major version, the oldest first."""
     render, majors = Renderer(package, ""), list(libraries)
     nvidias = [load_library(name) for name in library_names()]
-    tracing = tracing_names(library.name for each in libraries.values() for library in each)
-    files = {"__init__.py": render("majors/init.py", majors=majors, tracing=tracing), "py.typed": ""}
+    lazy = lazy_names(library.name for each in libraries.values() for library in each)
+    files = {"__init__.py": render("majors/init.py", majors=majors, lazy=lazy), "py.typed": ""}
     files["__main__.py"] = render("majors/main.py")
     files["_major.py"] = render(
         "majors/major.py",

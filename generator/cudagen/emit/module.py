@@ -80,6 +80,10 @@ class ModuleText:
         classes = (cls for cls in self.module.exports.values() if not isinstance(cls, types.Handle))
         return sorted({cls.home.partition(".")[0] for cls in classes} - {self.module.name})
 
+    @cached_property
+    def stream_type(self) -> types.Handle | None:
+        return next((each for each in self.module.collected if isinstance(each, types.Handle) and each.is_stream), None)
+
     @property
     def unmatched(self) -> list[Unmatched]:
         return list(unmatched(self.module.library, [self.module.api]))

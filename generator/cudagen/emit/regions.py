@@ -64,6 +64,9 @@ def printed_region(region: Region, spell: Spell, python_name: Spell, side: str |
     reasons = ";".join(" ".join(map(python_name, names)) for names in region.reasons)
     parts.append(f'"{reasons.removesuffix(";")}"')
     plain = f"cg_region({', '.join(parts)})"
+    if region.rank:
+        lists = ", ".join(f"<void *>{spell(each)}" for each in region.axes)
+        return f"cg_with_rows({plain}, {printed(region.rank, spell)}, {lists})"
     if len(region.strides) < 2:
         return f"cg_with_stride({plain}, {printed(region.strides[0], spell)})" if region.strides else plain
     strides = ", ".join(printed(each, spell) for each in (*region.strides, region.copies or Number(0)))
@@ -88,7 +91,7 @@ def asking_functions(module: Module) -> Iterator[CFunction]:
 
 
 def field_function(module: Module, of: FieldRegion, name: str) -> CFunction:
-    """It gives the region, by the fields of the struct at `record`."""
+    """It gives the region, by the fields of the struct at `data`."""
     fields = module.api.paths_in(of.struct.record)
     locals_ = {path: _local(f"{identifier(path)}_{index}") for index, path in enumerate(of.region.depends_on)}
     lines = [f"int64_t {local} = {_read(module, fields[path])};" for path, local in locals_.items()]
@@ -97,7 +100,7 @@ def field_function(module: Module, of: FieldRegion, name: str) -> CFunction:
         return ".".join(field.name for field in module.layouts.along(of.struct, path))
 
     region = printed_region(of.region, locals_.__getitem__, python_name)
-    return CFunction(name, "const char *record", [*lines, f"return *{region};"])
+    return CFunction(name, "const char *data", [*lines, f"return *{region};"])
 
 
 def _local(name: str) -> str:
@@ -109,5 +112,5 @@ def _read(module: Module, field: Field) -> str:
     scalar = module.api.definition(field.type)
     is_signed = scalar.signed if isinstance(scalar, Enum) else isinstance(scalar, Scalar) and scalar.kind == "signed"
     if field.bit_width:
-        return f"cg_bit_field(record + {field.offset}, {field.bit_offset}, {field.bit_width}, {int(is_signed)})"
-    return f"cg_field(record + {field.offset}, {module.api.size_of(field.type)}, {int(is_signed)})"
+        return f"cg_bit_field(data + {field.offset}, {field.bit_offset}, {field.bit_width}, {int(is_signed)})"
+    return f"cg_field(data + {field.offset}, {module.api.size_of(field.type)}, {int(is_signed)})"

@@ -18,9 +18,9 @@ def marked_for_pyright(files: dict[str, str]) -> dict[str, str]:
     return {name: _FOR_PYRIGHT + text if name.endswith((".py", ".pyi")) else text for name, text in files.items()}
 
 
-def tracing_names(modules: Iterable[str]) -> tuple[str, ...]:
-    """What a package has from _trace.py, unless a library's module has the name."""
-    return tuple(sorted({"ArrayInfo", "Leak", "Trace", "TracedCall", "trace"}.difference(modules)))
+def lazy_names(modules: Iterable[str]) -> tuple[str, ...]:
+    """What a package imports when it is first asked for, unless a library's module has the name."""
+    return tuple(sorted({"ArrayInfo", "Leak", "Trace", "TracedCall", "stream_of", "trace"}.difference(modules)))
 
 
 class Renderer:

@@ -23,7 +23,7 @@ _KINDS: dict[type, Kind] = {
     types.Bytes: Kind.BYTES,
     types.Enumeration: Kind.ENUM,
     types.Handle: Kind.HANDLE,
-    types.Struct: Kind.RECORD,
+    types.Struct: Kind.STRUCT,
     types.FunctionPointer: Kind.CALLBACK,
     types.FixedArray: Kind.ARRAY,
     types.Memory: Kind.MEMORY,
@@ -33,7 +33,6 @@ _KINDS: dict[type, Kind] = {
     types.LaunchArguments: Kind.KERNEL_ARGUMENTS,
     types.Alternatives: Kind.CHOICE,
 }
-_TAKING_INTS = (Kind.INTEGER, Kind.ENUM, Kind.HANDLE, Kind.MEMORY)
 
 
 @dataclass(frozen=True)
@@ -61,10 +60,6 @@ class Row:
     bounds: tuple[str, ...] = ()
     trampoline: TrampolineText | None = None
     stream_helper: str | None = None
-
-    @property
-    def int_limit(self) -> int:
-        return 1 << (8 * self.size - 1) if self.kind in _TAKING_INTS else 0
 
 
 class Tables:
@@ -126,9 +121,10 @@ class Tables:
             held = held.usual if isinstance(held, types.EitherHandle) else held
             if isinstance(held, types.AnyPointer | types.FunctionPointer):
                 flags |= Flag.OWNS | Flag.LOCAL
-            elif isinstance(held, types.Handle) and held.is_pointer:
-                flags |= Flag.LOCAL
-            elif isinstance(held, types.Handle) and held.is_device_address:
+            elif isinstance(held, types.Handle):
+                flags |= Flag.LOCAL if held.is_pointer else Flag(0)
+                flags |= Flag.OWNS if held.is_device_address or held.is_destroyable else Flag(0)
+            elif isinstance(held, types.Struct) and held.describes_memory:
                 flags |= Flag.OWNS
         return flags
 
@@ -215,7 +211,8 @@ def _own_flags(of: Type) -> Flag:
         case types.Handle():
             flags = {Flag.SIGNED: of.is_signed, Flag.PLAIN: of.is_int, Flag.OPAQUE: of.is_pointer}
             flags |= {Flag.DEVICE: of.is_device_address, Flag.STREAM: of.is_stream, Flag.KERNEL: of.is_kernel}
-            flags |= {Flag.DESTROYABLE: of.is_destroyable}
+            flags |= {Flag.DESTROYABLE: of.is_destroyable, Flag.PER_CONTEXT: of.is_per_context}
+            flags |= {Flag.DESCRIBES: of.describes_memory}
         case types.Struct():
             flags = {Flag.NUMPY: of.uses_numpy, Flag.MANY: of.is_array}
         case types.FixedArray():

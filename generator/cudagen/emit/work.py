@@ -21,20 +21,20 @@ class Around:
     reply: str = "{}"  # what becomes of the result
 
 
-def around(wrapper: Wrapper, contexts: Mapping[str, Context], status: str) -> Around:
-    """`status` is the call's, as a number."""
+def around(wrapper: Wrapper, contexts: Mapping[str, Context], outcome: str) -> Around:
+    """`outcome` is the call's status as a number, and whether that is a failure."""
     work = wrapper.work
     if work is None:
         return Around()
     first, second = [*(_handle(path, contexts) for path in work.on), "NULL", "NULL"][:2]
     since = ["cdef uint64_t since = work_so_far()"]
-    check_orders = ["if call.scope.memory: check_orders(call)"]
+    check_orders = ["if call.scope.operands: check_orders(call)"]
     match work.does:
         case "launch" | "copy" | "queue_copy" | "queue" | "transfer":
-            queued = _queued(first, work.does, status)
+            queued = _queued(first, work.does, outcome)
             queued = replace(queued, before=[*_belongings(wrapper, contexts), *queued.before])
             if work.on and (helper := _stream_helper(contexts.get(work.on[0]))):
-                handle = f"<void *>{contexts[work.on[0]].handle_key(work.on[0])}"
+                handle = contexts[work.on[0]].handle_key(work.on[0])
                 begin = f"begin_work_on_handle(call, {handle}, cg_helper_{helper}, CG_DOES_{work.does.upper()})"
                 queued = replace(queued, begin=[begin])
             return replace(queued, stream_parameter=work.on[0].partition(".")[0] if work.on else None)
@@ -73,19 +73,19 @@ def around(wrapper: Wrapper, contexts: Mapping[str, Context], status: str) -> Ar
         case "set_executable":
             return Around(before=check_orders, after=[f"set_executable(call, {first}, {second})"])
         case "launch_executable":
-            queued = _queued(second, work.does, status)
+            queued = _queued(second, work.does, outcome)
             return replace(queued, begin=[], before=[*queued.begin, f"hold_executable(call, {first})", *queued.before])
         case "end_executable":
             return Around(after=[f"forget_executable({first})"])
 
 
-def _queued(stream: str, does: str, status: str) -> Around:
-    if_needed = "if call.scope.memory:"
+def _queued(stream: str, does: str, outcome: str) -> Around:
+    if_needed = "if call.scope.operands:"
     return Around(
-        begin=[f"begin_work(call, {stream}, CG_DOES_{does.upper()})"],
-        before=[f"{if_needed} find_home_streams(call)"],
-        just_before=[f"{if_needed} wait_for_home_streams(call)"],
-        just_after=[f"{if_needed} follow_up(call, {status})"],
+        begin=[f"cg_begin_work(call, {stream}, CG_DOES_{does.upper()})"],
+        before=[f"{if_needed} find_homes(call)"],
+        just_before=[f"{if_needed} before_work(call)"],
+        just_after=[f"{if_needed} after_work(call, {outcome})"],
         after=[f"{if_needed} keep_for_work(call)"],
     )
 
@@ -94,8 +94,7 @@ def _belongings(wrapper: Wrapper, contexts: Mapping[str, Context]) -> list[str]:
     """The work uses the arrays that its handles keep, too."""
     given = (contexts[use.name] for use in wrapper.parameters if isinstance(use.role, roles.Input))
     handles = (c for c in given if isinstance(c.use.type, types.Handle) and not c.use.type.is_stream)
-    lines = [f"    use_belongings(call, {c.handle_key(c.use.name)})" for c in handles if c.module.has_belongings]
-    return ["if call.library.keeps_arrays:", *lines] if lines else []
+    return [f"use_belongings(call, {c.handle_key(c.use.name)})" for c in handles if c.module.has_belongings]
 
 
 def _stream_helper(context: Context | None) -> str | None:

@@ -22,7 +22,9 @@ class Body:
         self._module, self._tables, self._speller, self._wrapper = module, tables, speller, wrapper
         self._contexts = {use.name: Context(module, tables, speller, wrapper, use) for use in wrapper.parameters}
         self._slots: dict[str, Slots] = {name: convert(context) for name, context in self._contexts.items()}
-        self._around = around(wrapper, self._contexts, self._code if wrapper.status else "0")
+        self._around = around(
+            wrapper, self._contexts, f"{self._code}, {self._has_failed}" if wrapper.status else "0, 0"
+        )
         self._passed = [slots.passed for slots in self._slots.values()]
 
     def lines(self) -> list[str]:
@@ -133,6 +135,11 @@ class Body:
         return f"status.{field_path(status.field)}" if status.field else "status"
 
     @property
+    def _has_failed(self) -> str:
+        successes = self._wrapper.successes
+        return f"{self._code} not in {successes}" if len(successes) > 1 else f"{self._code} != {successes[0]}"
+
+    @property
     def _status_object(self) -> str:
         status = self._wrapper.status
         if status and status.struct:
@@ -151,12 +158,8 @@ class Body:
         wrapper = self._wrapper
         if wrapper.status is None:
             return []
-        if len(wrapper.successes) > 1:
-            condition = f"{self._code} not in {wrapper.successes}"
-        else:
-            condition = f"{self._code} != {wrapper.successes[0]}" if wrapper.successes[0] else self._code
         described = [use for use in wrapper.outputs if with_outputs and _describes_failure(use)]
-        lines = [f"if {condition}:"]
+        lines = [f"if {self._has_failed}:"]
         if questions := [line for slots in self._slots.values() for line in slots.if_failed if with_outputs]:
             lines += [f"    {line}" for line in (f"note_failure(call, {self._code})", *questions)]
         if not wrapper.raises:

@@ -26,6 +26,7 @@ from cudagen.spec.expressions import Expression
 from cudagen.spec.roles import Role
 
 _POINTER_KEYS = ("scaled_by", "data", "stream", "kernel", "other_kernel", "unless")
+_LIST_KEYS = ("selector", "sizes", "lengths", "pitches")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Setting:
                 return f"`used` names {name}, so {name} must be a pointer with the role 'variant_size'."
             if key == "count" and target and partner == roles.VariantSize(optional=True):
                 return f"`count` names the pointer {name}, and a 'variant_size' that is a pointer cannot be `optional`."
-            if key in (*_POINTER_KEYS, "kept_by") or not target or self.is_struct or "." in name:
+            if key in (*_POINTER_KEYS, "kept_by", "described_by") or not target or self.is_struct or "." in name:
                 continue
             if key in role.expressions and not (is_integer(self.typer.api, target) or is_enum(self.typer.api, target)):
                 continue  # only its address is used
@@ -67,9 +68,9 @@ class Setting:
                 continue  # the number stands in the caller's memory
             if key in role.expressions and isinstance(partner, roles.Reference):
                 continue  # the caller gives the number
-            if key in ("selector", "sizes") and not isinstance(partner, roles.List):
+            if key in _LIST_KEYS and not isinstance(partner, roles.List):
                 return f"`{key}` names {name}, so give {name} the role 'list'."
-            if key not in ("selector", "sizes") and not isinstance(partner, _COUNTING_ROLES):
+            if key not in _LIST_KEYS and not isinstance(partner, _COUNTING_ROLES):
                 return f"`{key}` uses the pointer {name}, so give {name} the role 'capacity', 'inout' or 'out'."
         return next(filter(None, (self.problem_among(part, settled) for part in role.parts)), None)
 
@@ -175,6 +176,13 @@ class Setting:
                     wanted, fits = "a list of an enum", fits and value is not partner
             elif key == "kept_by":
                 wanted, fits = "a handle", not self.is_struct and any(map(self.typer.names.handle, (partner, value)))
+            elif key == "described_by":
+                wanted = "a handle or a struct that has `describes` in [types]"
+                keeper = self.typer.value(partner if self.typer.names.handle(partner) else value)
+                fits = not self.is_struct and getattr(keeper, "describes_memory", False)
+            elif key in ("lengths", "pitches"):
+                wanted = "a parameter that is a list of 64-bit integers"
+                fits = value is not partner and is_integer(api, value) and api.size_of(value) == 8
             elif key == "sizes":
                 element = target_of(api, partner)
                 wanted, fits = "a list of integers", element is not None and is_integer(api, element)
@@ -238,6 +246,12 @@ class Setting:
                     "`alignment` is for a parameter that is a source or a destination. It cannot apply to a "
                     "field, or to an array that a handle keeps."
                 )
+            case roles.Buffer() if (role.rank or role.lengths or role.pitches) and not (
+                role.rank and role.lengths and role.pitches and role.bytes
+            ):
+                yield "`rank`, `lengths` and `pitches` need each other, and `bytes` for the size of one row."
+            case roles.Buffer(described_by=str()) if not isinstance(role, roles.Source | roles.Destination):
+                yield "`described_by` is for a source, a destination or a reference."
             case roles.Buffer(copies=Expression()) if len(role.strides) != 2:
                 yield "`copies` needs two `strides`."
             case roles.Buffer(kept_as=str(), kept_by=None) if not is_about_kept_array(self.typer, role, ctype):

@@ -49,19 +49,21 @@ class Region:
     may_be_null: bool = False
     strides: tuple[Expression, ...] = ()
     copies: Expression | None = None  # along the second stride
+    rank: Expression | None = None  # of a tensor, whose rows have `size`
+    axes: tuple[str, ...] = ()  # the two lists that have its lengths and its pitches
     real_or_complex: Expression | None = None
     length: Expression | None = None  # of a batch, each of whose arrays the rest describes
 
     @property
     def depends_on(self) -> list[str]:
-        return _names_in(
-            self.size, self.element, self.real_or_complex, self.side, self.is_written, *self.strides, self.copies
-        )
+        layout = (*self.strides, self.copies, self.rank)
+        named = _names_in(self.size, self.element, self.real_or_complex, self.side, self.is_written, *layout)
+        return list(dict.fromkeys([*named, *self.axes]))
 
     @property
     def reasons(self) -> tuple[list[str], list[str]]:
         """The names that explain its size in an error, and those that explain its element."""
-        return _names_in(self.size, *self.strides), _names_in(self.element)
+        return list(dict.fromkeys([*_names_in(self.size, *self.strides), *self.axes])), _names_in(self.element)
 
 
 def _names_in(*expressions: Expression | None) -> list[str]:
@@ -112,6 +114,8 @@ class Regions:
             may_be_null=not isinstance(role, roles.Buffer | roles.Image) or getattr(role, "optional", False),
             strides=tuple(each for key, each in given.items() if key.startswith("stride")),
             copies=given.get("copies"),
+            rank=given.get("rank"),
+            axes=tuple(role.partners[key] for key in ("lengths", "pitches") if key in role.partners),
             real_or_complex=given.get("real_or_complex"),
             length=given.get("length"),
         )

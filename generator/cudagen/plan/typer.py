@@ -260,6 +260,8 @@ class Typer:
             stream_helper=facts.stream,
             is_kernel=facts.handle == "kernel",
             is_destroyable=bool(facts.destroyers) or (isinstance(lent, types.Handle) and lent.is_destroyable),
+            is_per_context=facts.per_context or (isinstance(lent, types.Handle) and lent.is_per_context),
+            describes_memory=facts.describes or (isinstance(lent, types.Handle) and lent.describes_memory),
             is_int=self.library.style.handles == "ints",
         )
 
@@ -300,6 +302,7 @@ class Typer:
         typedefs = (self.api.definitions[each] for each in self.api.typedef_names.get(record.name, ()))
         alignments = [each.alignment for each in typedefs if isinstance(each, Typedef) and each.alignment]
         uses_numpy = lent.uses_numpy if isinstance(lent, types.Struct) else self.library.style.structs == "records"
+        facts = self.library.facts_about(*self.api.names_of(record))
         return types.Struct(
             name=name,
             home=lent.home if lent else self._home(name),
@@ -309,7 +312,8 @@ class Typer:
             alignment=max([record.alignment, *alignments]),
             record=record,
             uses_numpy=uses_numpy,
-            is_array=uses_numpy and self.library.facts_about(*self.api.names_of(record)).array,
+            is_array=uses_numpy and facts.array,
+            describes_memory=facts.describes or (isinstance(lent, types.Struct) and lent.describes_memory),
         )
 
     def _function_pointer(self, ctype: CType, signature: Signature) -> types.FunctionPointer:
@@ -400,9 +404,9 @@ def _number(scalar: Scalar) -> Type:
 def _memory(role: roles.Role, leads_to_const: bool) -> types.Memory:
     match role:
         case roles.Destination() | roles.ScalarResult():
-            return types.Memory(is_written=True, takes_gaps=bool(role.strides))
+            return types.Memory(is_written=True, takes_gaps=bool(role.strides or role.rank))
         case roles.Source():
-            return types.Memory(takes_gaps=bool(role.strides))
+            return types.Memory(takes_gaps=bool(role.strides or role.rank))
         case roles.Raw():
             return types.Memory(is_written=not leads_to_const)
         case roles.Image():

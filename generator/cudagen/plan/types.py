@@ -76,6 +76,8 @@ class Handle(Class):
     is_stream: bool = field(compare=False)
     is_kernel: bool = field(compare=False)
     is_destroyable: bool = field(compare=False)
+    is_per_context: bool = field(compare=False)
+    describes_memory: bool = field(compare=False)
     stream_helper: str | None = field(compare=False)  # gives the stream on which its functions work
     is_int: bool = field(compare=False)  # it comes back as an int, and has no class after all
 
@@ -94,6 +96,7 @@ class Struct(Class):
     record: Record = field(compare=False)
     uses_numpy: bool = field(compare=False)  # it has a dtype, and an address will do for a pointer to it
     is_array: bool = field(compare=False)  # an instance may hold any number of them
+    describes_memory: bool = field(compare=False)
 
 
 @dataclass(frozen=True)

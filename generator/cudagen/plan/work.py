@@ -34,7 +34,8 @@ def plan_work(names: Sequence[str], members: Container[str], library: Library) -
 def implied_work(uses: Sequence[Use], regions: Regions) -> Work | None:
     """A function that uses device memory is taken to launch something: on its one stream, or else on its handle's."""
     memory = [(use.role, use.region) for use in uses if isinstance(use.role, roles.Buffer) and use.region]
-    if not any(not role.kept_by and (role.kept_as or regions.may_be(region.side, "device")) for role, region in memory):
+    used = [(role, region) for role, region in memory if not (role.kept_by or role.described_by)]
+    if not any(role.kept_as or regions.may_be(region.side, "device") for role, region in used):
         return None
     handles = [
         (use.name, use.type) for use in uses if isinstance(use.role, roles.Input) and isinstance(use.type, types.Handle)

@@ -54,7 +54,7 @@ class Value(Input):
     as_number: bool = False  # a struct whose `element` is complex takes a Python number
     also: tuple[str, ...] = ()  # other handle types that will do
     optional: bool = False  # a number that is 0 if it is left out
-    kept_by: Partner | None = None  # of a handle: another, whose work goes on using this one's arrays
+    kept_by: Partner | None = None  # of a handle: another, whose work goes on using this stream or this one's arrays
     keeps: dict[str, Role] = dataclass_field(default_factory=dict, hash=False)  # of a handle: its arrays, by name
 
     @property
@@ -112,6 +112,7 @@ class Reference(Input):
     measured: bool = False  # releases of the library differ in its layout, so a trial call shows how much is written
     unwritten: int = 0  # the bytes at its end that the library leaves as they are
     version_from: str | None = None  # `f(int *)`, which gives the library's version for the refusal
+    described_by: Partner | None = None  # the struct or handle that the call makes, to describe this one's memory
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,9 @@ class Buffer(Input):
     side: Expression | None = None  # where an array must be
     strides: tuple[Expression, ...] = ()  # the steps between the elements that are used, so that a view may have gaps
     copies: Expression | None = None  # how many matrices or vectors lie the second stride apart
+    rank: Expression | None = None  # `bytes` are those of one row, of a tensor with so many axes
+    lengths: Partner | None = None  # the list that has the length of each axis
+    pitches: Partner | None = None  # the list that has the bytes of a step along each but the first
     alignment: Expression | None = None  # in bytes, where a library needs more than its elements have
     optional: bool = False
     scaled_by: Partner | None = None  # it may be null unless this scalar is known not to be 0
@@ -156,6 +160,7 @@ class Buffer(Input):
     field: str | None = None  # the pointer is this field of a struct that is passed by value
     kept_by: Partner | None = None  # the handle that goes on using it
     kept_as: str | None = None  # its name there, if not its own. On a handle: the kept array that the role is about
+    described_by: Partner | None = None  # the struct or handle that the call makes or changes, to describe it
 
 
 @dataclass(frozen=True)

@@ -120,6 +120,8 @@ class TypeFacts:
 
     handle: Literal["plain", "device", "stream", "kernel"] | None = None
     destroyed_by: str | tuple[str, ...] = ()  # the function that ends a handle's life, after which it is refused
+    per_context: bool = False  # a handle whose values each context counts for itself
+    describes: bool = False  # a handle or a struct that keeps the memory of a role's `described_by`
     made_by: tuple[str, ...] | None = None  # globs over the functions whose caller must destroy it
     element: str | None = None  # the type of an array's elements that a struct stands for: "complex64"
     stream: str | None = None  # the helper that gives the stream on which a handle's functions work

@@ -29,27 +29,23 @@ cdef class GraphEnd:
         if self.graph is not None:
             forget_graph(self.graph)
 
-cdef AddressMap graphs  # by handle
-cdef AddressMap graphs_by_node  # since a driver before CUDA 13.1 cannot tell
-cdef bint has_any_graph_memory = False
-
 
 cdef object known_graph(void *handle):
-    return found_in(&graphs, <uintptr_t>handle)
+    return found_in(&state.graphs, <uintptr_t>handle)
 
 
 cdef Graph new_graph(Library *library, void *handle, Graph outer):
     cdef Graph graph = Graph.__new__(Graph)
     graph.library, graph.handle, graph.root = library, handle, handle if outer is None else outer.root
     graph.nodes, graph.inner_graphs, graph.ties, graph.tokens = [], [], {}, set()
-    put_in(&graphs, <uintptr_t>handle, graph)
+    put_in(&state.graphs, <uintptr_t>handle, graph)
     if outer is not None:
         outer.inner_graphs.append(graph)
     return graph
 
 
 cdef Graph graph_at(Library *library, void *handle):
-    """None if the library cannot tie anything to it."""
+    """Return None if the library cannot tie anything to it."""
     if handle == NULL or library.tie_to_graph == NULL:
         return None
     cdef Graph graph = known_graph(handle)
@@ -66,10 +62,10 @@ cdef int forget_graph(known) except -1:
     if graph is None:
         return 0
     if known_graph(graph.handle) is graph:
-        taken_from(&graphs, <uintptr_t>graph.handle)
+        taken_from(&state.graphs, <uintptr_t>graph.handle)
     for node in graph.nodes:
-        if found_in(&graphs_by_node, node) is graph:
-            taken_from(&graphs_by_node, node)
+        if found_in(&state.graphs_by_node, node) is graph:
+            taken_from(&state.graphs_by_node, node)
     for inner in graph.inner_graphs:
         forget_graph(inner)
     graph.nodes, graph.inner_graphs = [], []
@@ -80,7 +76,7 @@ cdef tuple tie(Graph graph, list subjects):
     cdef uintptr_t token = new_token()
     cdef void *handle
     drain_retired(NULL)  # pending calls run only on the main thread, which may be blocked
-    kept[token] = subjects
+    state.kept[token] = subjects
     with nogil:  # if this fails, the token is never retired
         handle = graph.library.tie_to_graph(graph.root, <void *>token, retire)
     return token, <uintptr_t>handle
@@ -91,19 +87,18 @@ cdef int untie(Graph graph, tuple former) except -1:
     cdef void *handle = <void *><uintptr_t>former[1]
     graph.tokens.discard(former[0])
     drain_retired(NULL)
-    if handle and former[0] in kept and graph.library.untie_from_graph:
+    if handle and former[0] in state.kept and graph.library.untie_from_graph:
         with nogil:
             graph.library.untie_from_graph(graph.root, handle)
     return 0
 
 
 cdef int keep_for_graph(Graph graph, void *node, list subjects) except -1:
-    global has_any_graph_memory
     if graph is None:
-        return keep_for_good(all_anchored(subjects))
-    made = tie(graph, all_anchored(subjects))
+        return keep_for_good(subjects)
+    made = tie(graph, subjects)
     graph.tokens.add(made[0])
-    has_any_graph_memory = True
+    state.has_any_graph_memory = True
     if node:
         graph.ties[<uintptr_t>node] = made
         note_node(graph, <uintptr_t>node)
@@ -115,23 +110,23 @@ cdef set tokens_within(Graph graph):
 
 
 cdef inline int note_node(Graph graph, uint64_t node) except -1:
-    if found_in(&graphs_by_node, node) is not graph:
-        put_in(&graphs_by_node, node, graph)
+    if found_in(&state.graphs_by_node, node) is not graph:
+        put_in(&state.graphs_by_node, node, graph)
         graph.nodes.append(node)
     return 0
 
 
 cdef void *ask_for_graph(Library *library, void *node) noexcept:
-    """NULL if the driver cannot tell."""
+    """Return null if the driver cannot tell."""
     if not library.has_drivers_streams:
         return NULL
     with nogil:
-        return graph_of_node(node)
+        return cg_graph_of_node(node)
 
 
 cdef Graph graph_with(Library *library, void *node):
     cdef void *handle = ask_for_graph(library, node)
-    return graph_at(library, handle) if handle else found_in(&graphs_by_node, <uintptr_t>node)
+    return graph_at(library, handle) if handle else found_in(&state.graphs_by_node, <uintptr_t>node)
 
 
 cdef int add_node(Call *call, void *handle, void *node) except -1:
@@ -141,24 +136,24 @@ cdef int add_node(Call *call, void *handle, void *node) except -1:
         if graph.ties:
             graph.ties.pop(<uintptr_t>node, None)  # of an earlier node at its address
         note_graphs_given(call, graph)
-    return keep_for_graph(graph, node, records_in(call.scope, CG_EVERY_ARGUMENT)) if call.scope.memory else 0
+    return keep_for_graph(graph, node, held_for(call.scope, CG_EVERY_ARGUMENT)) if call.scope.operands else 0
 
 
 cdef int set_node(Call *call, void *node) except -1:
-    if not (call.scope.memory or has_any_graph_memory):
+    if not (call.scope.operands or state.has_any_graph_memory):
         return 0
     cdef Graph graph = graph_with(call.library, node)
     former = None if graph is None else graph.ties.pop(<uintptr_t>node, None)
-    records = records_for_node(call, None if former is None else kept.get(former[0]))
-    if records:
-        keep_for_graph(graph, node, records)
+    memory = held_for_node(call, None if former is None else state.kept.get(former[0]))
+    if memory:
+        keep_for_graph(graph, node, memory)
     if former is not None:
         untie(graph, former)
     return 0 if graph is None else note_graphs_given(call, graph)
 
 
 cdef int end_node(Call *call, void *node) except -1:
-    cdef Graph graph = taken_from(&graphs_by_node, <uintptr_t>node)
+    cdef Graph graph = taken_from(&state.graphs_by_node, <uintptr_t>node)
     former = None if graph is None else graph.ties.pop(<uintptr_t>node, None)
     return 0 if former is None else untie(graph, former)
 
@@ -173,7 +168,7 @@ cdef int open_node(Call *call, void *node, void *child) except -1:
 cdef int copy_graph(Call *call, void *original, void *copy) except -1:
     cdef Graph source = known_graph(original)
     forget_graph(known_graph(copy))
-    cdef Graph made = graph_at(call.library, copy) if source is not None and has_any_graph_memory else None
+    cdef Graph made = graph_at(call.library, copy) if source is not None and state.has_any_graph_memory else None
     if made is not None:
         made.tokens = tokens_within(source)
     return 0
@@ -185,7 +180,7 @@ cdef object with_nodes_of(Call *call, void *handle, result):
 
 
 cdef object with_neighbours_of(Call *call, void *node, result):
-    note_nodes(found_in(&graphs_by_node, <uintptr_t>node), result)
+    note_nodes(found_in(&state.graphs_by_node, <uintptr_t>node), result)
     return result
 
 
@@ -210,8 +205,8 @@ cdef int note_graphs_given(Call *call, Graph graph) except -1:
     cdef const Bound *bound
     cdef Struct owner
     cdef Target bodies
-    for address in addresses_given(call) if has_any_graph_memory and graphs.count > 1 else ():
-        child = found_in(&graphs, address)
+    for address in addresses_given(call) if state.has_any_graph_memory and state.graphs.count > 1 else ():
+        child = found_in(&state.graphs, address)
         if child is not None and child is not graph:
             graph.tokens |= tokens_within(child)
     for index in range(call.function.count):
@@ -221,27 +216,27 @@ cdef int note_graphs_given(Call *call, Graph graph) except -1:
             bodies = target_at(owner, owner.data + bound.offset) if bound.type.flags & CG_BORROWED else None
             if bodies is not None and bodies.elements is not None and is_in_use(bound, owner.data):
                 for body in words_in(bodies.elements.data, list_bytes(bodies)):
-                    forget_graph(found_in(&graphs, body))
+                    forget_graph(found_in(&state.graphs, body))
                     new_graph(call.library, <void *><uintptr_t>body, graph)
     return 0
 
 
-cdef list records_for_node(Call *call, list former):
-    """What the call was given, and what the node had that its new parameters still point to, as after GetParams."""
-    cdef list records = records_in(call.scope, CG_EVERY_ARGUMENT)
+cdef list held_for_node(Call *call, list former):
+    """Return what the call was given, and what the node had that its parameters still point to, as after GetParams."""
+    cdef list memory = held_for(call.scope, CG_EVERY_ARGUMENT)
     cdef Held held
     if not former:
-        return records
+        return memory
     if has_bare_kernel_arguments(call):
-        return records + [each for each in former if each not in records]
-    addresses = addresses_given(call) - {0, *[<uintptr_t>held.address for held in records]}
+        return memory + [each for each in former if each not in memory]
+    addresses = addresses_given(call) - {0, *[<uintptr_t>held.operand.address for held in memory]}
     for held in former:
-        start, size = <uintptr_t>held.address, 1 if held.size == CG_UNKNOWN else held.size
+        start, size = <uintptr_t>held.operand.address, 1 if held.operand.size == CG_UNKNOWN else held.operand.size
         for address in addresses:
             if start <= <uintptr_t>address < start + size:
-                records.append(held)
+                memory.append(held)
                 break
-    return records
+    return memory
 
 
 cdef bint has_bare_kernel_arguments(Call *call) except -1:

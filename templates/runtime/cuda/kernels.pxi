@@ -11,42 +11,37 @@ cdef class Kernel:
     cdef bytes sizes  # an array of uint32_t; None if the library cannot tell
     cdef bint is_in_doubt
 
-ctypedef struct Checked:
-    PyObject *subject  # held, as `sizes` is
-    const void *address
-    PyObject *sizes
-    const uint32_t *first
-    size_t count  # CG_UNKNOWN if the library cannot tell
+
+@cython.final
+@cython.internal
+@cython.no_gc
+cdef class CheckedKernel:
+    cdef object subject  # what stood for the kernel. No other object gets its address while this holds it
+    cdef const void *address
+    cdef Kernel kernel
 
 cdef enum:
-    CHECKED_SLOTS = 4096, MOST_KERNELS = 16384
+    MOST_CHECKED = 4096, MOST_KERNELS = 16384
     MOST_PARAMETERS = 32764  # of one byte each
-
-cdef Checked[CHECKED_SLOTS] checked
-cdef dict kernels = {}  # by address
 
 
 cdef int check_launch(Call *call, int index, void **arguments, int kernel_index, const void *kernel) except -1:
-    cdef size_t count = call.room[index]
-    cdef PyObject *subject = call.arguments[kernel_index]
-    cdef Checked *slot = slot_of_subject(subject)
-    if count == CG_UNKNOWN:
+    if call.room[index] == CG_UNKNOWN:
         return 0
-    if slot.subject == subject and slot.address == kernel:
-        if slot.count == CG_UNKNOWN or (slot.count == count and first_misfit(arguments, count, slot.first) == count):
-            return 0
-    return check_launch_anew(call, index, arguments, <object>subject, kernel, slot)
+    checked = <CheckedKernel>found_in(&state.checked_kernels, <uintptr_t>call.arguments[kernel_index])
+    if checked is not None and checked.address == kernel and takes(checked.kernel, arguments, call.room[index]):
+        return 0
+    return check_launch_anew(call, index, arguments, <object>call.arguments[kernel_index], kernel)
 
 
 cdef int check_refused_launch(Call *call, int index, void **arguments, int kernel_index, const void *kernel) except -1:
-    """The kernel may have been replaced by one that has its address, its name and its first parameters."""
+    """Check again: the kernel may have been replaced by one with its address, its name and its first parameters."""
     if call.room[index] == CG_UNKNOWN:
         return 0
-    subject = <object>call.arguments[kernel_index]
-    cdef Kernel known = kernels.get(<uintptr_t>kernel)
+    cdef Kernel known = state.kernels.get(<uintptr_t>kernel)
     if known is not None:
         known.is_in_doubt = True
-    return check_launch_anew(call, index, arguments, subject, kernel, slot_of_subject(<PyObject *>subject))
+    return check_launch_anew(call, index, arguments, <object>call.arguments[kernel_index], kernel)
 
 
 cdef int check_refused_struct(Call *call, int index) except -1:
@@ -54,48 +49,37 @@ cdef int check_refused_struct(Call *call, int index) except -1:
     cdef Kernel known
     owner = struct_given(call, index)
     if owner is not None:
-        for known in kernels.values():
+        for known in state.kernels.values():
             known.is_in_doubt = True
         call.scope.converting = index
-        pin(call.scope, owner, 1, 0)
+        use_struct(call.scope, owner, 1, 0)
         call.scope.converting = -1
     return 0
 
 
-cdef inline Checked *slot_of_subject(PyObject *subject) noexcept:
-    return &checked[(<uintptr_t>subject * SCATTER >> 20) % CHECKED_SLOTS]
-
-
-cdef int check_launch_anew(
-    Call *call, int index, void **arguments, subject, const void *address, Checked *slot
-) except -1:
+cdef int check_launch_anew(Call *call, int index, void **arguments, subject, const void *address) except -1:
     cdef bint has_no_context = isinstance(subject, Handle) and (<Handle>subject).type.flags & CG_KERNEL
     call.scope.converting = index
     kernel = check_arguments(call.library, arguments, call.room[index], <void *>address, has_no_context)
     call.scope.converting = -1
     # Any other object may own the kernel's module, and must not be kept.
     if isinstance(subject, (int, Handle)) or not PyType_IS_GC(<PyTypeObject *>class_pointer(subject)):
-        former = slot[0]
-        Py_INCREF(subject)
-        Py_INCREF(kernel.sizes)
-        slot[0] = Checked(<PyObject *>subject, address, <PyObject *>kernel.sizes, NULL, CG_UNKNOWN)
-        if kernel.sizes is not None:
-            slot.first, slot.count = sizes_in(kernel), parameter_count(kernel)
-        Py_XDECREF(former.subject)
-        Py_XDECREF(former.sizes)
+        checked = <CheckedKernel>CheckedKernel.__new__(CheckedKernel)
+        checked.subject, checked.address, checked.kernel = subject, address, kernel
+        put_in_cache(&state.checked_kernels, <uintptr_t><PyObject *>subject, checked, MOST_CHECKED)
     return 0
 
 
-cdef int check_kernel_field(Struct owner, const Bound *bound, char *record) except -1:
-    cdef void **arguments = <void **>read_pointer(record + bound.offset)
-    cdef Target target = target_at(owner, record + bound.offset)
+cdef int check_kernel_field(owner, const Bound *bound, char *data) except -1:
+    cdef void **arguments = <void **>read_pointer(data + bound.offset)
+    cdef Target target = target_at(<Struct>owner, data + bound.offset)
     cdef size_t count = target.room if target is not None else CG_UNKNOWN if arguments else 0
-    cdef void *kernel = <void *>value_at(record, bound.kernel)
-    if count == CG_UNKNOWN or not bound.is_certain or value_at(record, bound.unless):
+    cdef void *kernel = <void *>value_at(data, bound.kernel)
+    if count == CG_UNKNOWN or not bound.is_certain or value_at(data, bound.unless):
         return 0
     if target is not None and not target.lists_kernel_arguments:
         return 0  # another member of a union has put it there
-    cdef void *address = kernel or <void *>value_at(record, bound.other_kernel)
+    cdef void *address = kernel or <void *>value_at(data, bound.other_kernel)
     try:
         check_arguments(bound.type.library, arguments, count, address, not kernel)
     except TypeError as problem:
@@ -104,26 +88,34 @@ cdef int check_kernel_field(Struct owner, const Bound *bound, char *record) exce
     return 0
 
 
+handed.check_kernel_field = check_kernel_field
+
+
 cdef Kernel check_arguments(Library *library, void **arguments, size_t count, void *address, bint has_no_context):
-    cdef Kernel kernel = describe_kernel(library, address, has_no_context, kernels.get(<uintptr_t>address))
+    cdef Kernel kernel = describe_kernel(library, address, has_no_context, state.kernels.get(<uintptr_t>address))
     if kernel.sizes is not None and parameter_count(kernel) < count:  # only its first parameters were compared
         kernel = describe_kernel(library, address, kernel.has_no_context, None)
-    if len(kernels) >= MOST_KERNELS:
-        kernels.clear()
-    kernels[<uintptr_t>address] = kernel
-    if kernel.sizes is None:
+    if len(state.kernels) >= MOST_KERNELS:
+        state.kernels.clear()
+    state.kernels[<uintptr_t>address] = kernel
+    if takes(kernel, arguments, count):
         return kernel
     cdef size_t expected = parameter_count(kernel), index
     if expected != count:
         raise TypeError(f"{spoken(kernel)} has {expected} parameter{'' if expected == 1 else 's'}, but got {count}")
     index = first_misfit(arguments, count, sizes_in(kernel))
-    if index == count:
-        return kernel
-    cdef uint32_t mark = marks_of(arguments, count)[index], size = sizes_in(kernel)[index]
-    too_large = ", and its value does not fit" if mark & WHOLE and mark & SIZE_BITS > size else ""
+    cdef uint32_t tag = size_tags_of(arguments, count)[index], size = sizes_in(kernel)[index]
+    too_large = ", and its value does not fit" if tag & IS_WHOLE and tag & SIZE_BITS > size else ""
     raise TypeError(
-        f"argument {index} of {spoken(kernel)} has {mark & SIZE_BITS} bytes, but the parameter has {size}{too_large}"
+        f"argument {index} of {spoken(kernel)} has {tag & SIZE_BITS} bytes, but the parameter has {size}{too_large}"
     )
+
+
+cdef inline bint takes(Kernel kernel, void **arguments, size_t count) noexcept:
+    """Tell whether the arguments fit its parameters, as far as the library knows those."""
+    if kernel.sizes is None:
+        return True
+    return parameter_count(kernel) == count and first_misfit(arguments, count, sizes_in(kernel)) == count
 
 
 cdef str spoken(Kernel kernel):
@@ -139,23 +131,23 @@ cdef inline size_t parameter_count(Kernel kernel) noexcept:
 
 
 cdef inline size_t first_misfit(void **arguments, size_t count, const uint32_t *sizes) noexcept:
-    """`count` if there is none."""
-    cdef const uint32_t *marks = marks_of(arguments, count)
+    """Return `count` if there is none."""
+    cdef const uint32_t *size_tags = size_tags_of(arguments, count)
     cdef size_t index
     for index in range(count):
-        if marks[index] & SIZE_BITS != sizes[index] and not fits(arguments[index], marks[index], sizes[index]):
+        if not fits(arguments[index], size_tags[index], sizes[index]):
             return index
     return count
 
 
-cdef bint fits(const void *argument, uint32_t mark, uint32_t size) noexcept:
+cdef inline bint fits(const void *argument, uint32_t tag, uint32_t size) noexcept:
     """A wider integer begins with its low bytes. The library does not say whether the parameter has a sign."""
-    if not mark & SIZE_BITS:
+    if tag & SIZE_BITS == size or not tag & SIZE_BITS:
         return True
-    if not mark & WHOLE or not size < mark & SIZE_BITS <= sizeof(uint64_t) or not PY_LITTLE_ENDIAN:
+    if not tag & IS_WHOLE or not size < tag & SIZE_BITS <= sizeof(uint64_t) or not PY_LITTLE_ENDIAN:
         return False
-    cdef uint64_t bits = read_bits(argument, mark & SIZE_BITS, mark & MAY_BE_NEGATIVE)
-    return bits >> 8 * size == 0 or (mark & MAY_BE_NEGATIVE != 0 and <int64_t>bits >> 8 * size - 1 == -1)
+    cdef uint64_t bits = read_bits(argument, tag & SIZE_BITS, tag & IS_SIGNED)
+    return bits >> 8 * size == 0 or (tag & IS_SIGNED != 0 and <int64_t>bits >> 8 * size - 1 == -1)
 
 
 cdef Kernel describe_kernel(Library *library, void *address, bint has_no_context, Kernel known):
@@ -172,6 +164,7 @@ cdef Kernel describe_kernel(Library *library, void *address, bint has_no_context
             address = library.kernel_of(address) if library.kernel_of else address
             name = library.kernel_name(address, &form) if address else NULL
             count = library.kernel_parameter_count(address, form) if name else -1
+        check_answer()
     except errors.LoadError:
         pass  # the launch will say so
     if name == NULL:

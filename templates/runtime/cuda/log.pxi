@@ -1,8 +1,8 @@
 # The lines of the driver's log that explain a failure. An entry is "[08:17:15.201][thread][CUDA][E] its text".
 #
 # The driver ends each failure with an entry "Returning 1 (CUDA_ERROR_INVALID_VALUE) from cuLaunchKernel". The runtime
-# adds some entries with no such end. To spare other calls, the log is marked only once a call has failed, so another
-# package's earlier failure is told from ours by its status and its age.
+# adds some entries with no such end. To spare other calls, our position in the log is noted only once a call has
+# failed, so another package's earlier failure is told from ours by its status and its age.
 
 cdef enum:
     LOG_BYTES = 25600  # the most that the driver gives
@@ -18,14 +18,14 @@ cdef inline bint is_new_failure(Call *call, int64_t status) noexcept nogil:
 
 
 cdef void note_failure(Call *call, int64_t status) noexcept:
-    """Before the bindings ask the driver anything more, since that may fail and be logged too."""
+    """Note the log's position before the bindings ask the driver anything more, which may be logged too."""
     if is_new_failure(call, status):
         with nogil:  # a log's callback holds the log's lock, and may be waiting for the GIL
-            mark_log()
+            cg_note_log_position()
 
 
 cdef str drivers_log(Library *library, int64_t status):
-    """For the failure that this thread has noted last."""
+    """Return the lines for the failure that this thread has noted last."""
     cdef const int64_t *listed = library.logged_statuses
     while listed != NULL and listed[0] not in (0, status):
         listed += 1
@@ -40,14 +40,13 @@ cdef str drivers_log(Library *library, int64_t status):
 
 
 cdef list recent_messages():
-    """This thread's, between its last two marks."""
+    """Return this thread's, between its last two positions."""
     cdef bytearray buffer = bytearray(LOG_BYTES + 1)
     cdef char *characters = buffer
-    cdef timespec failed_at
     cdef unsigned later
     with nogil:
-        later = dump_log(characters, LOG_BYTES, &failed_at)
-    cdef int64_t now = <int64_t>failed_at.tv_sec * 1000 + failed_at.tv_nsec // 1000000
+        later = cg_dump_log(characters, LOG_BYTES)
+    cdef int64_t now = cg_thread.failed_at // 1000
     cdef int minutes, seconds, milliseconds, length
     cdef unsigned long thread
     cdef list entries = []  # the lines of each, or None for another thread's and an old one

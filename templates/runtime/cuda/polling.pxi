@@ -1,138 +1,105 @@
-# Asking the queues' events whether their work is done. While anything is kept, a thread of ours does so now and then,
-# since another package may be the one that waits, and no further call may come.
+# Asking the queues' events whether their work is done. While anything is kept, a thread of ours, the watcher, does so
+# now and then, since another package may be the one that waits, and no further call may come.
 #
-# The events of a context that is gone crash the driver, so a context is first asked whether it lives.
+# The events of a context that is gone crash the driver, so a context is first asked whether it lives. No thread waits
+# for another that needs the GIL: that one may be a daemon, which Python stops for good as it ends.
 
 cdef enum:
     WATCH_MICROSECONDS = 20000
-    MOST_QUEUES_IN_CALL = 64  # more are left to the thread, so that a call's time does not grow with their number
-
-ctypedef struct Inquiry:
-    Library *library
-    void *context
-    uint64_t context_id
-    bint is_watched, is_dead
-    void **marks
-    size_t count
-    size_t passed  # how many of them are known to be done, before the inquiry and after it
-    bint frees_marks  # of those
-
-cdef unsigned long poller = 0  # the thread that is asking about events
-cdef int pauses = 0
-cdef bint is_watching = False
+    MOST_QUEUES_IN_CALL = 64  # more are left to the watcher, so that a call's time does not grow with their number
 
 
-cdef inline bint is_watched(Queue queue) noexcept nogil:
-    """Whether any thread can tell that its context lives."""
-    return queue.library.has_drivers_streams and queue.context_id != 0
+@cython.final
+@cython.internal
+cdef class Poll:
+    """One queue's events, as they were when the poll began, and what was learnt of them."""
+
+    cdef Queue queue
+    cdef list pending
+    cdef void **events
+    cdef size_t count, passed
+    cdef bint has_ended  # its context
 
 
-cdef void inquire(Inquiry *inquiry) noexcept nogil:
-    cdef size_t middle, low = inquiry.passed, high = inquiry.count
-    inquiry.is_dead = not context_lives(inquiry.context, inquiry.context_id)
-    if inquiry.is_dead:
-        return
-    middle = high - 1  # a stream passes its events in order, and mostly all of them
-    while low < high:
-        if inquiry.marks[middle] and is_done(inquiry.marks[middle]):
-            low = middle + 1
+cdef void search_events(Poll poll) noexcept nogil:
+    """A stream passes its events in order, and mostly all of them, so ask about the last one and then by halves."""
+    cdef size_t high = poll.count, middle = high - 1
+    cdef int life = cg_life_of_context(poll.queue.context, poll.queue.context_id)
+    poll.has_ended = life == CG_HAS_ENDED
+    while poll.passed < high and life == CG_LIVES:
+        if poll.events[middle] and cg_is_done(<Event *>poll.events[middle]):
+            poll.passed = middle + 1
         else:
             high = middle
-        middle = (low + high) // 2
-    inquiry.passed = low
-    for index in range(low if inquiry.frees_marks else 0):
-        if inquiry.marks[index]:
-            free_mark(inquiry.marks[index])
+        middle = (poll.passed + high) // 2
 
 
-cdef void inquire_within_context(Inquiry *inquiry) noexcept nogil:
-    """Where only the current context is known to live: with a driver for CUDA 11, or a TOML's own answers."""
-    cdef Library *library = inquiry.library
+cdef void free_passed_events(Poll poll) noexcept nogil:
+    """Ask where only the current context is known to live: with a driver for CUDA 11, or a TOML's own answers."""
+    cdef Library *library = poll.queue.library
     cdef uint64_t id = 0
-    inquiry.passed, inquiry.frees_marks = 0, True
-    if not (library.current_context and library.has_passed) or library.current_context(&id) != inquiry.context:
+    if not (library.current_context and library.has_passed) or library.current_context(&id) != poll.queue.context:
         return
-    inquiry.is_dead = id != inquiry.context_id
-    for index in range(0 if inquiry.is_dead else inquiry.count):
-        if inquiry.marks[index]:
-            if not library.has_passed(inquiry.marks[index]):
+    poll.has_ended = id != poll.queue.context_id
+    for index in range(0 if poll.has_ended else poll.count):
+        if poll.events[index]:
+            if not library.has_passed(poll.events[index]):
                 break
-            inquiry.passed = index + 1
+            poll.passed = index + 1
 
 
-cdef int prepare_inquiry(Inquiry *inquiry, Queue queue, bint frees_marks, Scope *scope) except -1:
-    cdef size_t index, count = len(all_batches(queue))
-    frees_marks = frees_marks and not queue.borrowers
-    marks = <void **>scratch(scope, count, sizeof(void *), sizeof(void *))
-    inquiry[0] = Inquiry(
-        queue.library, queue.context, queue.context_id, is_watched(queue), False, marks, count, 0, frees_marks
-    )
-    for index in range(count):
-        batch = <Batch>queue.batches[index]
-        marks[index] = batch.mark
-        if batch.subjects is None and inquiry.passed == index:
-            inquiry.passed += 1
+cdef Poll begin_poll(Queue queue, Scope *scope):
+    cdef Poll poll = Poll.__new__(Poll)
+    poll.queue, poll.pending = queue, queue.pending[:]
+    poll.count = len(poll.pending)
+    poll.events = <void **>scratch(scope, poll.count, sizeof(void *), sizeof(void *))
+    for index in range(poll.count):
+        poll.events[index] = (<PendingWork>poll.pending[index]).event
+    queue.is_being_polled = not queue.is_watched
+    return poll
+
+
+cdef list polled(list queues):
+    """Poll them all with one release of the GIL, since taking it back can be slow."""
+    cdef Scope scope
+    cdef size_t index, count
+    open_scope(&scope, NULL, NULL, 0)
+    try:
+        polls = [begin_poll(queue, &scope) for queue in queues if not (<Queue>queue).is_being_polled]
+        count = len(polls)
+        each = <PyObject **>scratch(&scope, count, sizeof(void *), sizeof(void *))
+        for index in range(count):
+            each[index] = <PyObject *>polls[index]
+        with nogil:
+            cg_atomic_add(&cg_shared.running_polls, 1)
+            for index in range(0 if cg_atomic_read(&cg_shared.pauses) else count):
+                if (<Poll>each[index]).queue.is_watched:
+                    search_events(<Poll>each[index])
+                else:
+                    free_passed_events(<Poll>each[index])
+            cg_atomic_add(&cg_shared.running_polls, -1)
+    finally:
+        close_scope(&scope)
+    return polls
+
+
+cdef int finish_poll(Poll poll) except -1:
+    """Let go of what it has found done."""
+    if poll.has_ended or poll.passed:
+        release_up_to(poll.queue, UINT64_MAX if poll.has_ended else (<PendingWork>poll.pending[poll.passed - 1]).number)
+    poll.queue.is_being_polled = False
     return 0
 
 
-cdef list take_passed(Inquiry *inquiry, Queue queue):
-    """What those batches kept."""
-    cdef Batch batch
-    cdef list kept_lists = []
-    cdef Py_ssize_t count = len(all_batches(queue)) if inquiry.is_dead else inquiry.passed
-    for batch in queue.batches[:count]:
-        if batch.subjects is not None:
-            kept_lists.append(batch.subjects)
-            batch.subjects = None
-    if inquiry.frees_marks or inquiry.is_dead:
-        del queue.batches[:count]
-    if not queue.batches and queue.newest is None:
-        unlist(queue)
-    return kept_lists
-
-
-cdef list poll(list chosen, bint frees_marks=False):
-    """Unless another thread is at it. The result has what can now go, beside its context's address if that lives."""
-    global poller
-    cdef size_t index, count = len(chosen)
-    cdef Scope scope
-    cdef list passed = []
-    if poller or pauses:
-        return passed
-    open_scope(&scope, NULL, NULL, 0)
-    poller = PyThread_get_thread_ident()
-    try:
-        inquiries = <Inquiry *>scratch(&scope, count, sizeof(Inquiry), sizeof(void *))
-        for index in range(count):
-            prepare_inquiry(&inquiries[index], chosen[index], frees_marks, &scope)
-        with nogil:
-            for index in range(count):
-                if inquiries[index].is_watched:
-                    inquire(&inquiries[index])
-                else:
-                    inquire_within_context(&inquiries[index])
-        for index in range(count):
-            if kept_lists := take_passed(&inquiries[index], chosen[index]):
-                passed.append((0 if inquiries[index].is_dead else <uintptr_t>inquiries[index].context, kept_lists))
-    finally:
-        poller = 0
-        close_scope(&scope)
-    return passed
-
-
-cdef int wait_for_poller() except -1:
-    while poller and poller != PyThread_get_thread_ident():
-        with nogil:
-            usleep(20)
+cdef int release_passed(list queues) except -1:
+    for poll in polled(queues):
+        finish_poll(poll)
     return 0
 
 
 cdef int let_go_of_passed() except -1:
-    """For a call that has seen an event pass, whose caller may count on the work before it being let go of."""
-    if 0 < len(queues) <= MOST_QUEUES_IN_CALL:
-        wait_for_poller()
-        poll(list(queues.values()))
-    return 0
+    """Poll for a call that has seen an event pass, whose caller may count on the work before it being let go of."""
+    return release_passed(list(state.queues.values())) if 0 < len(state.queues) <= MOST_QUEUES_IN_CALL else 0
 
 
 @cython.final
@@ -142,65 +109,58 @@ cdef class Pause:
     """While this lives, no event is asked about."""
 
     def __dealloc__(self):
-        global pauses
-        pauses -= 1
+        cg_atomic_add(&cg_shared.pauses, -1)
 
 
 cdef object pause_polling():
-    global pauses
     pause = Pause.__new__(Pause)
-    pauses += 1
-    wait_for_poller()
+    cg_atomic_add(&cg_shared.pauses, 1)
+    while cg_atomic_read(&cg_shared.running_polls):
+        with nogil:
+            cg_sleep(20)
     return pause
 
 
-cdef int start_watching() except -1:
-    global is_watching
-    if not is_watching:
-        is_watching = PyThread_start_new_thread(watch, NULL) != <unsigned long>-1
-    return 0
+cdef inline void start_watching() noexcept:
+    if not state.is_watching:
+        state.is_watching = PyThread_start_new_thread(watch, NULL) != <unsigned long>-1
 
 
 cdef void watch(void *unused) noexcept nogil:
-    """It counts as a callback, so that it neither starts nor is cut off as the interpreter ends."""
+    """Run the watcher. It counts as a callback, so that it neither starts nor is cut off as the interpreter ends."""
     cdef int64_t microseconds = WATCH_MICROSECONDS
     while microseconds:
-        usleep(microseconds)
+        cg_sleep(microseconds)
         if not (Py_IsInitialized() and enter_callback()):
             return
         with gil:
-            microseconds = watch_once()
+            microseconds = WATCH_MICROSECONDS  # which stays if it raises
+            watch_once(&microseconds)
         leave_callback()
 
 
-cdef int64_t watch_once() noexcept:
-    """How long to sleep; 0 once nothing is kept. With very many queues, it still takes a fifth of the time at most."""
-    global is_watching
-    cdef timespec began, ended
-    cdef void *context
+cdef void watch_once(int64_t *sleep) noexcept:
+    """Poll the queues, and say how long to sleep: 0 once nothing is kept. It takes a fifth of the time at most."""
+    cdef Poll poll
+    cdef Queue queue
+    cdef void *served = NULL
+    cdef int64_t began = cg_microseconds_of_this_thread()
     with cython.critical_section(lock):
-        is_watching = bool(queues)
-        if not is_watching:
-            return 0
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &began)
-        passed = poll([queue for queue in queues.values() if is_watched(<Queue>queue)], True)
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ended)
-        for address, kept_lists in passed:
-            context = <void *><uintptr_t>address
+        for queue in list(state.queues.values()):
+            unlist_if_empty(queue)
+        if not state.queues:
+            state.is_watching, sleep[0] = False, 0
+            return
+        polls = polled([queue for queue in state.queues.values() if queue.is_watched])
+        # With few queues, any time was spent waiting for the driver, and a long sleep would only make things later.
+        if len(polls) > MOST_QUEUES_IN_CALL:
+            sleep[0] = max(WATCH_MICROSECONDS, 4 * (cg_microseconds_of_this_thread() - began))
+        for poll in polls:
+            if poll.passed and poll.queue.context != served:  # a finalizer may need it
+                served = poll.queue.context
+                with nogil:
+                    cg_serve_context(served)
+            finish_poll(poll)
+        if served:
             with nogil:
-                serve_context(context)
-            (<list>kept_lists).clear()
-        if passed:
-            with nogil:
-                serve_context(NULL)
-    spent = (ended.tv_sec - began.tv_sec) * 1000000 + (ended.tv_nsec - began.tv_nsec) // 1000
-    # With few queues, any time was spent waiting for the driver, and a long sleep would only make things later.
-    return max(WATCH_MICROSECONDS, 4 * spent) if len(queues) > MOST_QUEUES_IN_CALL else WATCH_MICROSECONDS
-
-
-cdef void forget_watcher() noexcept nogil:
-    global is_watching, poller
-    is_watching, poller = False, 0
-
-
-pthread_atfork(NULL, NULL, forget_watcher)
+                cg_serve_context(NULL)

@@ -1,226 +1,179 @@
 # What is kept until a stream has passed the work that was given it. An event after the work tells when that is.
+#
+# Each piece of work gets its number after it is queued, and before its event is recorded. So once an event has passed,
+# all work on that stream with a number up to its own is done, whichever threads queued it.
 
 cdef enum:
-    SMALL_BYTES = 1 << 16
-    MOST_IN_BATCH = 256
-    BATCH_NANOSECONDS = 2000000  # or one tick of the clock, if that is longer
-    BATCHES_BETWEEN_POLLS = 128, BYTES_BETWEEN_POLLS = 64 << 20  # a query costs a third as much as a launch
+    WORK_BETWEEN_POLLS = 128, BYTES_BETWEEN_POLLS = 64 << 20  # a query costs a third as much as a launch
+    MOST_CACHED_QUEUES = 4096
 
 
 @cython.final
 @cython.internal
+@cython.no_gc
 @cython.freelist(32)
-cdef class Batch:
-    """What one event stands guard over: mostly the memory of one call."""
+cdef class PendingWork:
+    """What is kept for one call. A poll holds this while it asks about the event, so that no one else gets that."""
 
-    cdef list subjects  # None once its work is done; its event may then be used again
-    cdef void *mark  # the event; null if none could be recorded
-    cdef uint64_t number  # of its last piece of work
-    cdef int64_t began  # 0 unless it has only small host buffers
+    cdef list subjects
+    cdef uint64_t number
+    cdef void *event  # null if none could be recorded
+    cdef bint has_spare_event  # which is used again. Any other is freed by the question `has_passed`
+
+    def __dealloc__(self):
+        if self.event and self.has_spare_event:
+            cg_give_back_event(<Event *>self.event)
 
 
 @cython.final
 @cython.internal
 cdef class Queue:
     cdef tuple key
-    cdef uint64_t stream_address
     cdef Library *library
     cdef void *context
     cdef uint64_t context_id, stream_id  # 0 if the driver is too old to tell
-    cdef list batches  # oldest first
-    cdef Batch newest  # it follows those. No poll has seen it, so later work may still join it
-    cdef uint64_t added  # how many batches, ever
-    cdef size_t unpolled_batches, unpolled_bytes
-    cdef bint is_listed
-    cdef int borrowers  # calls that may record one of its events again, so that none may be freed
-
-cdef dict queues = {}
-cdef AddressMap likely_queues  # by a stream's address, the listed one that it last had
-cdef uint64_t work_count = 0
+    cdef list pending  # by number
+    cdef size_t unpolled_work, unpolled_bytes
+    cdef bint is_watched  # any thread can tell whether its context lives, and so may ask about its events
+    cdef bint is_being_polled  # only for one that is not watched, whose events are freed as they are asked about
 
 
 cdef uint64_t work_so_far() noexcept:
-    return work_count
-
-
-cdef inline uint64_t count_work() noexcept:
-    global work_count
-    work_count += 1
-    return work_count
-
-
-cdef inline bint is_queue_of(Queue queue, Call *call) noexcept nogil:
-    """A stream's address may come back as another's, but its id never does."""
-    cdef bint is_in_context = queue.context == call.context and queue.context_id == call.context_id
-    return is_in_context and call.stream_id and queue.stream_id == call.stream_id
-
-
-cdef inline bint may_reuse_marks(Queue queue) noexcept:
-    return queue.stream_id and is_watched(queue)
+    return cg_atomic_read(&cg_shared.work_count)
 
 
 cdef inline uint64_t address_of_stream(void *stream) noexcept:
-    return PyThread_get_thread_ident() if stream == PER_THREAD_STREAM else <uintptr_t>stream
+    return PyThread_get_thread_ident() if stream == CG_PER_THREAD_STREAM else <uintptr_t>stream
 
 
-cdef inline Queue likely_queue(void *stream):
-    return <Queue>found_in(&likely_queues, address_of_stream(stream))
+cdef inline void identify_stream(Call *call) noexcept nogil:
+    """Set the context and the ids of the call's stream, unless it may be captured: the question would spoil that."""
+    call.context, call.context_id, call.stream_id = NULL, 0, 0
+    if call.is_capturing == 0 and call.library.identify_stream:
+        call.context = call.library.identify_stream(call.scope.stream, &call.context_id, &call.stream_id)
 
 
-cdef Queue queue_of(Call *call, void *stream, bint may_be_new):
-    """Of the stream that `identify` has seen."""
-    cdef Queue queue = likely_queue(stream)
-    if queue is not None and is_queue_of(queue, call):
+cdef inline bint can_be_watched(Call *call) noexcept nogil:
+    return call.library.has_drivers_streams and call.context_id != 0
+
+
+cdef void record_event(Call *call) noexcept nogil:
+    """Number the work that was just queued, and record an event after it."""
+    if call.is_capturing < 0:  # the call may have been the one to start the driver
+        look_for_capture(call)
+    identify_stream(call)
+    call.work_number, call.event = cg_atomic_add(&cg_shared.work_count, 1), NULL
+    if call.context and can_be_watched(call):
+        call.event = cg_record_event(call.scope.stream, call.context, call.context_id)
+    elif call.context and call.library.mark_stream:
+        call.event = call.library.mark_stream(call.scope.stream, call.context, NULL)
+
+
+cdef Queue queue_of(Call *call, bint may_be_new):
+    """Find the queue of the stream that `identify_stream` has seen. An address may come back, but no id does."""
+    cdef Queue queue = <Queue>found_in(&state.queues_by_stream_id, call.stream_id)
+    if queue is not None and queue.context == call.context and queue.context_id == call.context_id:
         return queue
-    cdef tuple key = (<uintptr_t>call.context, call.context_id, call.stream_id or address_of_stream(stream))
-    queue = queues.get(key)
+    key = (<uintptr_t>call.context, call.context_id, call.stream_id or address_of_stream(call.scope.stream))
+    queue = state.queues.get(key)
     if queue is None and may_be_new:
         queue = Queue.__new__(Queue)
-        queue.key, queue.library, queue.batches = key, call.library, []
+        queue.key, queue.library, queue.pending, queue.is_watched = key, call.library, [], can_be_watched(call)
         queue.context, queue.context_id, queue.stream_id = call.context, call.context_id, call.stream_id
-        queue.stream_address = address_of_stream(stream)
+        queue = state.queues.setdefault(key, queue)
+    if queue is not None and queue.stream_id:
+        put_in_cache(&state.queues_by_stream_id, queue.stream_id, queue, MOST_CACHED_QUEUES)
     return queue
 
 
-cdef int keep_until_passed(Call *call, void *stream, list subjects) except -1:
-    cdef Queue queue = queue_of(call, stream, True)
-    cdef bint may_reuse = may_reuse_marks(queue) and not queue.borrowers
-    cdef Batch batch = joined_batch(queue, subjects) if may_reuse and queue.newest is not None else None
-    if batch is None:
-        is_spare = may_reuse and not poller and len(queue.batches) and (<Batch>queue.batches[0]).subjects is None
-        batch = queue.batches.pop(0) if is_spare else Batch.__new__(Batch)
-        batch.subjects, batch.began = all_anchored(subjects), coarse_time() if are_small_buffers(subjects) else 0
-        queue.unpolled_batches += 1
-        queue.unpolled_bytes += bytes_of_all(subjects)
-    batch.number = count_work()
-    cdef uint64_t earlier = queue.added - 1
-    while earlier != queue.added:  # the events must be in the queue's order, and another thread may have added one
-        earlier = queue.added
-        if queue.library.mark_stream:
-            with nogil:
-                batch.mark = queue.library.mark_stream(stream, queue.context, batch.mark)
-        if not queue.is_listed:  # it is new, or a poll has found it empty
-            listed = queues.setdefault(queue.key, queue)
-            if listed is not queue:
-                queue = listed
-                earlier = queue.added - 1
-            queue.is_listed = True
-            start_watching()
-        if not queue.library.has_drivers_streams:  # a TOML's own answer makes a new event each time
-            break
-    queue.added += 1
-    all_batches(queue)
-    queue.newest = batch
-    put_in(&likely_queues, queue.stream_address, queue)
-    if queue.unpolled_batches >= BATCHES_BETWEEN_POLLS or queue.unpolled_bytes >= BYTES_BETWEEN_POLLS:
-        queue.unpolled_batches = queue.unpolled_bytes = 0
-        poll([queue])
+cdef int keep_until_passed(Call *call, list subjects, size_t size) except -1:
+    """Add the work that `record_event` has numbered to its stream's queue."""
+    cdef PendingWork work = PendingWork.__new__(PendingWork)
+    cdef Queue queue = queue_of(call, True)
+    cdef Py_ssize_t place = len(queue.pending)
+    work.subjects, work.number, work.event = subjects, call.work_number, call.event
+    work.has_spare_event = queue.is_watched
+    while place and (<PendingWork>queue.pending[place - 1]).number > work.number:  # another thread was faster
+        place -= 1
+    queue.pending.insert(place, work)
+    start_watching()
+    queue.unpolled_work += 1
+    queue.unpolled_bytes += size
+    if queue.unpolled_work >= WORK_BETWEEN_POLLS or queue.unpolled_bytes >= BYTES_BETWEEN_POLLS:
+        queue.unpolled_work = queue.unpolled_bytes = 0
+        release_passed([queue])
     return 0
 
 
-cdef inline list all_batches(Queue queue):
-    """From here on, no work joins any of them."""
-    if queue.newest is not None:
-        queue.batches.append(queue.newest)
-        queue.newest = None
-    return queue.batches
+cdef int release_up_to(Queue queue, uint64_t number) except -1:
+    """Let go of what was kept for the work up to this number.
 
-
-cdef inline Batch joined_batch(Queue queue, list subjects):
-    """The newest batch, taken out of the queue, if its event can be recorded again without keeping much for longer."""
-    cdef Batch batch = queue.newest
-    if not (batch.began and len(batch.subjects) < MOST_IN_BATCH and are_small_buffers(subjects)):
-        return None
-    if coarse_time() - batch.began > BATCH_NANOSECONDS:
-        return None
-    queue.newest = None
-    batch.subjects.extend(all_anchored(subjects))
-    return batch
-
-
-cdef inline bint are_small_buffers(list subjects) noexcept:
-    for each in subjects:
-        if not (isinstance(each, Held) and (<Held>each).may_be_pageable and (<Held>each).size < SMALL_BYTES):
-            return False
-    return True
-
-
-cdef inline size_t bytes_of_all(list subjects) noexcept:
-    cdef size_t total = 0
-    for each in subjects:
-        if isinstance(each, Held) and (<Held>each).size != CG_UNKNOWN:
-            total += (<Held>each).size
-    return total
-
-
-cdef inline int64_t coarse_time() noexcept:
-    cdef timespec clock
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &clock)
-    return <int64_t>clock.tv_sec * 1000000000 + clock.tv_nsec
-
-
-cdef int empty_batches(Queue queue, uint64_t since) except -1:
-    """Their work is done. Their events stay, since a poll may be asking about them now."""
-    cdef Batch batch
-    cdef list done = []  # so that no finalizer runs while the queue is read
-    for batch in reversed(all_batches(queue)):
-        if batch.number <= since:
-            if batch.subjects is None:
-                break
-            done.append(batch.subjects)
-            batch.subjects = None
-    if not is_watched(queue):
-        poll([queue])
+    Dropping an object may let another thread run, and synchronise, and count on all of this being gone. So each
+    object stays in the queue, where that thread finds it too, until the moment at which it is dropped.
+    """
+    while queue.pending and (<PendingWork>queue.pending[0]).number <= number:
+        subjects = (<PendingWork>queue.pending[0]).subjects
+        if subjects:
+            subjects.pop()
+        else:
+            del queue.pending[0]
     return 0
+
+
+cdef int unlist_if_empty(Queue queue) except -1:
+    if not queue.pending and state.queues.get(queue.key) is queue:
+        del state.queues[queue.key]
+        if found_in(&state.queues_by_stream_id, queue.stream_id) is queue:
+            taken_from(&state.queues_by_stream_id, queue.stream_id)
+    return 0
+
+
+cdef int release_synchronised(Queue queue, uint64_t since) except -1:
+    """`since` is how much work there had been when the synchronisation began."""
+    if not queue.is_watched:  # only a poll frees its events
+        release_passed([queue])
+    return release_up_to(queue, since)
 
 
 cdef int stream_is_done(Call *call, void *stream, uint64_t since) except -1:
-    """`since` is how much work there had been when the call began."""
-    if not queues:
+    if not state.queues:
         return 0
-    call.scope.stream, call.is_capturing, call.context = stream, 0, NULL
-    stream = stream_of(call.scope)
+    use_stream(call, stream)
+    call.is_capturing = 0
     with nogil:
-        identify(call, stream)
-    queue = queue_of(call, stream, False)
-    return 0 if queue is None else empty_batches(queue, since)
+        identify_stream(call)
+    queue = queue_of(call, False)
+    return 0 if queue is None else release_synchronised(queue, since)
 
 
 cdef int context_is_done(Call *call, void *context, uint64_t since) except -1:
     cdef Queue queue
-    if not queues:
+    cdef bint has_others = False
+    if not state.queues:
         return 0
     if context == NULL and call.library.current_context:
         context = call.library.current_context(NULL)
-    others = [queue for queue in queues.values() if queue.context != context]
-    for queue in [queue for queue in queues.values() if queue.context == context]:
-        empty_batches(queue, since)
-    return let_go_of_passed() if others else 0  # a green context's streams are filed under the primary one
+    for queue in list(state.queues.values()):
+        if queue.context == context:
+            release_synchronised(queue, since)
+        has_others |= queue.context != context
+    return let_go_of_passed() if has_others else 0  # a green context's streams are filed under the primary one
 
 
 cdef int context_has_ended(void *context) except -1:
-    """`context` is null if the call does not name it. Polling must be paused."""
+    """Let go of all that was kept for it. `context` is null if the call does not name it. Polling must be paused."""
     cdef Queue queue
-    cdef Batch batch
-    cdef int lives
-    if not queues:
+    cdef PendingWork work
+    cdef bint has_ended
+    if not state.queues:
         return 0
-    for queue in list(queues.values()):
+    for queue in list(state.queues.values()):
         with nogil:
-            lives = context_lives(queue.context, queue.context_id) if is_watched(queue) else -1
-        if queue.context == context or lives == 0:
-            unlist(queue)
-            queue.batches, queue.newest = [], None
-        elif lives < 0 and context == NULL:  # its events may be gone, so only a synchronisation can vouch for it
-            for batch in all_batches(queue):
-                batch.mark = NULL
-    return 0
-
-
-cdef int unlist(Queue queue) except -1:
-    if queue.is_listed:
-        del queues[queue.key]
-    queue.is_listed = False
-    if found_in(&likely_queues, queue.stream_address) is queue:
-        taken_from(&likely_queues, queue.stream_address)
+            has_ended = queue.is_watched and cg_life_of_context(queue.context, queue.context_id) == CG_HAS_ENDED
+        if queue.context == context or has_ended:
+            release_up_to(queue, UINT64_MAX)
+            unlist_if_empty(queue)
+        elif context == NULL and not queue.is_watched:  # its events may be gone, so only a synchronisation can tell
+            for work in queue.pending:
+                work.event = NULL
     return 0

@@ -1,196 +1,222 @@
-# The one rule for the memory of work on a stream: what the work waits for, and what is kept until it is done.
+# Work on a stream. If a call has operands, its wrapper takes four steps around the library's function:
 #
-#     the call's stream is     before the call      after it            the array is kept
-#     its home stream          nothing              nothing             by its own library
-#     a default stream         it waits for home    home waits for it   by its own library
-#     another one              it waits for home    nothing             until the stream is past the call
+#     find_homes      with the GIL      asks each array's library for its home stream
+#     before_work     without           asks the driver, has `fate_of` decide, and adds the waits
+#     after_work      still without     adds the waits back, and records an event if anything must be kept
+#     keep_for_work   with the GIL      hands what must be kept to the stream's queue, or to the graph
 #
-# An array with no home stream follows the last row, and so does page-locked host memory.
+# The driver is asked only without the GIL, since a call that fails runs the log's callbacks under a lock.
 
-cdef dict own_captures = {}  # the graph of each capture that began through the bindings, by its stream
-
-
-cdef int find_home_streams(Call *call) except -1:
-    cdef Given *given = call.scope.memory
-    settle_stream(call.scope)
-    if is_copy(call.scope):
+cdef int find_homes(Call *call) except -1:
+    cdef Operand *operand = call.scope.operands
+    cdef Operand *last = NULL
+    stream_of_work(call.scope)
+    if call.scope.work in (CG_DOES_COPY, CG_DOES_QUEUE_COPY, CG_DOES_QUEUE):
         check_orders(call)
-    while given:
-        if given.is_from_earlier:
-            given.home = home_now(<Held>given.held, call.scope)
-        given = given.next
-    return prepare_repeat(call)
+    while operand:
+        operand.home = last.home if has_home_of(operand, last) else home_of(operand, call.scope)
+        last, operand = operand, operand.next
+    return 0
 
 
-cdef inline bint is_copy(Scope *scope) noexcept:
-    return scope.work in (CG_DOES_COPY, CG_DOES_QUEUE_COPY, CG_DOES_QUEUE)
+cdef int before_work(Call *call) except -1 nogil:
+    cdef bint has_entered = call.library.has_drivers_streams and cg_enter_if_none()
+    decide_fates(call)
+    if call.fates & WAIT and not call.fates & REFUSE:
+        add_waits(call, WAIT)
+    cg_leave(has_entered)
+    return refuse_outside_capture(call) if call.fates & REFUSE else 0
 
 
-cdef inline bint has_home_of(Given *given, Given *other) noexcept nogil:
-    return other != NULL and given.home == other.home and given.home_context == other.home_context
+cdef inline void decide_fates(Call *call) noexcept nogil:
+    cdef Operand *operand = call.scope.operands
+    cdef Operand *last = NULL
+    cdef int stream = kind_of_stream(call.scope), home = NO_HOME, capture = NO_CAPTURE
+    look_for_capture(call)
+    if call.is_capturing > 0:
+        capture = OWN_CAPTURE if is_own_capture(call, capture_id(call)) else OTHERS_CAPTURE
+    call.fates = 0
+    while operand:
+        if has_home_of(operand, last):
+            operand.home_context = last.home_context
+        else:
+            home = kind_of_home(call, operand, stream)
+        operand.fate = fate_of(stream, capture, home, freeing_of(call, operand), operand.is_described)
+        call.fates |= operand.fate
+        last, operand = operand, operand.next
 
 
-cdef void wait_for_home_streams(Call *call) noexcept nogil:
+cdef inline int kind_of_stream(Scope *scope) noexcept nogil:
+    if scope.work == CG_DOES_TRANSFER:
+        return NO_STREAM
+    if scope.stream == CG_LEGACY_STREAM:
+        return LEGACY_STREAM
+    return PER_THREAD_STREAM if scope.stream == CG_PER_THREAD_STREAM else MADE_STREAM
+
+
+cdef inline int kind_of_home(Call *call, Operand *operand, int stream) noexcept nogil:
+    """Classify the operand's home stream, and set its `home_context`."""
+    cdef bint asks_driver = call.library.has_drivers_streams
+    operand.home_context = NULL
+    if operand.home == NULL:
+        return NO_HOME
+    if cg_is_default(operand.home) and asks_driver:
+        operand.home_context = other_context_of(operand)
+    if operand.home == call.scope.stream and operand.home_context == NULL and stream != NO_STREAM:
+        return SAME_HOME
+    if operand.home == CG_LEGACY_STREAM:  # which is never captured
+        return OTHER_HOME if operand.home_context else LEGACY_HOME
+    if stream != MADE_STREAM and asks_driver:  # else it would make no difference
+        if cg_capture_of(operand.home, operand.home_context) not in (0, CG_UNTOUCHABLE):
+            return CAPTURED_HOME
+    return OTHER_HOME
+
+
+cdef void *other_context_of(Operand *operand) noexcept nogil:
+    """Return the array's context, or null if that is the current one."""
+    if operand.protocol in (BY_TABLE, BY_CUPY):
+        if cg_is_in_primary_context(operand.device if operand.device >= 0 else cg_current_device()):
+            return NULL
+    cdef void *context = cg_context_of(operand.address)
+    return NULL if context == cg_current_context(NULL) else context
+
+
+cdef inline int freeing_of(Call *call, Operand *operand) noexcept nogil:
+    if operand.is_done_on_return or (operand.may_be_pageable and is_copied_on_return(call, operand)):
+        return DONE_ON_RETURN
+    # torch's page-locked memory has a home, but goes to anyone once its tensor is dropped.
+    cdef bint is_on_host = operand.protocol == BY_TABLE and operand.device < 0
+    return FREED_IN_ORDER if operand.home and operand.protocol != BY_DLPACK and not is_on_host else FREED_AT_ONCE
+
+
+cdef bint is_copied_on_return(Call *call, Operand *operand) noexcept nogil:
+    """CUDA promises that only of a copy that is not queued. But the driver must copy what the GPU cannot read."""
     cdef Library *library = call.library
-    cdef void *stream = NULL if call.scope.work == CG_DOES_TRANSFER else stream_of(call.scope)
-    cdef Given *given = call.scope.memory
-    cdef Given *last = NULL
-    while given and library.wait_for_stream:
-        if given.home and is_default(given.home) and library.has_drivers_streams:
-            given.home_context = other_context_of(library, given.held)
-        given.is_at_home = given.home == stream and given.home_context == NULL
-        if given.home and not given.is_at_home and not has_home_of(given, last):
-            if stream or library.has_drivers_streams:
-                library.wait_for_stream(stream, given.home, NULL, given.home_context)
-            last = given
-        given = given.next
+    if call.scope.work not in (CG_DOES_LAUNCH, CG_DOES_QUEUE_COPY) or library.memory_kind == NULL:
+        return call.scope.work == CG_DOES_COPY
+    return library.memory_kind(operand.address) == CG_PAGEABLE and not cg_reads_pageable_memory()
 
 
-cdef void *other_context_of(Library *library, PyObject *held) noexcept nogil:
-    """The array's context, or null if that is the current one."""
-    if (<Held>held).protocol in (BY_TABLE, BY_CUPY) and is_in_primary_context((<Held>held).device):
-        return NULL
-    cdef void *context = context_of((<Held>held).address)
-    return NULL if context == library.current_context(NULL) else context
-
-
-cdef inline bint is_left_to_its_library(Given *given, void *stream) noexcept nogil:
-    """Outside a capture: whether its home stream runs nothing later until this work is done."""
-    if given.home == NULL or (<Held>given.held).protocol == BY_DLPACK:
-        return False
-    if stream == PER_THREAD_STREAM and given.home == LEGACY_STREAM and given.home_context == NULL:
-        return False  # with no event in the legacy stream, other blocking streams do not wait for this one
-    return given.is_at_home or is_default(stream)
-
-
-cdef inline bint must_be_kept(Given *given, void *stream) noexcept nogil:
-    return not (given.is_kept_by_graph or given.is_pageable or is_left_to_its_library(given, stream))
-
-
-cdef void follow_up(Call *call, int64_t status) noexcept nogil:
-    """All that must be asked or told once the work is queued, before the GIL is taken back."""
+cdef void add_waits(Call *call, int direction) noexcept nogil:
     cdef Library *library = call.library
-    cdef int work = call.scope.work
-    cdef void *stream = stream_of(call.scope)
-    cdef Given *given = call.scope.memory
-    cdef Given *last = NULL
-    cdef bint keeps_any = False, keeps_more = False  # than the newest batch has
-    if is_new_failure(call, status):
-        mark_log()
-    if work == CG_DOES_TRANSFER:
+    cdef void *stream = NULL if call.scope.work == CG_DOES_TRANSFER else call.scope.stream
+    cdef Operand *operand = call.scope.operands
+    cdef Operand *last = NULL
+    cdef bint is_repeat
+    while operand and library.wait_for_stream and (stream or library.has_drivers_streams):
+        is_repeat = last != NULL and last.home == operand.home and last.home_context == operand.home_context
+        if operand.fate & direction and not is_repeat:
+            if direction == WAIT:
+                library.wait_for_stream(stream, operand.home, NULL, operand.home_context)
+            else:
+                library.wait_for_stream(operand.home, stream, operand.home_context, NULL)
+            last = operand
+        operand = operand.next
+
+
+cdef int refuse_outside_capture(Call *call) except -1 with gil:
+    raise ValueError(
+        f"{label(call.function)}: an array's own stream is being captured into a graph, and this call is on a default "
+        f"stream, so it would run now and be missing from the graph. Put it on {PACKAGE}.stream_of(array): as its "
+        "stream, as that of its handle, or through its asynchronous form"
+    )
+
+
+cdef void after_work(Call *call, int64_t status, bint has_failed) noexcept nogil:
+    if not call.fates & (WAIT_BACK | KEEP):
         return
-    look_for_capture(call, stream)
-    while given:
-        if is_left_to_its_library(given, stream) and not given.is_at_home and not has_home_of(given, last):
-            if library.wait_for_stream:
-                library.wait_for_stream(given.home, stream, given.home_context, NULL)
-            last = given
-        if (<Held>given.held).may_be_pageable and call.is_capturing <= 0 and not given.is_pageable:
-            if work == CG_DOES_COPY:  # it returns when it is done with host memory of any kind
-                given.is_pageable = True
-            elif work in (CG_DOES_LAUNCH, CG_DOES_QUEUE_COPY) and library.memory_kind:
-                given.is_pageable = library.memory_kind((<Held>given.held).address) == CG_PAGEABLE
-        if must_be_kept(given, stream):
-            keeps_any, keeps_more = True, keeps_more or not given.is_in_batch
-        given = given.next
-    if keeps_any:
-        identify(call, stream)
-    if keeps_any and not keeps_more:
-        mark_repeat(call, stream)
-
-
-cdef inline void look_for_capture(Call *call, void *stream) noexcept nogil:
-    """The legacy stream is never captured, and to ask is an error while a blocking stream is."""
-    call.is_capturing, call.context = 0, NULL
-    if stream != LEGACY_STREAM:
-        call.is_capturing = call.library.capturing_graph(stream, &call.graph) if call.library.capturing_graph else -1
-
-
-cdef inline void identify(Call *call, void *stream) noexcept nogil:
-    call.context_id = call.stream_id = 0
-    if call.is_capturing == 0 and call.library.identify_stream:
-        call.context = call.library.identify_stream(stream, &call.context_id, &call.stream_id)
+    if is_new_failure(call, status):
+        cg_note_log_position()
+    cdef bint has_entered = call.library.has_drivers_streams and cg_enter_if_none()
+    if call.fates & WAIT_BACK:
+        add_waits(call, WAIT_BACK)
+    if call.fates & KEEP and not has_failed:
+        record_event(call)
+    cg_leave(has_entered)
 
 
 cdef int keep_for_work(Call *call) except -1:
-    cdef void *stream = stream_of(call.scope)
-    cdef Given *given = call.scope.memory
-    cdef list records = None
-    cdef bint is_kept
-    if call.scope.work == CG_DOES_TRANSFER:
+    cdef Operand *operand = call.scope.operands
+    cdef size_t size = 0
+    if not call.fates & (KEEP | KEEP_IN_GRAPH):
         return 0
-    # A capture that another package began on the array's home stream follows that package's rules.
-    cdef bint is_own_capture = call.is_capturing > 0 and <uintptr_t>call.graph in own_captures.values()
-    cdef bint is_repeated = finish_repeat(call)
-    while given:
-        if is_repeated and given.is_in_batch:
-            is_kept = False
-        elif call.is_capturing > 0:
-            is_kept = is_own_capture or not (given.is_at_home and is_left_to_its_library(given, stream))
-        else:
-            is_kept = must_be_kept(given, stream)
-            if not is_kept and given.home and is_copy(call.scope) and not tell_allocator(<Held>given.held, given.home):
-                is_kept = True
-                with nogil:
-                    identify(call, stream)
-        if is_kept:
-            if records is None:
-                records = []
-            records.append(<object>given.held)
-        given = given.next
-    return 0 if records is None else keep_until_done(call, stream, records)
+    cdef list subjects = []
+    while operand:
+        if operand.fate & KEEP_IN_GRAPH or (operand.fate & KEEP and (operand.held or call.context == NULL)):
+            subjects.append(held_of(operand))
+        elif operand.fate & KEEP:  # a queue only has to keep it alive
+            subjects.append(<object>operand.owner)
+            if operand.anchor:
+                subjects.append(<object>operand.anchor)
+            if (storage := storage_of(operand)) is not None:
+                subjects.append(storage)
+        size += operand.size if operand.fate & KEEP and operand.size != CG_UNKNOWN else 0
+        operand = operand.next
+    return keep_until_done(call, subjects, size)
 
 
 cdef int keep_for_stream(Call *call, list callbacks, void *stream) except -1:
-    """A callback runs once, unless the stream is being captured into a graph."""
+    """Keep a callback until it has run; or, if the stream is being captured, as long as the graph."""
     if not callbacks:
         return 0
-    call.scope.stream = stream
-    stream = stream_of(call.scope)
     cdef bint is_python = isinstance(callbacks[0], Callback)
+    use_stream(call, stream)
     with nogil:
-        look_for_capture(call, stream)
+        look_for_capture(call)
         if not is_python:
-            identify(call, stream)
+            record_event(call)
     if call.is_capturing == 0 and is_python:
         return keep_until_called(callbacks)
-    return keep_until_done(call, stream, callbacks)
+    return keep_until_done(call, callbacks, 0)
 
 
-cdef int keep_until_done(Call *call, void *stream, list subjects) except -1:
+cdef int keep_until_done(Call *call, list subjects, size_t size) except -1:
     if call.is_capturing > 0:
         return keep_for_graph(graph_at(call.library, call.graph), NULL, subjects)
     if call.context:
-        return keep_until_passed(call, stream, subjects)
-    if call.library.has_drivers_streams and not has_driver():  # so nothing can be running
+        return keep_until_passed(call, subjects, size)
+    if call.library.has_drivers_streams and not cg_has_driver():  # so nothing can be running
         return 0
-    return keep_for_good(all_anchored(subjects))
+    return keep_for_good(subjects)
 
 
-cdef list all_anchored(list subjects):
-    for each in subjects:
-        if isinstance(each, Held):
-            anchored(each)
-    return subjects
+cdef inline int use_stream(Call *call, void *stream) except -1:
+    call.scope.stream = stream
+    stream_of_work(call.scope)
+    return 0
+
+
+cdef inline void look_for_capture(Call *call) noexcept nogil:
+    """Set `is_capturing` and `graph`. The legacy stream is never captured, and to ask of it may be an error."""
+    cdef Library *library = call.library
+    call.is_capturing, call.context = 0, NULL
+    if kind_of_stream(call.scope) in (PER_THREAD_STREAM, MADE_STREAM):
+        call.is_capturing = library.capturing_graph(call.scope.stream, &call.graph) if library.capturing_graph else -1
+
+
+cdef uint64_t capture_id(Call *call) noexcept nogil:
+    """A graph's address may come back as another's, but the driver never gives a capture's id again."""
+    return cg_capture_of(call.scope.stream, NULL) if call.library.has_drivers_streams else <uintptr_t>call.graph
+
+
+cdef bint is_own_capture(Call *call, uint64_t id) noexcept with gil:
+    with cython.critical_section(lock):
+        return id in state.own_captures.values()
 
 
 cdef int begin_capture(Call *call, void *stream) except -1:
-    call.scope.stream = stream
+    cdef uint64_t id = 0
+    use_stream(call, stream)
     with nogil:
-        look_for_capture(call, stream_of(call.scope))
-    if call.is_capturing > 0:
-        own_captures[capture_key(call)] = <uintptr_t>call.graph
+        look_for_capture(call)
+        id = capture_id(call) if call.is_capturing > 0 else 0
+    state.own_captures[address_of_stream(call.scope.stream)] = id
     return 0
 
 
 cdef int end_capture(Call *call, void *stream) except -1:
-    """By its stream, since a capture that has been spoilt no longer tells its graph."""
-    call.scope.stream = stream
-    if own_captures:
-        own_captures.pop(capture_key(call), None)
+    """Forget it by its stream, since a capture that has been spoilt no longer tells its id."""
+    if state.own_captures:
+        use_stream(call, stream)
+        state.own_captures.pop(address_of_stream(call.scope.stream), None)
     return 0
-
-
-cdef tuple capture_key(Call *call):
-    stream = stream_of(call.scope)
-    return <uintptr_t>stream, PyThread_get_thread_ident() if stream == PER_THREAD_STREAM else 0

@@ -27,6 +27,20 @@ def missing_library(message: str) -> LoadError:
     return both(message)  # type: ignore[no-any-return]
 
 
+def is_from_signal(problem: BaseException) -> bool:
+    """Whether a signal's handler raised it. One may run within any Python code, also where failures are ignored."""
+    signal = sys.modules.get("signal")
+    handlers = {getattr(signal.getsignal(each), "__code__", None) for each in signal.valid_signals()} if signal else ()
+    place = problem.__traceback__
+    while place:
+        # A handler may be replaced by now, or be no plain function. But it is given the frame that it interrupts.
+        frame, place = place.tb_frame, place.tb_next
+        given = [each for value in frame.f_locals.values() for each in (value if type(value) is tuple else [value])]
+        if frame.f_code in handlers or (frame.f_back and any(each is frame.f_back for each in given)):
+            return True
+    return isinstance(problem, KeyboardInterrupt)
+
+
 class CudaError(Exception):
     """A function returned a status other than success."""
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from . import _core
@@ -27,6 +28,12 @@ class Function:
     ends_context: bool = False
     makes: list[tuple[str, str, str | None]] = field(default_factory=list)  # a kind, its address and its size
     frees: list[tuple[str, str, str | None]] = field(default_factory=list)
+
+    @cached_property
+    def followed(self) -> set[str]:
+        """The arguments whose values a trace works with, however they are given: as an array, say."""
+        paths = [path for _, path, _ in (*self.makes, *self.frees)] + ([self.stream[0]] if self.stream else [])
+        return {path.partition(".")[0] for path in paths}
 
 
 class Library:

@@ -1,12 +1,13 @@
 """Follows what calls make and free."""
 
-from typing import Any
+from collections.abc import Callable
 
 from . import _core
 from ._trace_facts import Function, Library
 from ._trace_records import Leak, TracedCall
 
 Key = tuple[str, int]  # a kind and an address
+ValueAt = Callable[[str], int]  # of a call's argument or result, by its path
 
 
 class Ledger:
@@ -17,18 +18,20 @@ class Ledger:
     def leaks(self) -> list[Leak]:
         return [leak for leak, _ in list(self._entries.values())]
 
-    def about_to_free(self, function: Function, call: TracedCall) -> list[Leak]:
+    def about_to_free(self, function: Function, value_at: ValueAt) -> list[Leak]:
         """Looked up before the call, since another thread may be given the same address as soon as it is free."""
-        found = (self._entries.get((kind, value_at(call, path))) for kind, path, _ in function.frees)
+        found = (self._entries.get((kind, value_at(path))) for kind, path, _ in function.frees)
         return [entry[0] for entry in found if entry]
 
-    def note(self, library: Library, function: Function, call: TracedCall, freed: list[Leak]) -> None:
+    def note(
+        self, library: Library, function: Function, call: TracedCall, freed: list[Leak], value_at: ValueAt
+    ) -> None:
         """For a call that has succeeded."""
         for leak in freed:
             self._remove(leak)
         for kind, path, size in function.makes:
-            if value := value_at(call, path):
-                self._add(Leak(kind, value, value_at(call, size) if size else None, call), library.probe.context())
+            if value := value_at(path):
+                self._add(Leak(kind, value, value_at(size) if size else None, call), library.probe.context())
         if function.ends_context:
             entries = list(self._entries.values())
             ended = {each for each in {context for _, context in entries} if each and library.probe.has_ended(*each)}
@@ -63,12 +66,3 @@ class PrintedLedger(Ledger):
         if description not in self._lines:
             self._lines[description] = _core._new_leak_line(description.encode())
         _core._count_leak(self._lines[description], change, change * (leak.size or 0))
-
-
-def value_at(call: TracedCall, path: str) -> int:
-    """Of an argument, a result, or a field of one. 0 if it is no number."""
-    name, *fields = path.split(".")
-    value: Any = call.results[name] if name in call.results else call.arguments.get(name)
-    for field in fields:
-        value = value.get(field) if isinstance(value, dict) else None
-    return value if isinstance(value, int) else 0

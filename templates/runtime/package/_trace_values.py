@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from ._errors import is_from_signal
+
 MOST_ITEMS = 32  # of a list
 MOST_CHARACTERS = 120  # of text
 
@@ -65,7 +67,9 @@ def light(value: Any, as_in_c: Any, level: int = 0) -> Any:
         return Other(value.__name__)
     try:
         return _number_or_array(value, is_listed=level > 0)
-    except Exception:  # any attribute of another package's object may raise
+    except Exception as problem:  # any attribute of another package's object may raise
+        if is_from_signal(problem):
+            raise
         return Other(type(value).__name__)
 
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from . import _core
 from ._errors import CudaError
 from ._trace_facts import Function, Library
-from ._trace_leaks import Ledger, value_at
+from ._trace_leaks import Ledger
 from ._trace_records import TracedCall, caller_and_origin
 from ._trace_values import light
 from ._trace_writer import Writer
@@ -51,11 +51,13 @@ class Tracer:
         """For a call from Python. The result is to be given what it returns, and what it raises."""
         library = self.libraries[library_name]
         function, as_in_c = library.functions[name], library.probe.as_in_c
-        arguments = {}
+        arguments, addresses = {}, {}
         for at, (keyword, other, row) in enumerate(function.arguments):
             for value in positional[at : at + 1] or [keywords[each] for each in (keyword, other) if each in keywords]:
                 arguments[keyword] = light(as_in_c(row, value), as_in_c)
-        begun = Begun(self.listeners, library, function, arguments)
+                if keyword in function.followed:
+                    addresses[keyword] = library.probe.address_in(row, value)
+        begun = Begun(self.listeners, library, function, arguments, addresses)
         return begun.returned
 
     def begin_in_c(self, library_name: str, c_name: str, pointers: int) -> Callable[..., None]:
@@ -72,7 +74,7 @@ class Tracer:
                 outputs.append((name, row, read(None, address)))
             else:
                 arguments[name] = light(read(row, address), as_in_c)
-        begun = Begun(self.listeners, library, function, arguments, outputs)
+        begun = Begun(self.listeners, library, function, arguments, {}, outputs)
         return begun.returned_in_c
 
 
@@ -85,16 +87,20 @@ class Begun:
         library: Library,
         function: Function,
         arguments: dict[str, Any],
+        addresses: dict[str, int | None],
         outputs: list[tuple[str, int | None, int]] | None = None,
     ) -> None:
+        """`addresses` has what the library gets for the `followed` arguments, or None for one that is refused."""
+        self._addresses = {name: address or 0 for name, address in addresses.items()}
         self._listeners, self._library, self._function, self._outputs = listeners, library, function, outputs or []
         self._call = call = TracedCall(library.name, function.name, *caller_and_origin(2), get_ident(), arguments)
         ledgers = (each.ledger for each in listeners if each.ledger)
-        self._freeing = [(ledger, ledger.about_to_free(function, call)) for ledger in ledgers]
+        self._freeing = [(ledger, ledger.about_to_free(function, self._value_at)) for ledger in ledgers]
         if function.kernel:
-            call.kernel = library.probe.name_of_kernel(value_at(call, function.kernel))
+            call.kernel = library.probe.name_of_kernel(self._value_at(function.kernel))
         # A fault in earlier work, which another package may have queued, is not this call's.
-        self._waits = function.queues_work and any(each.waits for each in listeners) and not self._wait()
+        may_wait = function.queues_work and None not in addresses.values()
+        self._waits = may_wait and any(each.waits for each in listeners) and not self._wait()
         self._began = perf_counter()
 
     def returned(self, result: Any, problem: BaseException | None) -> None:
@@ -137,16 +143,26 @@ class Begun:
         passing = (None, library.success, *library.not_yet, *self._function.also_passes)
         self._call.failed = code not in passing or (has_raised and code not in library.not_yet)
 
+    def _value_at(self, path: str) -> int:
+        """Of an argument, a result, or a field of one. 0 if it is no number."""
+        name, *fields = path.split(".")
+        if name in self._addresses and not fields:
+            return self._addresses[name]
+        value: Any = self._call.results[name] if name in self._call.results else self._call.arguments.get(name)
+        for field in fields:
+            value = value.get(field) if isinstance(value, dict) else None
+        return value if isinstance(value, int) else 0
+
     def _wait(self) -> str | None:
         path, row = self._function.stream or ("", None)
-        return self._library.probe.wait(row, value_at(self._call, path))
+        return self._library.probe.wait(row, self._value_at(path))
 
     def _finish(self) -> None:
         call = self._call
         if not call.failed:
             call.fault = self._wait() if self._waits else None
             for ledger, freed in self._freeing:
-                ledger.note(self._library, self._function, call, freed)
+                ledger.note(self._library, self._function, call, freed, self._value_at)
         for listener in self._listeners:
             listener.receive(call)
 

@@ -45,6 +45,29 @@ def test_every_use_of_every_object_that_stood_for_it(driver):
     assert int(stream) == address and stream in {others[0]} and driver.cuEventQuery(same_address) == (0,)
 
 
+def test_in_a_struct_that_had_it_already_and_in_a_copy_made_afterwards(driver, fake):
+    _, stream = driver.cuStreamCreate(0)
+    config = driver.CUlaunchConfig(hStream=stream)
+    earlier_copy = copy.copy(config)
+    driver.cuStreamDestroy(int(stream))
+    with fake.on("cuLaunchKernelEx") as calls:
+        for each in (config, earlier_copy, copy.copy(config)):
+            with DESTROYED:
+                driver.cuLaunchKernelEx(each, 0, None, None)
+        config.hStream = driver.CUstream(int(stream))
+        assert driver.cuLaunchKernelEx(config, 0, None, None) == (0,) and len(calls) == 1
+    for make_copy in (copy.copy, copy.deepcopy, driver.CUstream):
+        with DESTROYED:
+            driver.cuStreamQuery(make_copy(stream))
+
+
+def test_get_ptr_revives_it_only_until_it_is_destroyed_again(driver):
+    _, stream = driver.cuStreamCreate(0)
+    driver.cuStreamDestroy(stream), stream.getPtr(), driver.cuStreamDestroy(stream)
+    with DESTROYED:
+        driver.cuStreamDestroy(stream)
+
+
 def test_in_a_list(driver):
     node = driver.CUgraphNode(ADDRESS)
     driver.cuGraphDestroyNode(node)

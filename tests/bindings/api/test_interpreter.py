@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 import time
-import types
 from unittest import mock
 
 import cloudpickle
@@ -28,6 +27,11 @@ def package():
     return [built(libraries=LIBRARIES)]
 
 
+def run_python(script, **variables):
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    return subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=60)
+
+
 def run_pickled(data):
     return pickle.loads(data)()
 
@@ -40,20 +44,59 @@ def test_a_function_that_uses_the_module_can_be_sent_to_a_worker(driver):
     assert run_isolated(run_pickled, work, path=package()) == (13010, ADDRESS, "CUDA_ERROR_OUT_OF_MEMORY", 4, "cuInit")
 
 
-def test_a_modules_names_behave_as_in_any_other_module(driver):
-    def look_up():
-        return driver.cuInit
+IMPORTS_WITH_NO_CYCLE = """
+import builtins, importlib.util, pkgutil
+import cudabind
 
-    assert isinstance(driver, types.ModuleType)
-    assert {look_up() for _ in range(1000)} == {vars(driver)["cuInit"]}
-    with mock.patch.object(driver, "cuInit") as stand_in:
-        assert look_up() is stand_in
-    with mock.patch.dict(vars(driver)):
-        del driver.cuInit
-        with pytest.raises(AttributeError, match="has no attribute 'cuInit'"):
-            look_up()
-    assert look_up().__name__ == "cuInit"
-    assert (driver.__name__, driver.__dict__) == ("cudabind.driver", vars(driver))
+def checked(name, globals=None, locals=None, fromlist=(), level=0, real=builtins.__import__):
+    whole = importlib.util.resolve_name("." * level + name, globals["__package__"]) if level else name
+    if whole in under_way and whole.startswith("cudabind."):
+        raise ImportError(f"a cycle: {under_way} imports {whole}")
+    under_way.append(whole)
+    try:
+        return real(name, globals, locals, fromlist, level)
+    finally:
+        under_way.pop()
+
+under_way, builtins.__import__ = [], checked
+for module in pkgutil.iter_modules(cudabind.__path__):
+    if not module.name.startswith("_"):
+        print(module.name, __import__(f"cudabind.{module.name}").__name__)
+"""
+
+
+def test_every_module_imports_under_a_hook_that_forbids_cycles():
+    result = run_python(IMPORTS_WITH_NO_CYCLE, PYTHONPATH=package()[0])
+    assert result.returncode == 0 and "driver cudabind" in result.stdout, result.stderr
+
+
+POLLS_ON_A_DAEMON_AT_EXIT = """
+import os, sys, threading, time
+from cudabind import driver
+
+class Owner:
+    def __del__(self, release=driver.cuDevicePrimaryCtxRelease, write=os.write):
+        write(1, b"released %d" % release(0)[0])
+
+def poll():
+    while True:
+        driver.cuMemcpyHtoDAsync(1 << 40, bytearray(4), 4, 1 << 41), driver.cuEventQuery(1 << 42)
+
+sys.owner = Owner()
+threading.Thread(target=poll, daemon=True).start()
+time.sleep(0.03)
+"""
+
+
+def test_a_daemon_that_polls_does_not_hang_a_finalizer_that_ends_the_context():
+    slow = {
+        "cuEventQuery": "extern int usleep(unsigned); usleep(2000);",
+        "cuPointerGetAttributes": "*(int *)a2[0] = 1;",
+    }
+    folder = build_fake(behaviour=slow).parent
+    for _ in range(3):
+        result = run_python(POLLS_ON_A_DAEMON_AT_EXIT, PYTHONPATH=package()[0], LD_LIBRARY_PATH=folder)
+        assert (result.returncode, result.stdout) == (0, "released 0"), result.stderr
 
 
 @pytest.mark.parametrize("base", ["CUmemLocation", "CUdeviceptr"])
@@ -205,9 +248,8 @@ def test_exit_while_a_callback_runs_and_a_finalizer_synchronises(steps, said, tm
     subprocess.run(
         ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1"], input=BLOCKING, text=True, check=True
     )
-    environment = os.environ | {"PYTHONPATH": str(package()[0]), "LD_LIBRARY_PATH": str(tmp_path)}
     script = ENDS_DURING_A_CALLBACK.replace("STEPS", str(steps))
-    result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=60)
+    result = run_python(script, PYTHONPATH=package()[0], LD_LIBRARY_PATH=tmp_path)
     assert result.returncode == 0 and said in result.stdout + result.stderr, result.stderr
 
 

@@ -2,15 +2,18 @@
 
 import ctypes
 import mmap
+import sys
+import threading
 import time
 import weakref
 
 import numpy as np
 import pytest
-from support.streams import PRIMARY, goes_unaided, is_gone
+from support.streams import NOT_READY, PRIMARY, goes_unaided, is_gone
 from support.values import ADDRESS, CPU, DeviceArray, Dlpack, Tabled, with_interface
 
 STREAM, OTHER, GRAPH = ADDRESS + 0x100, ADDRESS + 0x200, ADDRESS + 0x300
+NOT_PERMITTED = 800
 
 
 def by_interface(array):
@@ -159,15 +162,11 @@ def test_what_happens_during_a_repeated_copy_does_not_end_its_keeping(meanwhile,
     assert goes_unaided(reference) and len(gpu.arrived) == 2
 
 
-def test_a_loop_over_several_streams_records_one_event_for_each(driver, gpu):
-    arrays = {stream: np.zeros(1 << 20, np.uint8) for stream in (STREAM, OTHER)}
-    began = time.monotonic()
+def test_events_are_used_again(driver, gpu):
     for _ in range(50):
-        for stream, array in arrays.items():
-            driver.cuMemcpyHtoDAsync(ADDRESS, array, 16, stream)
-    polls = (time.monotonic() - began) // 0.02 + 1  # after each, a stream begins a new one
-    assert len(gpu.events) <= 2 * (polls + 1)
-    gpu.run()
+        for stream in (STREAM, OTHER):
+            queue(driver, stream), driver.cuStreamSynchronize(stream)
+    assert 1 <= len(gpu.events) <= 4  # a poll may hold one for each stream
 
 
 def test_pageable_memory_is_done_with_when_the_call_returns(driver, gpu):
@@ -179,6 +178,63 @@ def test_pageable_memory_is_done_with_when_the_call_returns(driver, gpu):
     resizable.clear()
     assert is_gone(queue(driver), queue(driver, size=1 << 20))
     gpu.last.clear()
+
+
+@pytest.mark.parametrize("use", ["a copy", "a launch"])
+def test_a_gpu_that_reads_pageable_memory_may_do_so_later(use, driver, gpu):
+    gpu.pinned, gpu.reads_pageable, array = False, True, np.zeros(16, "u1")
+    reference = weakref.ref(array)
+    if use == "a copy":
+        driver.cuMemcpyHtoDAsync(ADDRESS, array, 16, STREAM)
+    else:
+        driver.cuLaunchKernel(0, *[1] * 6, 0, STREAM, [array], None)
+    del array
+    assert not is_gone(reference)
+    driver.cuStreamSynchronize(STREAM)
+    assert is_gone(reference)
+
+
+@pytest.mark.parametrize("query", ["cuEventQuery", "cuCtxGetId"])
+def test_a_query_that_fails_does_not_mean_done(query, driver, fake, gpu):
+    reference, (_, event) = queue(driver), driver.cuEventCreate(0)
+    with fake.on(query, lambda *_: NOT_PERMITTED), fake.on("cuEventSynchronize"):  # as within a host function
+        driver.cuEventSynchronize(event), time.sleep(0.06)
+        assert not is_gone(reference)
+    gpu.run()
+    assert goes_unaided(reference)
+
+
+def test_a_synchronisation_lets_go_even_of_what_the_watcher_is_asking_about(driver, fake, gpu):
+    is_asking, may_answer, resizable = threading.Event(), threading.Event(), bytearray(4)
+
+    def query(event):
+        is_asking.set(), may_answer.wait(30)
+        return NOT_READY
+
+    with fake.on("cuEventQuery", query):
+        driver.cuMemcpyHtoDAsync(ADDRESS, resizable, 4, STREAM)
+        try:
+            assert is_asking.wait(30)
+            driver.cuStreamSynchronize(STREAM)
+            resizable.clear()
+        finally:
+            may_answer.set()
+
+
+def test_the_watcher_goes_on_after_an_exception(driver, gpu, monkeypatch):
+    class Interrupting(bytearray):
+        def __del__(self):
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(threading.get_ident()), ctypes.py_object(KeyError)
+            )
+
+    problems = []
+    monkeypatch.setattr(sys, "unraisablehook", problems.append)
+    driver.cuMemcpyHtoDAsync(ADDRESS, Interrupting(4), 4, STREAM), gpu.run()
+    assert any(problems or time.sleep(0.01) for _ in range(500))
+    reference = queue(driver)
+    gpu.run()
+    assert goes_unaided(reference)
 
 
 def test_a_refused_copy_holds_nothing(driver, fake):

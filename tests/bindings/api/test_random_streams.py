@@ -1,17 +1,19 @@
 """Seeded random programs that mix streams, deletions, captures and node updates, against a model with no streams.
 
 Each program waits by itself only where the manual says that it must: for a stream that it named, before it uses an
-array of that call anywhere else.
+array of that call anywhere else. CUDAGEN_TESTS_SEEDS says how many to run.
 """
 
+import copy
 import ctypes
 import itertools
+import os
 import random
 import weakref
 
 import numpy as np
 import pytest
-from support.arrays import SIZE, Forwarding, Immutable, Interfaced, Library, Tensor
+from support.arrays import SIZE, CupyArray, Forwarding, Immutable, Interfaced, Library, Tensor, tensor_map
 from support.streams import INCREMENT, LEGACY, PER_THREAD, goes_unaided
 from support.values import ADDRESS
 
@@ -27,17 +29,19 @@ class Program:
         self.random, self.driver, self.gpu, self.give = random.Random(seed), driver, gpu, give
         self.loops = random.Random(seed)  # whether a launch is repeated, and whether its stream keeps up
         homes = [each for each in STREAMS if each != PER_THREAD]
-        kinds = (Tensor, Interfaced, Interfaced, Forwarding, Immutable)
+        kinds = (Tensor, CupyArray, Interfaced, Forwarding, Immutable)
         self.libraries = [Library(gpu, cls, self.random.choice(homes)) for cls in kinds]
         self.arrays, self.values, self.library_of, self.busy_on = {}, {}, {}, {}
         self.graphs, self.executables = {}, {}  # each has its nodes: (target, source)
         self.cells, self.storages, self.misreadings = itertools.count(), [], []
         gpu.blocking, gpu.moves_bytes = set(BLOCKING), True
+        gpu.pinned, gpu.reads_pageable = (True, False) if seed % 2 else (False, True)
 
     def run(self, steps):
         actions = [self.create, self.delete, self.refill, self.read, self.launch, self.copy, self.fill, self.race]
         actions += [self.capture, self.build, self.change_node, self.instantiate, self.change_executable]
         actions += [self.launch_graph, self.launch_graph, self.destroy, self.launch, self.delete, self.create]
+        actions += [self.from_the_host, self.on_a_new_thread, self.launch_with_maps, self.capture_by_a_library]
         for _ in range(steps):
             while sum(not isinstance(each, Immutable) for each in self.arrays.values()) < 3:
                 self.create()
@@ -65,10 +69,15 @@ class Program:
             if issubclass(library.cls, Forwarding) or not (is_default or stream == library.stream):
                 self.busy_on[cell] = stream
 
-    def create(self):
-        cell, library, value = next(self.cells), self.random.choice(self.libraries), self.random.randrange(256)
+    def create(self, library=None):
+        cell, library, value = (
+            next(self.cells),
+            library or self.random.choice(self.libraries),
+            self.random.randrange(256),
+        )
         self.arrays[cell], self.values[cell], self.library_of[cell] = library.full(value), value, library
         self.storages.append(weakref.ref(self.arrays[cell].storage))
+        return cell
 
     def delete(self):
         del self.arrays[self.random.choice(list(self.arrays))]
@@ -111,6 +120,50 @@ class Program:
         self.use(stream, target)
         self.values[target] = self.random.randrange(256)
         self.driver.cuMemsetD8Async(self.give(self.arrays[target]), self.values[target], SIZE, stream)
+
+    def from_the_host(self):
+        """A temporary, whose memory is written over as soon as it is dropped."""
+        (target, _), stream, block = self.pair(), self.random.choice(STREAMS), self.gpu.allocate(SIZE)
+        self.use(stream, target)
+        block[:] = self.values[target] = self.random.randrange(255)
+        weakref.finalize(source := block[:], block.fill, 255)
+        self.storages.append(weakref.ref(source))
+        self.driver.cuMemcpyDtoDAsync(self.give(self.arrays[target]), source, SIZE, stream)
+
+    def on_a_new_thread(self):
+        before = self.gpu.synchronisations
+        with self.gpu.with_no_context():
+            self.random.choice([self.launch, self.copy, self.fill, self.from_the_host])()
+        assert self.gpu.synchronisations == before
+
+    def launch_with_maps(self):
+        """Of a temporary that is still being written, through a copy of its map."""
+        (target, _), stream, source = self.pair(), self.random.choice(STREAMS), self.create()
+        self.use(stream, target)
+        maps = [copy.copy(tensor_map(self.driver, each)) for each in self.arguments(target, source)[:2]]
+        del self.arrays[source]
+        self.create()
+        self.driver.cuLaunchKernel(INCREMENT, *[1] * 6, 0, stream, [*maps, ctypes.c_size_t(SIZE)], None)
+        self.values[target] = (self.values[source] + 1) % 256
+
+    def capture_by_a_library(self):
+        """As torch.cuda.graph: the library keeps what it is shown, but not what a map describes, and synchronises."""
+        library = self.random.choice(self.libraries[:3])
+        if library.stream not in CAPTURABLE:
+            return
+        target, source = self.create(library), self.create(library)
+        array, described = self.arguments(target, source)[:2]
+        self.gpu.run(), self.gpu.cuStreamBeginCapture(library.stream, 0)
+        if isinstance(array, library.cls):
+            with pytest.raises(ValueError, match="stream_of"):
+                self.driver.cuMemsetD8(array, 0, SIZE)
+        arguments = [array, tensor_map(self.driver, described), ctypes.c_size_t(SIZE)]
+        self.driver.cuLaunchKernel(INCREMENT, *[1] * 6, 0, library.stream, arguments, None)
+        graph = self.gpu.captured.pop(library.stream)
+        del self.arrays[source], described, arguments
+        self.create(library)
+        self.gpu.cuGraphLaunch(graph, library.stream), self.gpu.destroy(graph)
+        self.values[target] = (self.values[source] + 1) % 256
 
     def capture(self):
         stream, pairs = self.random.choice(CAPTURABLE), [self.pair() for _ in range(2)]
@@ -169,8 +222,10 @@ class Program:
                 self.driver.cuGraphExecDestroy(owner)
 
 
-@pytest.mark.parametrize("seed", [*range(10), 31, 357])
-def test_the_bytes_are_the_models_and_nothing_is_left(seed, driver, gpu):
+@pytest.mark.parametrize("uses_caches", [True, False])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CUDAGEN_TESTS_SEEDS", "6"))))
+def test_the_bytes_are_the_models_and_nothing_is_left(seed, uses_caches, driver, core, gpu):
+    core._use_caches(uses_caches)
     program = Program(seed, driver, gpu)
     program.run(400)
     assert program.misreadings == [] and goes_unaided(*program.storages)

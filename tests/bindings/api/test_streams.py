@@ -5,13 +5,13 @@ import weakref
 
 import numpy as np
 import pytest
-from support.arrays import SIZE, Forwarding, Immutable, Interfaced, Library, Tensor
+from support.arrays import SIZE, CupyArray, Forwarding, Immutable, Interfaced, Library, NumbaArray, PinnedTensor, Tensor
 from support.streams import INCREMENT, LEGACY, PER_THREAD, PRIMARY, goes_unaided, is_gone
 from support.values import ADDRESS, Dlpack, with_interface
 
 HOME, OTHER, SECOND_CONTEXT = ADDRESS + 0x100, ADDRESS + 0x200, PRIMARY + 0x100
 DEFAULT = (LEGACY, PRIMARY)
-WITH_HOME = pytest.mark.parametrize("cls", [Tensor, Interfaced])
+WITH_HOME = pytest.mark.parametrize("cls", [Tensor, CupyArray, Interfaced])
 EVERY_KIND = pytest.mark.parametrize("cls", [Tensor, Interfaced, Forwarding, Immutable])
 
 
@@ -103,8 +103,7 @@ def test_an_array_with_no_home_is_told_the_stream_and_kept(cls, stream, asked_fo
 
 
 def test_numba_names_no_stream_for_its_default_one(driver, gpu):
-    plain, numbas = with_interface(stream=None), with_interface(stream=None)
-    numbas.__cuda_ndarray__ = True
+    plain, numbas = with_interface(stream=None), Library(gpu, NumbaArray, LEGACY).full(0)
     USES["a copy"](driver, plain, OTHER), USES["a copy"](driver, numbas, OTHER)
     assert gpu.waits == [(OTHER, DEFAULT)]
 
@@ -161,6 +160,74 @@ def test_a_capture_of_the_arrays_own_library_keeps_nothing(cls, use, driver, gpu
     USES[use](driver, array, HOME)
     del array
     assert is_gone(reference)
+
+
+@WITH_HOME
+@pytest.mark.parametrize("use", USES.values(), ids=USES)
+def test_a_default_stream_is_refused_while_the_home_stream_is_captured(cls, use, driver, gpu):
+    array, gpu.captured[HOME] = Library(gpu, cls, HOME).full(1), ADDRESS
+    for stream in (0, LEGACY, PER_THREAD):
+        with pytest.raises(ValueError, match=r"missing from the graph.* cudabind\.stream_of\(array\)"):
+            use(driver, array, stream)
+    assert gpu.last.keys() == {HOME} and use(driver, array, OTHER) == (0,) and not gpu.waits
+
+
+def test_a_capture_of_ours_that_another_package_has_ended_is_forgotten(driver, gpu):
+    driver.cuStreamBeginCapture(HOME, 0)
+    gpu.cuStreamEndCapture(HOME, [None]), gpu.cuStreamBeginCapture(HOME, 0)
+    array = Library(gpu, Tensor, HOME).full(1)
+    reference = weakref.ref(array.storage)
+    USES["a launch"](driver, array, HOME)
+    del array
+    assert is_gone(reference)
+
+
+@WITH_HOME
+@pytest.mark.parametrize(("home", "stream"), [(LEGACY, 0), (HOME, 0), (LEGACY, OTHER), (HOME, OTHER)])
+def test_a_thread_with_no_context_gets_the_same_waits_and_never_blocks(cls, home, stream, driver, gpu):
+    array = Library(gpu, cls, home).full(1)
+    USES["a fill"](driver, array, stream)
+    expected, gpu.waits = gpu.waits, []
+    with gpu.with_no_context():
+        USES["a fill"](driver, array, stream)
+    assert gpu.waits == expected and gpu.synchronisations == 0
+
+
+@pytest.mark.parametrize("stream", [HOME, OTHER])
+def test_a_page_locked_tensor_has_a_home_and_is_kept_even_there(stream, driver, gpu):
+    tensor = Library(gpu, PinnedTensor, HOME).full(7)
+    reference = weakref.ref(tensor.storage)
+    driver.cuMemcpyHtoDAsync(ADDRESS, tensor, SIZE, stream)
+    del tensor
+    assert not is_gone(reference)
+    driver.cuStreamSynchronize(stream)
+    assert gpu.arrived == [b"\7" * SIZE] and is_gone(reference)
+
+
+def test_a_pageable_tensor_has_no_home(driver, gpu):
+    gpu.pinned = False
+    driver.cuMemcpyHtoDAsync(ADDRESS, Library(gpu, PinnedTensor, HOME).full(7), SIZE, OTHER)
+    assert not gpu.waits
+
+
+@pytest.mark.parametrize("cls", [Tensor, PinnedTensor, CupyArray, NumbaArray, Interfaced])
+def test_stream_of_gives_the_home_stream_and_asks_nothing_of_it(cls, driver, gpu):
+    from cudabind import stream_of
+
+    library = Library(gpu, cls, HOME)
+    array = library.full(1)
+    for library.stream, expected in ((HOME, HOME), (LEGACY, 0), (OTHER, OTHER), (HOME, HOME)):
+        assert stream_of(array) == driver.CUstream(expected)
+    assert gpu.last.keys() == {HOME} and not gpu.events
+
+
+def test_stream_of_refuses_what_has_no_home(driver, gpu):
+    from cudabind import stream_of
+
+    gpu.pinned, library = False, Library(gpu, Immutable, HOME)
+    for value in (np.zeros(4), library.full(1), PinnedTensor(library), with_interface(), None, ADDRESS):
+        with pytest.raises(TypeError, match=r"stream_of\(\): this \w+ has no home stream"):
+            stream_of(value)
 
 
 def graph_with_a_node(driver, library):

@@ -1,0 +1,121 @@
+# What a handle keeps for later calls: arrays such as its workspace, its stream, and notes of how it was set up.
+
+@cython.final
+@cython.internal
+cdef class Belongings:
+    cdef dict memory  # by name: a Held, or the belongings of another handle
+    cdef Target stream
+    cdef int64_t *notes
+
+    def __dealloc__(self):
+        free(self.notes)
+
+
+cdef inline Belongings belongings_of(Library *library, uint64_t handle):
+    return <Belongings>found_in(&library.belongings, handle)
+
+
+cdef Belongings belongings_for(Library *library, uint64_t handle):
+    cdef Belongings belongings = belongings_of(library, handle)
+    if belongings is None:
+        belongings = Belongings.__new__(Belongings)
+        belongings.memory, belongings.notes = {}, <int64_t *>calloc(library.note_count + 1, sizeof(int64_t))
+        if belongings.notes == NULL:
+            raise MemoryError
+        put_in(&library.belongings, handle, belongings)
+    return belongings
+
+
+cdef int forget_belongings(Call *call, uint64_t handle) except -1:
+    call.library.recent_notes = NULL
+    taken_from(&call.library.belongings, handle)
+    return 0
+
+
+cdef int give_to_handle(Call *call, uint64_t handle, const char *name, int index) except -1:
+    """Have the handle keep the argument's memory, in place of what it had under that name."""
+    if cg_has_operand(call, index):
+        belongings_for(call.library, handle).memory[<bytes>name] = held_of(call.operands[index])
+    elif (belongings := belongings_of(call.library, handle)) is not None:
+        belongings.memory.pop(<bytes>name, None)
+    return 0
+
+
+cdef int give_stream_to_handle(Call *call, uint64_t handle, int index, Type *type, void *stream) except -1:
+    target = target_of_handle(type, <object>call.arguments[index], <uintptr_t>stream)
+    belongings_for(call.library, handle).stream = target
+    return 0
+
+
+cdef int begin_work_on_handle(Call *call, uint64_t handle, AskStream ask_stream, int work) except -1:
+    """The library is asked for the handle's stream only if that is needed."""
+    cg_begin_work(call, <void *><uintptr_t>handle, work)
+    call.scope.ask_stream = ask_stream
+    return check_stream_of_handle(call.scope, belongings_of(call.library, handle))
+
+
+cdef inline int check_stream_of_handle(Scope *scope, Belongings belongings) except -1:
+    cdef Target given = None if belongings is None else belongings.stream
+    # Another package may have given the handle another stream since.
+    if given is not None and has_destroyed_handle(given) and <uintptr_t>stream_of_work(scope) == bits_of(given.handle):
+        raise ValueError("the handle's stream has been destroyed; set another before you use the handle")
+    return 0
+
+
+cdef int share_belongings(Call *call, uint64_t handle, const char *name, uint64_t other) except -1:
+    """Work on the handle uses whatever arrays the other one has by then, as a plan does its matrices'."""
+    belongings_for(call.library, handle).memory[<bytes>name] = belongings_for(call.library, other)
+    return 0
+
+
+cdef object kept_by_handle(Call *call, uint64_t handle, const char *name):
+    belongings = belongings_of(call.library, handle)
+    return None if belongings is None else belongings.memory.get(<bytes>name)
+
+
+cdef int check_kept(Call *call, int index, const char *name, held, const Region *region) except -1:
+    cdef Subject subject = an_argument(call)
+    subject.position = KEPT_ARRAY
+    call.scope.converting = index
+    try:
+        check_region(call.library, region, &(<Held>held).operand, (<Held>held).operand.size, False, &subject)
+    except (TypeError, ValueError) as problem:
+        explain(problem, text(name))
+        raise
+    call.scope.converting = -1
+    return 0
+
+
+cdef int use_belongings(Call *call, uint64_t handle) except -1:
+    belongings = belongings_of(call.library, handle)
+    if belongings is None or not belongings.memory:
+        return 0
+    return add_held(call.scope, all_held(belongings, []), are_described=True)
+
+
+cdef list all_held(Belongings belongings, list outer):
+    """Return its arrays, and those that it shares. `outer` led here, since two may share each other's."""
+    cdef list found = []
+    for each in list(belongings.memory.values()):
+        if not isinstance(each, Belongings):
+            found.append(each)
+        elif each not in outer:
+            found += all_held(each, [*outer, belongings])
+    return found
+
+
+cdef int note(Call *call, uint64_t handle, int number, int64_t value) except -1:
+    check_answer()
+    belongings = belongings_for(call.library, handle)
+    belongings.notes[number] = value
+    return 0
+
+
+cdef int64_t recall(Library *library, int64_t handle, int number) noexcept:
+    """Return a note. `cg_recall` then reads the handle's other notes by itself."""
+    belongings = belongings_of(library, handle)
+    if belongings is None:
+        return 0
+    if not cg_shared.skips_caches:
+        library.recent_handle, library.recent_notes = handle, belongings.notes
+    return belongings.notes[number]

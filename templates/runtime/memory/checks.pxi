@@ -1,0 +1,309 @@
+# Is the memory that a pointer was given what its region calls for?
+
+cdef enum:
+    MOST_REASONS = 5
+    KEPT_ARRAY = -2
+
+# What is being checked. Only a message needs it.
+ctypedef struct Subject:
+    Call *call  # for an argument
+    PyObject *struct_owner  # for a field, with the next two
+    const Bound *bound
+    char *data
+    Py_ssize_t position  # in a list of addresses; else -1, or KEPT_ARRAY for one that a handle keeps
+
+
+cdef inline Subject an_argument(Call *call) noexcept:
+    return Subject(call, NULL, NULL, NULL, -1)
+
+
+cdef int check_region(
+    Library *library, const Region *region, Operand *operand, size_t room, bint is_list, Subject *subject
+) except -1:
+    """`room` is in elements for a list, and else in bytes. `operand` is null for a list, and for a bare address."""
+    cdef bint has_size = not region.flags & CG_ANY_SIZE
+    cdef size_t bits = 8 if is_list or region.flags & CG_IN_BYTES else bits_in(region.element)
+    check_answer()
+    if region.size == CG_OVERFLOW:
+        raise ValueError(f"the size that {spelled(subject)} needs overflows or divides by 0{reasons(region, subject)}")
+    if has_size and region.size == 0:  # the library does not look at it
+        return 0
+    if operand:
+        check_operand(library, region, operand, subject)
+    if room == CG_UNKNOWN or not has_size or not bits or (operand and not operand.order and region.size > 0):
+        return 0
+    cdef size_t count = room if bits == 8 else room // bits * 8 + room % bits * 8 // bits
+    if 0 < region.size and <uint64_t>region.size <= count:
+        return 0
+    has = f"{spelled(subject)} has {count} {'element' if is_list or bits != 8 else 'byte'}{'' if count == 1 else 's'}"
+    needs = "a negative number" if region.size < 0 else region.size
+    raise ValueError(f"{has}, but needs {needs}{reasons(region, subject)}")
+
+
+cdef int check_operand(Library *library, const Region *region, Operand *operand, Subject *subject) except -1:
+    cdef int element
+    if not operand.order and region.size > 0:
+        check_view(region, operand, subject)
+    if region.is_written and operand.is_read_only:
+        raise TypeError(f"{spelled(subject)} is written to, and {this_one(operand)} is read-only")
+    if code_of(region.element) >= 0:
+        element = element_of(operand)
+        if not is_compatible(element, region.element) and not is_other_kind(element, region):
+            due = f"{spelled(subject)} must hold {element_name(region.element)}{reasons(region, subject, True)}"
+            raise TypeError(f"{due}, and {this_one(operand)} holds {element_name(element)}")
+    if operand.table and code_of(operand.element) > DL_UINT and may_be_lazy(operand, subject):
+        check_materialised(operand, subject)
+    if not operand.size:
+        return 0
+    if region.side == CG_ON_HOST and operand.side == CG_ON_DEVICE:
+        if kind_of_memory(library, operand.address) != CG_ON_BOTH:
+            raise TypeError(f"{spelled(subject)} must be in host memory, and {this_one(operand)} is on a device")
+    elif region.side == CG_ON_DEVICE and operand.side == CG_ON_HOST:
+        on_device(library, operand)
+    elif region.side == CG_ON_DEVICE and is_in_launch(subject) and library.has_drivers_streams:
+        check_device(operand, subject)
+    return 0
+
+
+cdef inline int element_of(Operand *operand) noexcept:
+    if operand.protocol == BY_BUFFER:
+        return element_of_buffer((<BufferExport>operand.anchor).buffer)
+    return operand.element
+
+
+cdef int check_view(const Region *region, Operand *operand, Subject *subject) except -1:
+    if region.strides[0] or region.strides[1] or region.rows:
+        if operand.axes and lies_within_view(region, operand):
+            return 0
+        raise ValueError(
+            f"{spelled(subject)} is not contiguous, and the call would reach outside it{reasons(region, subject)}. "
+            "Give the view's own strides and lengths, or copy it first"
+        )
+    advice = "Copy it first; or, if a pitch describes it, pass its address"
+    raise ValueError(f"{spelled(subject)} is not contiguous. {advice}")
+
+
+cdef inline bint is_in_launch(Subject *subject) noexcept:
+    return subject.call != NULL and subject.call.scope.work == CG_DOES_LAUNCH
+
+
+cdef inline int check_device(Operand *operand, Subject *subject) except -1:
+    """A copy can reach any device, but a kernel only its own and the peers that it has been given access to."""
+    cdef bint is_reachable = cg_only_device() == 0 or (operand.device >= 0 and cg_is_in_primary_context(operand.device))
+    if not is_reachable:
+        with nogil:
+            is_reachable = cg_can_be_reached(operand.address)
+    if not is_reachable:
+        raise TypeError(f"{spelled(subject)} must be on the current device, and {this_one(operand)} is on another")
+    return 0
+
+
+cdef inline bint may_be_lazy(Operand *operand, Subject *subject) noexcept:
+    """Asking costs a tenth of a launch. A real tensor is negated only as a complex one's `imag`, which has gaps."""
+    if not is_in_launch(subject) or code_of(operand.element) == DL_COMPLEX:
+        return True
+    return not operand.order or operand.size * 8 <= bits_in(operand.element)
+
+
+cdef inline bint is_compatible(int given, int due) noexcept:
+    """Plain bytes have no type. C itself lets a pointer to an integer lead to one of the other sign."""
+    if given == due or code_of(given) < 0 or given == element_for(DL_UINT, 8):
+        return True
+    return code_of(given) <= DL_UINT and code_of(due) <= DL_UINT and bits_in(given) == bits_in(due)
+
+
+cdef bint is_other_kind(int given, const Region *region) noexcept:
+    """Memory that is transformed in place holds real numbers at one time, and complex ones at another."""
+    cdef size_t bits = bits_in(region.element)
+    if not region.flags & CG_REAL_OR_COMPLEX:
+        return False
+    if code_of(region.element) == DL_COMPLEX:
+        return given == element_for(DL_FLOAT, bits // 2)
+    return code_of(region.element) == DL_FLOAT and given == element_for(DL_COMPLEX, 2 * bits)
+
+
+cdef int check_materialised(Operand *operand, Subject *subject) except -1:
+    """torch conjugates or negates some views only as it reads them, and DLPack's table does not say so."""
+    if not flags_of(<object>operand.owner) & IS_TORCH_TENSOR:
+        return 0
+    if code_of(operand.element) == DL_COMPLEX and (<object>operand.owner).is_conj():
+        raise ValueError(f"{spelled(subject)} is a conjugated view, stored with the other sign; use resolve_conj()")
+    if (<object>operand.owner).is_neg():
+        raise ValueError(f"{spelled(subject)} is a negated view, stored with the other sign; use resolve_neg()")
+    return 0
+
+
+cdef int kind_of_memory(Library *library, void *address) noexcept:
+    """Return -1 if that is unknown."""
+    if library == NULL or library.memory_kind == NULL:
+        return -1
+    with nogil:
+        return library.memory_kind(address)
+
+
+cdef void *address_for_device(Library *library, void *host) except? NULL:
+    """Return where the GPU can read this host memory, or null."""
+    if library.device_address == NULL:
+        return NULL
+    with nogil:
+        return library.device_address(host)
+
+
+cdef void *on_device(Library *library, Operand *operand) except NULL:
+    """Return the address at which the GPU will use this host memory in place, whenever the work runs."""
+    cdef void *address = address_for_device(library, operand.address)
+    operand.may_be_pageable = False
+    if address == NULL:
+        raise TypeError(
+            f"{this_one(operand)} is in host memory that the GPU cannot read; "
+            "copy it to the device, or use page-locked or managed memory"
+        )
+    return address
+
+
+cdef str this_one(Operand *operand):
+    return f"this {type(<object>operand.owner).__name__}"
+
+
+cdef str spelled(Subject *subject):
+    if subject.position == KEPT_ARRAY:
+        return "its array"
+    if subject.position < 0:
+        return text(subject.bound.name) if subject.bound else "it"
+    return f"{text(subject.bound.name)}[{subject.position}]" if subject.bound else f"element {subject.position}"
+
+
+cdef str reasons(const Region *region, Subject *subject, bint of_element=False):
+    """Say what the region's size follows from, or its element: " for m=3, lda=7"."""
+    shown, paths = [], text(region.depends_on).partition(";")[2 if of_element else 0].split()
+    for path in paths:
+        value = value_named(subject, path)
+        if len(paths) > MOST_REASONS and type(value) is int and value == 0:  # such as an offset that is not used
+            continue
+        if flags_of(value) & IS_ENUM:
+            shown.append(f"{path}={value.name}")
+        elif class_pointer(value) == <PyObject *>TRACKED_INT:  # a handle, whose value tells nothing
+            shown.append(path)
+        elif isinstance(value, float) or (is_whole(value) and not flags_of(value) & IS_ARRAY):
+            shown.append(f"{path}={int(value)}")
+        else:
+            shown.append(path)
+    return f" for {', '.join(shown)}" if shown else ""
+
+
+cdef object value_named(Subject *subject, str path):
+    """Return None if the caller has not given it."""
+    cdef const Bound *bound = subject.bound
+    if bound:
+        owner = view_of(<Struct>subject.struct_owner, bound.owner, subject.data + bound.owner_offset)
+        return nested_field(owner, path)
+    name, _, rest = path.partition(".")
+    for index, keywords in enumerate(parameter_names(subject.call.function)):
+        if name == keywords[0] and is_given(subject.call, index):
+            value = <object>subject.call.arguments[<int>index]
+            return value if not rest else nested_field(value, rest) if isinstance(value, Struct) else None
+    return None
+
+
+cdef object nested_field(value, str path):
+    """Not by `getattr`, which gives a column for a struct that is an array too."""
+    cdef Struct owner
+    for name in path.split("."):
+        owner = value
+        value = get_field(owner, accessor_named(owner.type, name))
+    return value
+
+
+cdef int check_argument(Call *call, int index, const void *address, const Region *region) except -1:
+    cdef Subject subject = an_argument(call)
+    cdef Operand *operand = call.operands[index] if cg_has_operand(call, index) else NULL
+    call.scope.converting = index
+    check_region(call.library, region, operand, call.room[index], False, &subject)
+    if region.size and not region.flags & CG_MAY_BE_NULL:
+        check_address(address)
+    call.scope.converting = -1
+    return 0
+
+
+cdef int check_list(Call *call, int index, const Region *region) except -1:
+    cdef Subject subject = an_argument(call)
+    call.scope.converting = index
+    check_region(call.library, region, NULL, call.room[index], True, &subject)
+    call.scope.converting = -1
+    return 0
+
+
+cdef int check_field_of_argument(Call *call, int index, size_t offset, const Region *region) except -1:
+    """Check the pointer at `offset` in a struct argument, when other arguments say how much of it is used."""
+    cdef Subject subject = an_argument(call)
+    cdef Struct owner = <Struct>call.arguments[index]
+    cdef Target target = target_at(owner, owner.data + offset)
+    cdef size_t room = CG_UNKNOWN if target is None else target.room
+    call.scope.converting = index
+    check_region(call.library, region, operand_behind(target), room, False, &subject)
+    if region.size:
+        check_address(read_pointer(owner.data + offset))
+    call.scope.converting = -1
+    return 0
+
+
+cdef int check_listed_memory(Call *call, int index, const size_t *sizes, size_t count, bint is_written) except -1:
+    """Check a list of addresses, beside the list of the bytes behind each."""
+    cdef Subject subject = an_argument(call)
+    cdef Operand *operand = call.operands[index] if cg_has_operand(call, index) else NULL
+    call.scope.converting = index
+    while operand and operand.argument == index:
+        if operand.position < count:
+            subject.position = operand.position
+            check_listed(call.library, operand, sizes[operand.position], is_written, &subject)
+        operand = operand.next
+    call.scope.converting = -1
+    return 0
+
+
+cdef int check_listed(Library *library, Operand *operand, size_t size, bint is_written, Subject *subject) except -1:
+    cdef Region *region = cg_region(cg_unsigned(size), CG_OF_BYTES, CG_ON_EITHER, is_written, 0, b"")
+    return check_region(library, region, operand, operand.size, False, subject)
+
+
+cdef int require(Call *call, int index, size_t count, const char *reason) except -1:
+    """Check a size that no region gives, since the library or an enum decides it."""
+    if count > call.room[index]:
+        call.scope.converting = index
+        raise ValueError(f"its length is {call.room[index]}, but {text(reason)} calls for {<Py_ssize_t>count}")
+    return 0
+
+
+cdef int require_address(Call *call, int index, const void *address) except -1:
+    call.scope.converting = index
+    check_address(address)
+    call.scope.converting = -1
+    return 0
+
+
+cdef int require_alignment(Call *call, int index, uint64_t address, int64_t alignment) except -1:
+    if alignment > 1 and address % <uint64_t>alignment:
+        call.scope.converting = index
+        raise ValueError(f"its address must be a multiple of {alignment} bytes; copy the array, or slice it elsewhere")
+    return 0
+
+
+cdef int check_orders(Call *call) except -1:
+    """A copy moves bytes, so between two arrays of one shape it is right only if they are in the same order."""
+    cdef Operand *operand = call.scope.operands
+    while operand and operand.order != IN_COLUMN_ORDER:
+        operand = operand.next
+    if operand == NULL:
+        return 0
+    cdef dict orders = {}
+    operand = call.scope.operands
+    while operand:
+        if operand.order in (IN_ROW_ORDER, IN_COLUMN_ORDER):
+            if orders.setdefault((operand.position, operand.shape), operand.order) != operand.order:
+                call.scope.converting = operand.argument
+                raise ValueError(
+                    "one array is in row order and the other, of the same shape, in column order, as a transposed "
+                    "view is. Make them the same, or pass flat views to copy the bytes as they lie"
+                )
+        operand = operand.next
+    return 0
