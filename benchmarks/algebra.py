@@ -99,7 +99,7 @@ def _names() -> dict[str, Any]:
     import cupy
     import numpy as np
     import torch
-    from mathbind import cublas, cufft, cusolverDn
+    from mathbind import cublas, cufft, cusolverDn, stream_of
 
     n, length = ORDER, LENGTH
     blas, solver, plan = cublas.create(), cusolverDn.create(), cufft.create()
@@ -111,6 +111,7 @@ def _names() -> dict[str, Any]:
     tensors |= {"work": torch.zeros(lwork + 1, device="cuda"), "info": torch.zeros(1, dtype=torch.int32, device="cuda")}
     scalars = np.array([1, 0], "f4")
     names = locals() | {"address_one": scalars.ctypes.data, "address_zero": scalars.ctypes.data + 4}
+    names["stream_of"] = stream_of
     names |= {f"{kind}_{name}": value for kind in ("torch", "cupy") for name, value in (("one", 1.0), ("zero", 0.0))}
     for name, tensor in tensors.items():
         names |= {f"torch_{name}": tensor, f"address_{name}": tensor.data_ptr(), f"cupy_{name}": cupy.asarray(tensor)}

@@ -83,7 +83,7 @@ def _names() -> dict[str, Any]:
     import numpy as np
     import torch
     from cuda.bindings import driver as theirs
-    from cudabind import driver
+    from cudabind import driver, stream_of
     from triton_kernel import empty
 
     device = core.Device()
@@ -112,7 +112,7 @@ def _names() -> dict[str, Any]:
     pinned = torch.zeros(4).pin_memory().numpy()
     pointer, their_pointer, pinned_address = handles[0], theirs.CUdeviceptr(addresses[0]), pinned.ctypes.data
     turns = itertools.cycle([pinned[:] for _ in range(100)])
-    return locals()
+    return locals() | {"stream_of": stream_of}
 
 
 def _take_turns(rounds: int) -> dict[str, float]:

@@ -88,6 +88,7 @@ cdef extern from "_core.h":
 
     unsigned long PyThread_get_thread_ident() nogil
     unsigned long PyThread_start_new_thread(void (*)(void *) noexcept nogil, void *)
+    Py_ssize_t items_in "Py_SIZE"(object)  # a list or a tuple
     Py_ssize_t references_to "Py_REFCNT"(PyObject *)
     bint PyType_IS_GC(PyTypeObject *)
     int PyOS_mystricmp(const char *, const char *) nogil
@@ -103,8 +104,6 @@ cdef extern from "_core.h":
     bytes PyUnicode_EncodeFSDefault(object)
     object PyOS_FSPath(object)
     PyObject *PyThreadState_GetDict()
-    long long as_long_long "PyLong_AsLongLongAndOverflow"(PyObject *, int *overflow)
-    uint64_t as_unsigned_long_long "PyLong_AsUnsignedLongLong"(PyObject *)
     object PyNumber_Index(object)
     object PyImport_Import(object)
     PyObject *PyImport_GetModule(object) except? NULL

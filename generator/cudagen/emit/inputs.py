@@ -16,8 +16,15 @@ from cudagen.spec.expressions import HelperCall
 def plain_input(c: Context, role: roles.Role) -> Slots:
     if c.at is None:  # a count that the wrapper finds out
         return Slots(c.name, [c.zeroed(c.use.ctype)])
-    is_optional = isinstance(role, roles.Value) and role.optional
-    return Slots(c.name, [c.zeroed(c.use.ctype) if is_optional else c.declaration(c.use.ctype)], [c.take])
+    if c.wrapper.arguments[c.at].is_optional:
+        return Slots(c.name, [c.zeroed(c.use.ctype)], [c.take])
+    line, kind = c.take, c.use.type
+    if isinstance(kind, types.Integer | types.Enumeration) and kind.size in (4, 8):
+        enum = c.row if isinstance(kind, types.Enumeration) else "NULL"
+        line = f"if not cg_took_int(call, {c.at}, {enum}, {kind.size}, {kind.is_signed}, &{c.name}): {line}"
+    elif isinstance(kind, types.Memory):
+        line = f"if not cg_took_address(call, {c.at}, &{c.name}): {line}"
+    return Slots(c.name, [c.declaration(c.use.ctype)], [line])
 
 
 def describing(c: Context, keeper: str, region: str = "NULL") -> str:

@@ -21,7 +21,7 @@ _CONSTANT = re.compile(r"(?m)^#define (CG_\w+) \(\(([\w *]+)\)")
 _ENUM = re.compile(r"(?m)^enum \{([^}]*)\};")
 _STRUCT = re.compile(r"(?m)^(?:typedef )?struct (cg_\w+ )?\{([^}]*)\} ?(cg_\w+)?;")
 _FUNCTION_TYPE = re.compile(r"(?m)^typedef (.*\(\*cg_\w+\)\(.*\));")
-_STATIC = re.compile(r"(?m)^static (?:inline |CG_THREAD_LOCAL )?([^{;\n]+?)(?: \{|;)")
+_STATIC = re.compile(r"(?m)^static (?:inline |CG_[A-Z_]+ )*([^{;\n]+?)(?: \{|;)")
 
 
 def runtime_files(render: Renderer) -> dict[str, str]:

@@ -85,8 +85,8 @@ def _queued(stream: str, does: str, outcome: str) -> Around:
         begin=[f"cg_begin_work(call, {stream}, CG_DOES_{does.upper()})"],
         before=[f"{if_needed} find_homes(call)"],
         just_before=[f"{if_needed} before_work(call)"],
-        just_after=[f"{if_needed} after_work(call, {outcome})"],
-        after=[f"{if_needed} keep_for_work(call)"],
+        just_after=[f"if call.has_sequel: after_work(call, {outcome})"],
+        after=["if call.has_sequel: keep_for_work(call)"],
     )
 
 

@@ -19,6 +19,7 @@
 #define CG_FIRST_PAGE ((size_t)4096)  /* no memory is ever mapped below this address */
 #define CG_MAX_OUTPUT_BYTES ((size_t)268435456)
 #define CG_EVERY_ARGUMENT ((uint64_t)UINT64_MAX)
+#define CG_ALWAYS_INLINE __attribute__((always_inline))
 #define CG_MAYBE_UNUSED __attribute__((unused))
 
 /* As CUDA and both protocols for arrays number them. */
@@ -209,7 +210,7 @@ typedef struct cg_Operand {
     size_t position;    /* in a list */
     void *home_context; /* null unless `home` is a default stream of another context than the call's */
     _Bool is_done_on_return;
-    unsigned char fate;
+    unsigned char kind_of_home, freeing, fate; /* see cuda/fate.pxi */
 } cg_Operand;
 
 /* What the conversion of some values has allocated and borrowed. It is all given back together. */
@@ -237,6 +238,7 @@ struct cg_Call {
     _Bool has_noted_failure;
     /* What cuda/streams.pxi has learnt of the work's stream, and decided. */
     int fates;        /* those of all its operands together */
+    _Bool has_sequel; /* something may be left to do after the library's function */
     int is_capturing; /* -1 if that is unknown */
     void *graph, *context, *event;
     uint64_t context_id, stream_id, work_number;
@@ -262,6 +264,39 @@ static inline void cg_fill_slot(cg_Library *library, void **slot, void *function
 static inline int64_t cg_recall(cg_Library *library, int64_t handle, int note) {
     int is_recent = library->recent_notes && library->recent_handle == handle;
     return is_recent ? library->recent_notes[note] : library->recall(library, handle, note);
+}
+
+static inline _Bool cg_is_in_range(int64_t number, unsigned width, _Bool is_signed) {
+    return is_signed ? (uint64_t)(number >> (width - 1)) + 1 <= 1 : number >= 0 && number >> (width - 1) <= 1;
+}
+
+static CG_OUT_OF_LINE _Bool cg_read_any_int(PyObject *number, unsigned width, _Bool is_signed, uint64_t *bits) {
+    int overflow;
+    *bits = PyLong_AsLongLongAndOverflow(number, &overflow);
+    if (!overflow) return cg_is_in_range(*bits, width, is_signed);
+    if (overflow < 0 || is_signed || width < 64) return 0;
+    *bits = PyLong_AsUnsignedLongLong(number);
+    return PyErr_Occurred() ? PyErr_Clear(), 0 : 1;
+}
+
+/* Read an int as a C integer of `width` bits. False if it is out of range. */
+static inline CG_ALWAYS_INLINE _Bool cg_read_int(PyObject *number, unsigned width, _Bool is_signed, uint64_t *bits) {
+    if (__builtin_expect(!cg_is_small_int(number), 0)) return cg_read_any_int(number, width, is_signed, bits);
+    return cg_is_in_range(*bits = cg_small_int(number), width, is_signed);
+}
+
+/* Convert an argument that is an int, or a member of the enum `type`. For any other, the wrapper calls `take`.
+ * Between two launches the processor forgets where calls lead, so one for each size would slow a launch by a tenth. */
+static inline CG_ALWAYS_INLINE _Bool cg_took_int(cg_Call *call, int index, cg_Type *type, unsigned size, _Bool is_signed, void *value) {
+    PyObject *argument = call->arguments[index];
+    uint64_t bits;
+    if (__builtin_expect(!PyLong_CheckExact(argument) && !(type && (PyObject *)Py_TYPE(argument) == type->cls), 0)) return 0;
+    if (__builtin_expect(!cg_read_int(argument, 8 * size, is_signed, &bits), 0)) return 0;
+    return memcpy(value, size == 4 ? (void *)&(uint32_t){bits} : &bits, size), 1;
+}
+
+static inline CG_ALWAYS_INLINE _Bool cg_took_address(cg_Call *call, int index, void *pointer) {
+    return call->room[index] = CG_UNKNOWN, cg_took_int(call, index, NULL, sizeof(void *), 0, pointer);
 }
 
 static inline _Bool cg_has_operand(cg_Call *call, int index) { return call->has_operand >> index & 1; }

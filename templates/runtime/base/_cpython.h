@@ -30,6 +30,14 @@ static inline PyObject *cg_item_at(PyObject *list_or_tuple, size_t index) {
 #define cg_positional_count PyVectorcall_NARGS
 #endif
 
+#if PY_VERSION_HEX >= 0x030C0000 && CG_USES_PRIVATE_PATHS /* they are documented, but may change in any release */
+#define cg_is_small_int(number) PyUnstable_Long_IsCompact((PyLongObject *)(number))
+#define cg_small_int(number) PyUnstable_Long_CompactValue((PyLongObject *)(number))
+#else
+#define cg_is_small_int(number) 0
+#define cg_small_int(number) 0
+#endif
+
 /* With that API, Cython makes a call of this even for a null, and has one for a null in every `return`. */
 #ifdef Py_LIMITED_API
 static inline void cg_release_if_any(PyObject *object) {

@@ -73,6 +73,7 @@ static void cg_sleep(int64_t microseconds) { usleep(microseconds); }
 #define CG_MICROSECONDS_ON(clock) \
     ({ struct timespec time; clock_gettime(clock, &time); time.tv_sec * INT64_C(1000000) + time.tv_nsec / 1000; })
 static int64_t cg_microseconds_since_1970(void) { return CG_MICROSECONDS_ON(CLOCK_REALTIME); }
+static int64_t cg_coarse_microseconds(void) { return CG_MICROSECONDS_ON(CLOCK_MONOTONIC_COARSE); }
 static int64_t cg_microseconds_of_this_thread(void) { return CG_MICROSECONDS_ON(CLOCK_THREAD_CPUTIME_ID); }
 
 static int cg_process_id(void) { return getpid(); }

@@ -15,6 +15,7 @@ typedef struct {
     uint64_t work_count;       /* numbers each piece of work that has something kept for it */
     uint64_t running_polls;    /* threads that are asking the driver about our events now */
     uint64_t pauses;           /* calls that are ending a context, during which no thread may ask */
+    uint64_t own_captures;     /* how many state.pxi has */
     uint64_t running_callbacks;
     uint64_t is_ending;        /* the interpreter is, so no more callbacks may start */
     cg_Retired *retired;       /* tokens that the library is done with */

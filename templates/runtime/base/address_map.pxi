@@ -70,9 +70,14 @@ cdef bint resize(AddressMap *map, size_t capacity) noexcept:
 
 cdef inline object found_in(AddressMap *map, uint64_t key):
     """Return the key's object, or None."""
+    if HAS_GIL:  # Cython would still take a reference to the lock
+        return object_or_none(pointer_in(map, key))
     with cython.critical_section(lock):
-        value = pointer_in(map, key)
-        return <object>value if value else None
+        return object_or_none(pointer_in(map, key))
+
+
+cdef inline object object_or_none(void *value):
+    return <object>value if value else None
 
 
 cdef int put_in(AddressMap *map, uint64_t key, value) except -1:

@@ -7,6 +7,14 @@
 
 cdef object lock = object()
 
+cdef enum:
+    PASSED_PAGES = 16
+
+ctypedef struct PassedPage:
+    uintptr_t page
+    int side
+    int64_t until
+
 ctypedef struct LeakLine:
     LeakLine *next
     char *text
@@ -60,6 +68,7 @@ cdef class State:
     cdef AddressMap traits  # by class
     cdef AddressMap checked_kernels  # by the object that stood for the kernel
     cdef AddressMap queues_by_stream_id
+    cdef PassedPage[PASSED_PAGES] passed_pages  # those that lately had a scalar
     cdef dict measures_by_dtype  # of CuPy's: the bytes of an item, and the element
     cdef object current_cupy_stream  # its function
     cdef uintptr_t last_cupy_stream

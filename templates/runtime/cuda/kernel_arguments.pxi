@@ -25,28 +25,27 @@ cdef inline uint32_t size_tag_of(const Type *type) noexcept:
 
 cdef void *kernel_arguments_in(Type *type, value, Scope *scope, size_t *listed) except? NULL:
     """Convert any of the four forms. `listed` is told how many there are, unless the caller has packed them."""
-    cdef tuple values, types = None
-    if value is not None and not isinstance(value, (list, tuple)):
+    if value is not None and not is_listing(value):
         return pointer_array_in(value, scope)
-    values = () if value is None else tuple(value)  # a snapshot, since converting one may change the list
-    if len(values) == 2 and isinstance(values[0], (tuple, list)) and isinstance(values[1], (tuple, list)):
-        values, types = tuple(values[0]), tuple(values[1])
+    values, types = () if value is None else value, None
+    if items_in(values) == 2 and is_listing(item_of(values, 0)) and is_listing(item_of(values, 1)):
+        values, types = item_of(values, 0), item_of(values, 1)
         if len(values) != len(types):
             raise ValueError(f"there are {len(values)} values but {len(types)} types")
-    cdef Py_ssize_t index = 0, count = len(values)
+    cdef Py_ssize_t index = 0, count = items_in(values)
     listed[0] = count
     if not count:
         return NULL
-    hold(scope, values)
     cdef Argument *arguments = <Argument *>allocate(scope, count, sizeof(Argument), sizeof(uint64_t))
     cdef void **pointers = <void **>allocate(scope, count + 1, sizeof(void *) + sizeof(uint32_t), sizeof(void *))
     pointers[count] = NULL
     try:
         for index in range(count):
-            if types is None or types[index] is None:
-                pointers[index] = self_typed(values[index], &arguments[index], scope)
+            ctype = None if types is None else item_of(types, index)
+            if ctype is None:
+                pointers[index] = self_typed(item_of(values, index), &arguments[index], scope)
             else:
-                pointers[index] = typed(values[index], types[index], &arguments[index], scope)
+                pointers[index] = typed(item_of(values, index), ctype, &arguments[index], scope)
             size_tags_of(pointers, count)[index] = arguments[index].size_tag
     except BaseException as problem:
         explain(problem, f"kernel argument {index}")
@@ -55,6 +54,16 @@ cdef void *kernel_arguments_in(Type *type, value, Scope *scope, size_t *listed) 
 
 
 handed.kernel_arguments_in = kernel_arguments_in
+
+
+cdef inline bint is_listing(value) noexcept:
+    return isinstance(value, (list, tuple))
+
+
+cdef inline object item_of(list_or_tuple, Py_ssize_t index):
+    if index >= items_in(list_or_tuple):
+        raise ValueError("the list has shrunk while it was being converted")
+    return as_object(item_at(<PyObject *>list_or_tuple, index))
 
 
 cdef inline void *self_typed(value, Argument *argument, Scope *scope) except NULL:
@@ -110,6 +119,7 @@ cdef void *other_self_typed(value, Traits traits, Argument *argument, Scope *sco
     argument.word, argument.size_tag = 0, sizeof(void *)
     if value is None:
         return &argument.word
+    hold(scope, value)
     if isinstance(value, Struct):
         if (<Struct>value).header.has_used_targets:
             use_targets(scope, value, (<Struct>value).length)
@@ -146,7 +156,8 @@ cdef inline void *typed(value, ctype, Argument *argument, Scope *scope) except N
     """Convert a value to a type of ctypes. Return where its bytes are."""
     cdef Traits wanted = traits_of(<PyObject *>ctype)
     argument.size_tag = size_tag_of(&wanted.scalar)
-    if wanted.scalar.size and put_as_it_is(&wanted.scalar, <PyObject *>value, &argument.word):
+    cdef Type *scalar = &wanted.scalar
+    if scalar.size and put_as_it_is(scalar, scalar.kind, scalar.size, <PyObject *>value, &argument.word):
         return &argument.word
     return other_typed(value, wanted, argument, scope)
 
@@ -178,6 +189,7 @@ cdef void *other_typed(value, Traits wanted, Argument *argument, Scope *scope) e
 cdef void *pointer_argument(value, Scope *scope) except? NULL:
     """Return what the kernel gets for a value that is typed c_void_p, and is no array."""
     cdef size_t room
+    hold(scope, value)
     if isinstance(value, Handle):
         return (<Handle>value).storage if is_at_ptr(value) else <void *><uintptr_t>usable_bits(value)
     if isinstance(value, Struct) and (<Struct>value).header.is_borrowed:

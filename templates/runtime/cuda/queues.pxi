@@ -5,7 +5,7 @@
 
 cdef enum:
     WORK_BETWEEN_POLLS = 128, BYTES_BETWEEN_POLLS = 64 << 20  # a query costs a third as much as a launch
-    MOST_CACHED_QUEUES = 4096
+    MOST_CACHED_QUEUES = 4096, MOST_COMPARED = 16
 
 
 @cython.final
@@ -17,6 +17,9 @@ cdef class PendingWork:
 
     cdef list subjects
     cdef uint64_t number
+    cdef Py_ssize_t subject_count  # as it was before any was let go of
+    cdef size_t place_count  # each operand's owner and address, for `subjects_taken_over`
+    cdef void *places[2 * MOST_COMPARED]
     cdef void *event  # null if none could be recorded
     cdef bint has_spare_event  # which is used again. Any other is freed by the question `has_passed`
 
@@ -86,12 +89,59 @@ cdef Queue queue_of(Call *call, bint may_be_new):
     return queue
 
 
-cdef int keep_until_passed(Call *call, list subjects, size_t size) except -1:
-    """Add the work that `record_event` has numbered to its stream's queue."""
+cdef int keep_operands_until_passed(Call *call) except -1:
     cdef PendingWork work = PendingWork.__new__(PendingWork)
+    cdef Operand *operand = call.scope.operands
+    cdef size_t size = 0
+    while operand:
+        if operand.fate & KEEP and work.place_count < 2 * MOST_COMPARED:
+            work.places[work.place_count], work.places[work.place_count + 1] = operand.owner, operand.address
+        if operand.fate & KEEP:
+            work.place_count += 2
+            size += 0 if operand.size == CG_UNKNOWN else operand.size
+        operand = operand.next
     cdef Queue queue = queue_of(call, True)
+    cdef list subjects = subjects_taken_over(queue, work, call.work_number)
+    if subjects is not None:
+        return add_work(call, queue, work, subjects, 0)
+    subjects = subjects_of(call.scope.operands)  # another thread may run now, and unlist the queue
+    return add_work(call, queue_of(call, True), work, subjects, size)
+
+
+cdef list subjects_of(Operand *operand):
+    """Return what keeps the memory of this operand and the earlier ones. A queue needs no Held."""
+    cdef list subjects = []
+    while operand:
+        if operand.fate & KEEP and operand.held:
+            subjects.append(<object>operand.held)
+        elif operand.fate & KEEP:
+            subjects.append(<object>operand.owner)
+            if operand.anchor:
+                subjects.append(<object>operand.anchor)
+            if (storage := storage_of(operand)) is not None:
+                subjects.append(storage)
+        operand = operand.next
+    return subjects
+
+
+cdef list subjects_taken_over(Queue queue, PendingWork work, uint64_t number):
+    """A cache before `subjects_of`: if the newest work has the same memory, remove it and return its subjects."""
+    if not (queue.pending and queue.is_watched) or work.place_count > 2 * MOST_COMPARED or cg_shared.skips_caches:
+        return None
+    cdef PendingWork newest = queue.pending[len(queue.pending) - 1]
+    if newest.number > number or newest.place_count != work.place_count or len(newest.subjects) < newest.subject_count:
+        return None
+    if memcmp(newest.places, work.places, work.place_count * sizeof(void *)):
+        return None
+    subjects, newest.subjects = newest.subjects, None
+    queue.pending.pop()
+    return subjects
+
+
+cdef int add_work(Call *call, Queue queue, PendingWork work, list subjects, size_t size) except -1:
+    """Add the work that `record_event` has numbered to its stream's queue."""
     cdef Py_ssize_t place = len(queue.pending)
-    work.subjects, work.number, work.event = subjects, call.work_number, call.event
+    work.subjects, work.subject_count, work.number, work.event = subjects, len(subjects), call.work_number, call.event
     work.has_spare_event = queue.is_watched
     while place and (<PendingWork>queue.pending[place - 1]).number > work.number:  # another thread was faster
         place -= 1

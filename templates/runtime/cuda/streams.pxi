@@ -20,30 +20,59 @@ cdef int find_homes(Call *call) except -1:
 
 
 cdef int before_work(Call *call) except -1 nogil:
-    cdef bint has_entered = call.library.has_drivers_streams and cg_enter_if_none()
-    decide_fates(call)
+    cdef bint has_entered = has_default_stream(call.scope) and enter_if_no_context(call)
+    classify_operands(call)
+    # At home, mostly nothing is to be done whether or not the stream is being captured, and so that is not asked.
+    if cg_atomic_read(&cg_shared.own_captures) or set_fates(call, OTHERS_CAPTURE) or set_fates(call, NO_CAPTURE):
+        has_entered, call.has_sequel = has_entered or enter_if_no_context(call), True
+        set_fates(call, kind_of_capture(call))
     if call.fates & WAIT and not call.fates & REFUSE:
         add_waits(call, WAIT)
     cg_leave(has_entered)
     return refuse_outside_capture(call) if call.fates & REFUSE else 0
 
 
-cdef inline void decide_fates(Call *call) noexcept nogil:
+cdef inline bint enter_if_no_context(Call *call) noexcept nogil:
+    return call.library.has_drivers_streams and cg_enter_if_none()
+
+
+cdef inline bint has_default_stream(Scope *scope) noexcept nogil:
+    """Tell whether the call or an operand is on one. Only then does the context matter to `classify_operands`."""
+    cdef Operand *operand = scope.operands
+    while operand and not (operand.home and cg_is_default(operand.home)):
+        operand = operand.next
+    return operand != NULL or cg_is_default(scope.stream)
+
+
+cdef inline void classify_operands(Call *call) noexcept nogil:
     cdef Operand *operand = call.scope.operands
     cdef Operand *last = NULL
-    cdef int stream = kind_of_stream(call.scope), home = NO_HOME, capture = NO_CAPTURE
-    look_for_capture(call)
-    if call.is_capturing > 0:
-        capture = OWN_CAPTURE if is_own_capture(call, capture_id(call)) else OTHERS_CAPTURE
-    call.fates = 0
     while operand:
         if has_home_of(operand, last):
-            operand.home_context = last.home_context
+            operand.home_context, operand.kind_of_home = last.home_context, last.kind_of_home
         else:
-            home = kind_of_home(call, operand, stream)
-        operand.fate = fate_of(stream, capture, home, freeing_of(call, operand), operand.is_described)
-        call.fates |= operand.fate
+            operand.kind_of_home = kind_of_home(call, operand, kind_of_stream(call.scope))
+        operand.freeing = freeing_of(call, operand)
         last, operand = operand, operand.next
+
+
+cdef int kind_of_capture(Call *call) noexcept nogil:
+    look_for_capture(call)
+    if call.is_capturing <= 0:
+        return NO_CAPTURE
+    return OWN_CAPTURE if is_own_capture(call, capture_id(call)) else OTHERS_CAPTURE
+
+
+cdef inline int set_fates(Call *call, int capture) noexcept nogil:
+    """Return all the operands' fates together."""
+    cdef Operand *operand = call.scope.operands
+    cdef int stream = kind_of_stream(call.scope)
+    call.fates = 0
+    while operand:
+        operand.fate = fate_of(stream, capture, operand.kind_of_home, operand.freeing, operand.is_described)
+        call.fates |= operand.fate
+        operand = operand.next
+    return call.fates
 
 
 cdef inline int kind_of_stream(Scope *scope) noexcept nogil:
@@ -127,7 +156,7 @@ cdef void after_work(Call *call, int64_t status, bint has_failed) noexcept nogil
         return
     if is_new_failure(call, status):
         cg_note_log_position()
-    cdef bint has_entered = call.library.has_drivers_streams and cg_enter_if_none()
+    cdef bint has_entered = enter_if_no_context(call)
     if call.fates & WAIT_BACK:
         add_waits(call, WAIT_BACK)
     if call.fates & KEEP and not has_failed:
@@ -136,23 +165,19 @@ cdef void after_work(Call *call, int64_t status, bint has_failed) noexcept nogil
 
 
 cdef int keep_for_work(Call *call) except -1:
-    cdef Operand *operand = call.scope.operands
-    cdef size_t size = 0
+    if call.is_capturing == 0:  # another package may have ended one that we began
+        end_capture(call, call.scope.stream)
+    if call.fates & KEEP and call.context:
+        return keep_operands_until_passed(call)
     if not call.fates & (KEEP | KEEP_IN_GRAPH):
         return 0
+    cdef Operand *operand = call.scope.operands
     cdef list subjects = []
     while operand:
-        if operand.fate & KEEP_IN_GRAPH or (operand.fate & KEEP and (operand.held or call.context == NULL)):
+        if operand.fate & (KEEP | KEEP_IN_GRAPH):
             subjects.append(held_of(operand))
-        elif operand.fate & KEEP:  # a queue only has to keep it alive
-            subjects.append(<object>operand.owner)
-            if operand.anchor:
-                subjects.append(<object>operand.anchor)
-            if (storage := storage_of(operand)) is not None:
-                subjects.append(storage)
-        size += operand.size if operand.fate & KEEP and operand.size != CG_UNKNOWN else 0
         operand = operand.next
-    return keep_until_done(call, subjects, size)
+    return keep_until_done(call, subjects)
 
 
 cdef int keep_for_stream(Call *call, list callbacks, void *stream) except -1:
@@ -167,14 +192,14 @@ cdef int keep_for_stream(Call *call, list callbacks, void *stream) except -1:
             record_event(call)
     if call.is_capturing == 0 and is_python:
         return keep_until_called(callbacks)
-    return keep_until_done(call, callbacks, 0)
+    return keep_until_done(call, callbacks)
 
 
-cdef int keep_until_done(Call *call, list subjects, size_t size) except -1:
+cdef int keep_until_done(Call *call, list subjects) except -1:
     if call.is_capturing > 0:
         return keep_for_graph(graph_at(call.library, call.graph), NULL, subjects)
     if call.context:
-        return keep_until_passed(call, subjects, size)
+        return add_work(call, queue_of(call, True), PendingWork.__new__(PendingWork), subjects, 0)
     if call.library.has_drivers_streams and not cg_has_driver():  # so nothing can be running
         return 0
     return keep_for_good(subjects)
@@ -210,7 +235,9 @@ cdef int begin_capture(Call *call, void *stream) except -1:
     with nogil:
         look_for_capture(call)
         id = capture_id(call) if call.is_capturing > 0 else 0
+    end_capture(call, stream)
     state.own_captures[address_of_stream(call.scope.stream)] = id
+    cg_atomic_add(&cg_shared.own_captures, 1)
     return 0
 
 
@@ -218,5 +245,6 @@ cdef int end_capture(Call *call, void *stream) except -1:
     """Forget it by its stream, since a capture that has been spoilt no longer tells its id."""
     if state.own_captures:
         use_stream(call, stream)
-        state.own_captures.pop(address_of_stream(call.scope.stream), None)
+        if state.own_captures.pop(address_of_stream(call.scope.stream), None) is not None:
+            cg_atomic_add(&cg_shared.own_captures, -1)
     return 0

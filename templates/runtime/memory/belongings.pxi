@@ -42,8 +42,13 @@ cdef int give_to_handle(Call *call, uint64_t handle, const char *name, int index
 
 
 cdef int give_stream_to_handle(Call *call, uint64_t handle, int index, Type *type, void *stream) except -1:
-    target = target_of_handle(type, <object>call.arguments[index], <uintptr_t>stream)
-    belongings_for(call.library, handle).stream = target
+    belongings, given = belongings_for(call.library, handle), <object>call.arguments[index]
+    former = belongings.stream
+    # Programs set the same stream before each call. An int or a handle of ours does not own its stream.
+    if former is not None and bits_of(former.handle) == <uintptr_t>stream and not is_destroyed(former.handle):
+        if class_pointer(given) == INT or flags_of(given) & IS_HANDLE:
+            return 0
+    belongings.stream = target_of_handle(type, given, <uintptr_t>stream)
     return 0
 
 

@@ -23,12 +23,14 @@ cdef class Held:
     cdef object __weakref__
 
 
+cdef Operand UNREAD_OPERAND  # all else is zero
+UNREAD_OPERAND.size, UNREAD_OPERAND.device, UNREAD_OPERAND.order = CG_UNKNOWN, -1, IN_EITHER_ORDER
+
+
 cdef inline Operand *add_operand(Scope *scope, const Operand *like) except NULL:
+    """The caller must give it a reference to its Held or, if it has none, to its owner. `close_scope` drops that."""
     cdef Operand *operand = <Operand *>scratch(scope, 1, sizeof(Operand), sizeof(void *))
-    if like:
-        operand[0] = like[0]
-    else:
-        memset(operand, 0, sizeof(Operand))
+    operand[0] = like[0]
     operand.argument, operand.position = scope.converting, scope.position
     operand.next, scope.operands = scope.operands, operand
     return operand
@@ -36,10 +38,8 @@ cdef inline Operand *add_operand(Scope *scope, const Operand *like) except NULL:
 
 cdef inline Operand *new_operand(Scope *scope, owner, const void *address, int side) except NULL:
     """Add one of which only the address is known so far."""
-    hold(scope, owner)
-    cdef Operand *operand = add_operand(scope, NULL)
-    operand.owner, operand.address, operand.side = <PyObject *>owner, <char *>address, side
-    operand.size, operand.device, operand.order = CG_UNKNOWN, -1, IN_EITHER_ORDER
+    cdef Operand *operand = add_operand(scope, &UNREAD_OPERAND)
+    operand.owner, operand.address, operand.side = Py_NewRef(<PyObject *>owner), <char *>address, side
     return operand
 
 
@@ -87,8 +87,8 @@ cdef int add_held(Scope *scope, list subjects, bint are_described=False) except 
     """Make operands of what an earlier call has stored. What is no Held, such as a callback, is only kept."""
     for each in subjects:
         if isinstance(each, Held):
-            hold(scope, each)
             add_operand(scope, &(<Held>each).operand).is_described |= are_described
+            Py_INCREF(each)
         else:
             new_operand(scope, each, NULL, CG_ON_EITHER)
     return 0

@@ -2,6 +2,7 @@
 
 cdef enum:
     SCALAR_BYTES = 16  # the size and the alignment of the largest, a complex number of two doubles
+    TRUSTED_MICROSECONDS = 10000
 
 
 cdef inline bint is_python_number(PyObject *value) except -1:
@@ -63,9 +64,10 @@ cdef int take_scalar_result(Call *call, int index, const Region *region, void *p
 cdef int take_scalar_memory(Call *call, int index, Type *type, const Region *region, void *pointer) except -1:
     value = <object>call.arguments[index]
     call.scope.converting = index
-    if class_pointer(value) == INT and value < 0:
+    if class_pointer(value) != INT:
+        take(call, index, type, pointer)
+    elif not put_as_it_is(type, CG_MEMORY, sizeof(void *), <PyObject *>value, pointer):
         refuse_int(value)
-    take(call, index, type, pointer)
     call.scope.converting = index
     cdef void *address = read_pointer(pointer)
     cdef Operand *operand = call.operands[index] if cg_has_operand(call, index) else NULL
@@ -101,7 +103,15 @@ cdef int refuse_int(value) except -1:
 
 
 cdef int check_scalar_address(Library *library, value, void *address, const Region *region) except -1:
-    """The wrong side crashes the process or the GPU, and so does a number that was meant as a value."""
+    """The wrong side crashes the process or the GPU, and so does a number that was meant as a value.
+
+    To ask the system and the driver takes a third as long as a launch, so a page that passes is trusted for a moment.
+    """
+    cdef uintptr_t page = <uintptr_t>address // CG_FIRST_PAGE
+    cdef PassedPage *passed = &state.passed_pages[page % PASSED_PAGES]
+    cdef int64_t now = cg_coarse_microseconds()
+    if passed.page == page and passed.side == region.side and now < passed.until and not cg_shared.skips_caches:
+        return 0
     cdef int kind = -1 if cg_is_null(address) else kind_of_memory(library, address)
     if cg_is_null(address) or (kind not in (CG_DEVICE_ONLY, CG_ON_BOTH) and cg_is_unmapped(address)):
         if isinstance(value, int):
@@ -110,6 +120,7 @@ cdef int check_scalar_address(Library *library, value, void *address, const Regi
     if kind in (CG_DEVICE_ONLY, CG_PAGEABLE):
         side = CG_ON_HOST if kind == CG_PAGEABLE else CG_ON_DEVICE
         check_scalar_side(library, region, address, side, "this address")
+    passed[0] = PassedPage(page, region.side, now + TRUSTED_MICROSECONDS)
     return 0
 
 

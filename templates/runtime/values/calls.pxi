@@ -7,6 +7,7 @@ cdef extern from "_core.h":
     """
     /* Out of line, so that `take` needs almost no stack frame. */
     __attribute__((noinline)) static int cg_take_any(cg_Call *, int, cg_Type *, void *);
+    static inline __attribute__((always_inline)) int cg_take_as(cg_Call *, int, cg_Type *, int, unsigned, void *);
     """
 
 
@@ -20,13 +21,13 @@ cdef PyObject *dispatch(
     cdef PyObject *result
     open_scope(&scope, library, stack, sizeof(stack))
     call.library, call.function, call.arguments, call.scope = library, function, arguments, &scope
-    call.has_operand, call.has_noted_failure = 0, False
+    call.has_operand, call.has_noted_failure, call.has_sequel = 0, False, False
     with cython.critical_section(lock):
         if names or count != function.count:
             order_arguments(function, arguments, count, <tuple>names if names else (), ordered)
             call.arguments = ordered
         result = function.wrapper(&call)
-        if scope.cleanups:
+        if scope.cleanups or scope.operands:
             close_scope(&scope)
         if result == NULL:
             blame(&call)
@@ -97,13 +98,22 @@ cdef bint is_true(Call *call, int index) except -1:
     return is_given(call, index) and bool(<object>call.arguments[index])
 
 
-cdef int take(Call *call, int index, Type *type, void *value) except -1:
-    """Convert one argument. An optional one that is left out leaves `value` as it is."""
+cdef inline int take_as "cg_take_as"(Call *call, int index, Type *type, int kind, unsigned size, void *value) except -1:
     cdef PyObject *argument = call.arguments[index]
     call.room[index] = CG_UNKNOWN
-    if argument == NULL or put_as_it_is(type, argument, value):
+    if argument == NULL or put_as_it_is(type, kind, size, argument, value):
         return 0
     return take_any(call, index, type, value)
+
+
+cdef int take(Call *call, int index, Type *type, void *value) except -1:
+    """Convert one argument. An optional one that is left out leaves `value` as it is."""
+    return take_as(call, index, type, type.kind, type.size, value)
+
+
+cdef int take_handle(Call *call, int index, Type *type, void *value) except -1:
+    """The same, compiled for a handle of 64 bits."""
+    return take_as(call, index, type, CG_HANDLE, 8, value)
 
 
 cdef int take_any "cg_take_any"(Call *call, int index, Type *type, void *value) except -1:

@@ -76,28 +76,9 @@ cdef inline object as_int(Type *type, uint64_t bits):
     return bits
 
 
-cdef inline bint read_int(PyObject *number, unsigned width, bint is_signed, uint64_t *bits) noexcept:
-    """Read an int as a C integer of `width` bits. Return False if it is out of range."""
-    cdef int overflow
-    bits[0] = as_long_long(number, &overflow)
-    if not overflow:
-        return is_in_range(bits[0], width, is_signed)
-    if overflow < 0 or is_signed or width < 64:
-        return False
-    bits[0] = as_unsigned_long_long(number)
-    if PyErr_Occurred() == NULL:
-        return True
-    PyErr_Clear()
-    return False
-
-
-cdef inline bint is_in_range(int64_t number, unsigned width, bint is_signed) noexcept:
-    return number >> (width - 1) in (0, -1) if is_signed else number >= 0 and number >> (width - 1) <= 1
-
-
 cdef uint64_t bits_within(Type *type, unsigned width, number) except? 1:
     cdef uint64_t bits
-    if read_int(<PyObject *>number, width, type.flags & CG_SIGNED, &bits):
+    if cg_read_int(<PyObject *>number, width, type.flags & CG_SIGNED, &bits):
         return bits
     span = <object>1 << width
     low, high = (-span // 2, span // 2 - 1) if type.flags & CG_SIGNED else (0, span - 1)

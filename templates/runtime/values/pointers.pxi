@@ -80,7 +80,8 @@ cdef inline void *plain_list_in(Type *element, items, Scope *scope, size_t *room
         return NULL
     cdef char *array = allocate(scope, count, element.size, element.alignment)
     for index in range(count):
-        if not put_as_it_is(element, item_at(<PyObject *>items, index), array + index * element.size):
+        item = item_at(<PyObject *>items, index)
+        if not put_as_it_is(element, element.kind, element.size, item, array + index * element.size):
             return NULL
     room[0] = count
     return array
@@ -109,7 +110,7 @@ cdef void *integers_in(Type *element, array, Scope *scope, size_t *room) except?
         converted, room[0] = allocate(scope, buffer.shape[0], element.size, element.alignment), buffer.shape[0]
         for index in range(buffer.shape[0]):
             bits = read_bits(<char *>buffer.buf + index * buffer.strides[0], buffer.itemsize, code == DL_INT)
-            if (bits < 0 and code == DL_UINT) or not is_in_range(bits, 8 * element.size, element.flags & CG_SIGNED):
+            if (bits < 0 and code == DL_UINT) or not cg_is_in_range(bits, 8 * element.size, element.flags & CG_SIGNED):
                 return NULL
             write_bits(converted + index * element.size, element.size, bits)
     finally:
@@ -141,7 +142,7 @@ cdef void *list_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
         item, scope.position = items[position], position
         if element.flags & CG_MANY:
             item = one_record(element, item)
-        if not put_as_it_is(element, <PyObject *>item, slot):
+        if not put_as_it_is(element, element.kind, element.size, <PyObject *>item, slot):
             put(element, item, slot, scope, &ignored)
             if type.flags & CG_WRITABLE and element.kind == CG_STRUCT:
                 defer(scope, COPY_BACK, item).source = slot

@@ -76,6 +76,9 @@ cdef inline int hold(Scope *scope, subject) except -1:
 
 cdef void close_scope(Scope *scope) noexcept:
     cdef Cleanup cleanup
+    while scope.operands:  # first, since they may lie in what is freed below
+        Py_XDECREF(scope.operands.held if scope.operands.held else scope.operands.owner)
+        scope.operands = scope.operands.next
     while scope.cleanups:
         cleanup = scope.cleanups[0]
         scope.cleanups = cleanup.next
@@ -111,7 +114,7 @@ cdef inline bint is_among(uint64_t arguments, int argument) noexcept:
 cdef Target take_over(Scope *scope, uint64_t arguments):
     """Return what a lasting scope holds for the arguments whose bits are set; None for nothing, as for an address."""
     cdef Cleanup *cleanup = scope.cleanups
-    if cleanup == NULL:
+    if cleanup == NULL and scope.operands == NULL:
         return None
     cdef Target target = Target.__new__(Target)
     target.references, target.room = [], CG_UNKNOWN
@@ -120,7 +123,7 @@ cdef Target take_over(Scope *scope, uint64_t arguments):
             target.references.append(<object>cleanup.subject)
         cleanup = cleanup.next
     target.memory = handed.held_for(scope, arguments) or None if scope.operands else None
-    return target if target.references else None
+    return target if target.references or target.memory else None
 
 
 cdef Target put_to_last(Type *type, value, void *destination):

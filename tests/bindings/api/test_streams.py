@@ -172,6 +172,17 @@ def test_a_default_stream_is_refused_while_the_home_stream_is_captured(cls, use,
     assert gpu.last.keys() == {HOME} and use(driver, array, OTHER) == (0,) and not gpu.waits
 
 
+def test_at_home_the_driver_is_asked_nothing_even_after_another_package_has_ended_our_capture(driver, fake, gpu):
+    for stream in (HOME, OTHER):  # earlier tests may have left one
+        driver.cuStreamBeginCapture(stream, 0), driver.cuStreamEndCapture(stream)
+    array = Library(gpu, Tensor, HOME).full(1)
+    driver.cuStreamBeginCapture(HOME, 0), gpu.cuStreamEndCapture(HOME, [None])
+    USES["a launch"](driver, array, HOME)
+    fake.calls.clear()
+    USES["a launch"](driver, array, HOME)
+    assert [call.name for call in fake.calls] == ["cuLaunchKernel"]
+
+
 def test_a_capture_of_ours_that_another_package_has_ended_is_forgotten(driver, gpu):
     driver.cuStreamBeginCapture(HOME, 0)
     gpu.cuStreamEndCapture(HOME, [None]), gpu.cuStreamBeginCapture(HOME, 0)
