@@ -30,7 +30,6 @@ cdef void *find_symbol(Library *library, const char *symbol, const char *per_thr
 
 # calls.pxi
 cdef int take(Call *call, int index, Type *type, void *value) except -1
-cdef int take_handle(Call *call, int index, Type *type, void *value) except -1
 cdef bint is_given(Call *call, int index) noexcept
 cdef bint is_true(Call *call, int index) except -1
 cdef size_t length_of(Call *call, int index) except? 0

@@ -18,10 +18,12 @@ def plain_input(c: Context, role: roles.Role) -> Slots:
         return Slots(c.name, [c.zeroed(c.use.ctype)])
     if c.wrapper.arguments[c.at].is_optional:
         return Slots(c.name, [c.zeroed(c.use.ctype)], [c.take])
-    line, kind = c.take, c.use.type
+    line, kind = c.take, c.use.type.usual if isinstance(c.use.type, types.EitherHandle) else c.use.type
     if isinstance(kind, types.Integer | types.Enumeration) and kind.size in (4, 8):
         enum = c.row if isinstance(kind, types.Enumeration) else "NULL"
         line = f"if not cg_took_int(call, {c.at}, {enum}, {kind.size}, {kind.is_signed}, &{c.name}): {line}"
+    elif isinstance(kind, types.Handle) and not kind.is_int:
+        line = f"if not cg_took_handle(call, {c.at}, {c.row}, {kind.size}, &{c.name}): {line}"
     elif isinstance(kind, types.Memory):
         line = f"if not cg_took_address(call, {c.at}, &{c.name}): {line}"
     return Slots(c.name, [c.declaration(c.use.ctype)], [line])

@@ -56,7 +56,7 @@ def _declared(name: str, header: str) -> str:
             lines += ["enum:", *(f"    {each}" for each in names)]
     lines += [f"ctypedef {each}" for each in _FUNCTION_TYPE.findall(code)]
     for tag, members, typedef in _STRUCT.findall(code):
-        if ";" in members:
+        if ";" in members and "PyObject_HEAD" not in members:
             lines += [f"ctypedef struct {(typedef or tag).strip()}:", *(f"    {each}" for each in _members(members))]
     lines += _STATIC.findall(code)
     return "\n    ".join([f'cdef extern from "{name}":', *map(_in_cython, lines)])

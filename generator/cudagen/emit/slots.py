@@ -87,9 +87,7 @@ class Context:
 
     @property
     def take(self) -> str:
-        kind = self.use.type.usual if isinstance(self.use.type, types.EitherHandle) else self.use.type
-        function = "take_handle" if isinstance(kind, types.Handle) and kind.size == 8 else "take"
-        return f"{function}(call, {self.at}, {self.row}, &{self.name})"
+        return f"take(call, {self.at}, {self.row}, &{self.name})"
 
     def variable(self, path: str | None, prefix: str = "c") -> str:
         """For a parameter, or a field of one: "extent.width"."""

@@ -19,7 +19,11 @@
 #define CG_FIRST_PAGE ((size_t)4096)  /* no memory is ever mapped below this address */
 #define CG_MAX_OUTPUT_BYTES ((size_t)268435456)
 #define CG_EVERY_ARGUMENT ((uint64_t)UINT64_MAX)
+#ifdef __OPTIMIZE__
 #define CG_ALWAYS_INLINE __attribute__((always_inline))
+#else
+#define CG_ALWAYS_INLINE
+#endif
 #define CG_MAYBE_UNUSED __attribute__((unused))
 
 /* As CUDA and both protocols for arrays number them. */
@@ -270,28 +274,41 @@ static inline _Bool cg_is_in_range(int64_t number, unsigned width, _Bool is_sign
     return is_signed ? (uint64_t)(number >> (width - 1)) + 1 <= 1 : number >= 0 && number >> (width - 1) <= 1;
 }
 
-static CG_OUT_OF_LINE _Bool cg_read_any_int(PyObject *number, unsigned width, _Bool is_signed, uint64_t *bits) {
-    int overflow;
-    *bits = PyLong_AsLongLongAndOverflow(number, &overflow);
-    if (!overflow) return cg_is_in_range(*bits, width, is_signed);
-    if (overflow < 0 || is_signed || width < 64) return 0;
+/* False if it is out of range for int64_t. */
+static inline CG_ALWAYS_INLINE _Bool cg_read_int64(PyObject *number, int64_t *value) {
+    int overflow = 0;
+    *value = __builtin_expect(cg_is_small_int(number), 1) ? cg_small_int(number) : PyLong_AsLongLongAndOverflow(number, &overflow);
+    return !overflow;
+}
+
+/* Read an int as a C integer of `width` bits. False if it is out of range. */
+static inline _Bool cg_read_int(PyObject *number, unsigned width, _Bool is_signed, uint64_t *bits) {
+    if (cg_read_int64(number, (int64_t *)bits)) return cg_is_in_range(*bits, width, is_signed);
+    if (is_signed || width < 64) return 0;
     *bits = PyLong_AsUnsignedLongLong(number);
     return PyErr_Occurred() ? PyErr_Clear(), 0 : 1;
 }
 
-/* Read an int as a C integer of `width` bits. False if it is out of range. */
-static inline CG_ALWAYS_INLINE _Bool cg_read_int(PyObject *number, unsigned width, _Bool is_signed, uint64_t *bits) {
-    if (__builtin_expect(!cg_is_small_int(number), 0)) return cg_read_any_int(number, width, is_signed, bits);
-    return cg_is_in_range(*bits = cg_small_int(number), width, is_signed);
+typedef struct { PyObject_HEAD cg_Type *type; void *storage; int life; } cg_HandleHead; /* of _core's class Handle */
+
+/* Write a handle of just this type, that no call has destroyed. False for any other value. */
+static inline CG_ALWAYS_INLINE _Bool cg_put_handle(cg_Type *type, PyObject *value, unsigned size, void *destination) {
+    if (__builtin_expect((PyObject *)Py_TYPE(value) != type->cls || ((cg_HandleHead *)value)->life, 0)) return 0;
+    return memcpy(destination, ((cg_HandleHead *)value)->storage, size), 1;
 }
 
-/* Convert an argument that is an int, or a member of the enum `type`. For any other, the wrapper calls `take`.
- * Between two launches the processor forgets where calls lead, so one for each size would slow a launch by a tenth. */
+/* A wrapper tries these three before it calls `take`. A call for each argument would slow a launch by a tenth. */
+
+static inline CG_ALWAYS_INLINE _Bool cg_took_handle(cg_Call *call, int index, cg_Type *type, unsigned size, void *value) {
+    return cg_put_handle(type, call->arguments[index], size, value);
+}
+
+/* With a type, a member of that enum will do too. */
 static inline CG_ALWAYS_INLINE _Bool cg_took_int(cg_Call *call, int index, cg_Type *type, unsigned size, _Bool is_signed, void *value) {
     PyObject *argument = call->arguments[index];
-    uint64_t bits;
+    int64_t bits;
     if (__builtin_expect(!PyLong_CheckExact(argument) && !(type && (PyObject *)Py_TYPE(argument) == type->cls), 0)) return 0;
-    if (__builtin_expect(!cg_read_int(argument, 8 * size, is_signed, &bits), 0)) return 0;
+    if (__builtin_expect(!cg_read_int64(argument, &bits) || !cg_is_in_range(bits, 8 * size, is_signed), 0)) return 0;
     return memcpy(value, size == 4 ? (void *)&(uint32_t){bits} : &bits, size), 1;
 }
 

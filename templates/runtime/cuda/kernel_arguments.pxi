@@ -156,8 +156,7 @@ cdef inline void *typed(value, ctype, Argument *argument, Scope *scope) except N
     """Convert a value to a type of ctypes. Return where its bytes are."""
     cdef Traits wanted = traits_of(<PyObject *>ctype)
     argument.size_tag = size_tag_of(&wanted.scalar)
-    cdef Type *scalar = &wanted.scalar
-    if scalar.size and put_as_it_is(scalar, scalar.kind, scalar.size, <PyObject *>value, &argument.word):
+    if wanted.scalar.size and put_as_it_is(&wanted.scalar, <PyObject *>value, &argument.word):
         return &argument.word
     return other_typed(value, wanted, argument, scope)
 

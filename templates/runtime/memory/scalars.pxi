@@ -66,7 +66,7 @@ cdef int take_scalar_memory(Call *call, int index, Type *type, const Region *reg
     call.scope.converting = index
     if class_pointer(value) != INT:
         take(call, index, type, pointer)
-    elif not put_as_it_is(type, CG_MEMORY, sizeof(void *), <PyObject *>value, pointer):
+    elif not put_as_it_is(type, <PyObject *>value, pointer):
         refuse_int(value)
     call.scope.converting = index
     cdef void *address = read_pointer(pointer)

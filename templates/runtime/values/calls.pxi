@@ -7,7 +7,6 @@ cdef extern from "_core.h":
     """
     /* Out of line, so that `take` needs almost no stack frame. */
     __attribute__((noinline)) static int cg_take_any(cg_Call *, int, cg_Type *, void *);
-    static inline __attribute__((always_inline)) int cg_take_as(cg_Call *, int, cg_Type *, int, unsigned, void *);
     """
 
 
@@ -98,22 +97,13 @@ cdef bint is_true(Call *call, int index) except -1:
     return is_given(call, index) and bool(<object>call.arguments[index])
 
 
-cdef inline int take_as "cg_take_as"(Call *call, int index, Type *type, int kind, unsigned size, void *value) except -1:
-    cdef PyObject *argument = call.arguments[index]
-    call.room[index] = CG_UNKNOWN
-    if argument == NULL or put_as_it_is(type, kind, size, argument, value):
-        return 0
-    return take_any(call, index, type, value)
-
-
 cdef int take(Call *call, int index, Type *type, void *value) except -1:
     """Convert one argument. An optional one that is left out leaves `value` as it is."""
-    return take_as(call, index, type, type.kind, type.size, value)
-
-
-cdef int take_handle(Call *call, int index, Type *type, void *value) except -1:
-    """The same, compiled for a handle of 64 bits."""
-    return take_as(call, index, type, CG_HANDLE, 8, value)
+    cdef PyObject *argument = call.arguments[index]
+    call.room[index] = CG_UNKNOWN
+    if argument == NULL or put_as_it_is(type, argument, value):
+        return 0
+    return take_any(call, index, type, value)
 
 
 cdef int take_any "cg_take_any"(Call *call, int index, Type *type, void *value) except -1:

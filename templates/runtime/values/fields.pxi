@@ -95,7 +95,7 @@ cdef inline bint set_quickly(PyObject *owner, PyObject *value, const Field *fiel
         return False
     if field.type.flags & CG_DEVICE and <PyObject *>(<Struct>owner).targets != <PyObject *>None:
         return False  # it may have an array to let go of
-    return put_as_it_is(field.type, field.type.kind, field.type.size, value, (<Struct>owner).data + field.offset)
+    return put_as_it_is(field.type, value, (<Struct>owner).data + field.offset)
 
 
 cdef object get_field(Struct owner, Accessor *accessor):

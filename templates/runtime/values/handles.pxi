@@ -21,15 +21,15 @@ cdef extern from *:
 
 @cython.freelist(16)
 cdef class Handle:
+    # The first three are `cg_HandleHead` in _core.h.
     cdef Type *type
     cdef void *storage
-    cdef uint64_t own_storage
-    # The rest is for lives.pxi.
-    cdef int life
+    cdef int life  # this and the rest, but `own_storage`, are for lives.pxi
     cdef bint is_tracked
     cdef uint64_t tracked_bits, key
     cdef PyObject *next
     cdef PyObject *previous
+    cdef uint64_t own_storage
 
     def __cinit__(self):
         self.type, self.storage = &NO_HANDLE, &self.own_storage  # a made class sets its own type

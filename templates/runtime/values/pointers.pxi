@@ -80,8 +80,7 @@ cdef inline void *plain_list_in(Type *element, items, Scope *scope, size_t *room
         return NULL
     cdef char *array = allocate(scope, count, element.size, element.alignment)
     for index in range(count):
-        item = item_at(<PyObject *>items, index)
-        if not put_as_it_is(element, element.kind, element.size, item, array + index * element.size):
+        if not put_as_it_is(element, item_at(<PyObject *>items, index), array + index * element.size):
             return NULL
     room[0] = count
     return array
@@ -142,7 +141,7 @@ cdef void *list_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
         item, scope.position = items[position], position
         if element.flags & CG_MANY:
             item = one_record(element, item)
-        if not put_as_it_is(element, element.kind, element.size, <PyObject *>item, slot):
+        if not put_as_it_is(element, <PyObject *>item, slot):
             put(element, item, slot, scope, &ignored)
             if type.flags & CG_WRITABLE and element.kind == CG_STRUCT:
                 defer(scope, COPY_BACK, item).source = slot

@@ -5,8 +5,6 @@ cdef extern from "_core.h":
     /* Too long for the compiler's taste, but most calls end with these. */
     static inline __attribute__((always_inline)) PyObject *cg_returned_handle(cg_Type *, uint64_t);
     static inline __attribute__((always_inline)) PyObject *cg_load_quickly(cg_Type *, const void *);
-    /* Where the kind and the size are constants, few lines are left of this. */
-    static inline __attribute__((always_inline)) int cg_put_as_it_is(cg_Type *, int, unsigned, PyObject *, void *);
     """
 
 
@@ -35,30 +33,25 @@ cdef object find_class(Type *type):
     return cls
 
 
-cdef inline bint put_as_it_is "cg_put_as_it_is"(
-    Type *type, int kind, unsigned size, PyObject *value, void *destination
-) noexcept:
+cdef inline bint put_as_it_is(Type *type, PyObject *value, void *destination) noexcept:
     """Write a value that needs no Python code to convert: an int, a float, or just the expected enum or handle.
 
     Return False for any other, and for one that must be refused. `put` makes sense of those, by the same rules.
-    `kind` and `size` are the type's.
     """
     cdef PyObject *cls = class_at(value)
     cdef uint64_t bits
-    if cls == INT or (kind == CG_ENUM and cls == type.cls):
-        if kind not in (CG_INTEGER, CG_ENUM, CG_HANDLE, CG_MEMORY):
+    if cls == INT or (type.kind == CG_ENUM and cls == type.cls):
+        if not (is_integer_like(type) or type.kind == CG_MEMORY):
             return False
-        if not cg_read_int(value, 8 * size, type.flags & CG_SIGNED, &bits):
+        if not cg_read_int(value, 8 * type.size, type.flags & CG_SIGNED, &bits):
             return False
-    elif kind == CG_HANDLE:
+    elif type.kind == CG_HANDLE:
         if cls == <PyObject *>TRACKED_INT:
             value = <PyObject *>pointer_in(&state.handles_of_ints, <uintptr_t>value)
-        if value == NULL or class_at(value) != type.cls or is_destroyed(<Handle>value):
-            return False
-        bits = bits_of(<Handle>value)
+        return value != NULL and cg_put_handle(type, value, type.size, destination)
     else:
-        return cls == FLOAT and kind == CG_REAL and put_float(destination, size, float_at(value))
-    write_bits(destination, size, bits)
+        return cls == FLOAT and type.kind == CG_REAL and put_float(destination, type.size, float_at(value))
+    write_bits(destination, type.size, bits)
     return True
 
 
