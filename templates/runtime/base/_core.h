@@ -325,7 +325,7 @@ static inline void cg_begin_work(cg_Call *call, void *stream, int work) {
 }
 
 static inline _Bool cg_needs_check(cg_Call *call, int index, const void *address) {
-    return __builtin_expect(cg_has_operand(call, index) | cg_is_null(address), 0); /* to keep the quickest calls compact */
+    return __builtin_expect(cg_has_operand(call, index) || cg_is_null(address), 0);
 }
 
 /* For expressions: the bytes in an element of a CUDA array, or 0; and the texels along one side of that element. */

@@ -47,7 +47,7 @@ cdef Operand *read_buffer(exporter, Scope *scope, bint takes_gaps) except NULL:
     cdef BufferExport exported = export_of(exporter, PyBUF_STRIDES if takes_gaps else PyBUF_ANY_CONTIGUOUS)
     cdef Py_buffer *buffer = exported.buffer
     cdef Operand *operand = new_operand(scope, exporter, buffer.buf, CG_ON_HOST)
-    set_anchor(operand, exported, scope)
+    set_anchor(operand, exported)
     operand.protocol, operand.may_be_pageable = BY_BUFFER, True
     operand.size, operand.is_read_only = buffer.len, buffer.readonly
     if (buffer.ndim > 1 or takes_gaps) and buffer.shape:
@@ -70,7 +70,7 @@ cdef inline Operand *read_by_table(
     else:
         ownership = Ownership.__new__(Ownership)
         table.owned_from(<PyObject *>value, &ownership.owned)
-        set_anchor(operand, ownership, scope)
+        set_anchor(operand, ownership)
         read_tensor(operand, &ownership.owned.tensor, ownership.owned.flags, scope, needs_layout)
     return operand
 
@@ -120,7 +120,7 @@ cdef bint read_capsule(Operand *operand, capsule, Scope *scope) except -1:
         if owned.major != 1:
             raise BufferError(f"the array uses DLPack version {owned.major}, and only version 1 is supported")
     tensor = &owned.tensor if owned else <Tensor *>PyCapsule_GetPointer(capsule, b"dltensor")
-    set_anchor(operand, capsule, scope)
+    set_anchor(operand, capsule)
     read_tensor(operand, tensor, owned.flags if owned else 0, scope, True)
     if operand.may_be_pageable:
         operand.home = NULL

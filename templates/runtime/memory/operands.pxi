@@ -18,7 +18,7 @@ cdef class Held:
     """An operand that outlasts its call. While this lives, so does the memory."""
 
     cdef Operand operand
-    cdef object owner, anchor, storage
+    cdef object anchor, owner, storage  # in the order in which they are dropped
     cdef bytes axes
     cdef object __weakref__
 
@@ -28,7 +28,7 @@ UNREAD_OPERAND.size, UNREAD_OPERAND.device, UNREAD_OPERAND.order = CG_UNKNOWN, -
 
 
 cdef inline Operand *add_operand(Scope *scope, const Operand *like) except NULL:
-    """The caller must give it a reference to its Held or, if it has none, to its owner. `close_scope` drops that."""
+    """The caller must give it a reference to its Held, or else to its owner and anchor, for `close_scope` to drop."""
     cdef Operand *operand = <Operand *>scratch(scope, 1, sizeof(Operand), sizeof(void *))
     operand[0] = like[0]
     operand.argument, operand.position = scope.converting, scope.position
@@ -43,9 +43,8 @@ cdef inline Operand *new_operand(Scope *scope, owner, const void *address, int s
     return operand
 
 
-cdef inline int set_anchor(Operand *operand, anchor, Scope *scope) except -1:
-    operand.anchor = <PyObject *>anchor
-    return hold(scope, anchor)
+cdef inline void set_anchor(Operand *operand, anchor) noexcept:
+    operand.anchor = Py_NewRef(<PyObject *>anchor)
 
 
 cdef inline object storage_of(Operand *operand):

@@ -77,7 +77,11 @@ cdef inline int hold(Scope *scope, subject) except -1:
 cdef void close_scope(Scope *scope) noexcept:
     cdef Cleanup cleanup
     while scope.operands:  # first, since they may lie in what is freed below
-        Py_XDECREF(scope.operands.held if scope.operands.held else scope.operands.owner)
+        if scope.operands.held:
+            Py_XDECREF(scope.operands.held)
+        else:
+            Py_XDECREF(scope.operands.anchor)
+            Py_XDECREF(scope.operands.owner)
         scope.operands = scope.operands.next
     while scope.cleanups:
         cleanup = scope.cleanups[0]

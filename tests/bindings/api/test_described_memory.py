@@ -7,6 +7,7 @@ import weakref
 import ml_dtypes
 import numpy as np
 import pytest
+from conftest import IS_NESTED
 from support.arrays import SIZE, Library, Tensor, tensor_map
 from support.builds import imported
 from support.fake import load_fake
@@ -70,7 +71,10 @@ def runtimes_texture(driver, array, size=SIZE):
     return runtime.cudaCreateTextureObject(resource, runtime.cudaTextureDesc(), None)[1]
 
 
-@pytest.mark.parametrize("describe", [tensor_map, texture, runtimes_texture])
+TEXTURES = [texture] if IS_NESTED else [texture, runtimes_texture]  # a nested run builds only the driver
+
+
+@pytest.mark.parametrize("describe", [tensor_map, *TEXTURES])
 @pytest.mark.parametrize("is_typed", [False, True])
 def test_a_launch_follows_the_rule_for_what_is_described(describe, is_typed, driver, gpu):
     array = Library(gpu, Tensor, HOME).full(1)
@@ -87,7 +91,7 @@ def test_a_launch_follows_the_rule_for_what_is_described(describe, is_typed, dri
     assert goes_unaided(reference)
 
 
-@pytest.mark.parametrize("describe", [texture, runtimes_texture])
+@pytest.mark.parametrize("describe", TEXTURES)
 def test_a_texture_must_fit_its_array(describe, driver, gpu):
     with pytest.raises(ValueError, match="has 16384 bytes, but needs 1048576"):
         describe(driver, Dlpack(np.zeros(1 << 14, "u1")), 1 << 20)
