@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: build test test-all test-outside lint bench clean
 
 build: .venv/installed
-	$(BIN)/cudagen build --cuda-version $(CUDA_VERSION) $(ARGS)
+	$(BIN)/cudagen build --cuda-version $(CUDA_VERSION) --library driver --library nvrtc $(ARGS)
 
 test: .venv/installed-test
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)

@@ -14,6 +14,7 @@ from support.toolkits import ROOT
 
 PAGE = ROOT / "docs/performance.md"
 PARTS = {
+    "kernel": parts.own_kernels,
     "launch": parts.launches,
     "math": parts.math_calls,
     "nvml": parts.nvml_queries,
@@ -24,7 +25,7 @@ PARTS = {
     "build": parts.builds,
     "growth": parts.larger_inputs,
 }
-NEED_A_GPU = ("launch", "math", "nvml")
+NEED_A_GPU = ("kernel", "launch", "math", "nvml")
 
 
 def machine(*, with_gpu: bool) -> str:

@@ -12,6 +12,7 @@ import ecosystem
 import every_function
 import growth
 import launch
+import own_kernel
 from support.peer import VERSIONS, peer
 
 BEHIND = 1.05  # times the peer's
@@ -19,6 +20,25 @@ BEHIND = 1.05  # times the peer's
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (heads, ["---"] + ["---:"] * (len(heads) - 1), *rows))
+
+
+def own_kernels() -> Iterator[str]:
+    k, rows = own_kernel, []
+    columns = (k.OURS, k.ON_CUPY, k.RAW_KERNEL, k.TRITON)
+    for title, times in k.time_launches(rounds=200).items():
+        ratios = {name: ns / times[k.C] for name, ns in times.items()}
+        shares = (f"{(ratios[ours] - 1) / (ratios[k.RAW_KERNEL] - 1):.2f}" for ours in (k.OURS, k.ON_CUPY))
+        rows.append(
+            (
+                title,
+                f"{times[k.C]:.0f}",
+                *(f"{ratios[c]:.2f}" if c in ratios else "" for c in columns),
+                ", ".join(shares),
+            )
+        )
+    yield table(("over C", "C, ns", *columns, "our time above C, over `RawKernel`'s"), rows)
+    starts = k.time_starts(rounds=5)
+    yield table(("to the end of the first launch", "ms"), ((title, f"{ms:.1f}") for title, ms in starts.items()))
 
 
 def launches() -> Iterator[str]:

@@ -6,6 +6,7 @@ import tomllib
 import uuid
 
 import pytest
+from cudagen.files import cache_folder
 from support import conda, shortcuts
 from support.builds import built, imported
 from support.fake import load_fake
@@ -20,6 +21,7 @@ OUR_MARKS = {line.partition(":")[0] for line in _MARKS}
 
 
 def pytest_configure():
+    os.environ["CUDAGEN_KERNEL_CACHE"] = str(cache_folder(CACHE, "kernels") / "private")
     os.environ.setdefault("CUDAGEN_TESTS_RUN", uuid.uuid4().hex)  # so that each build is checked once in a run
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of interpreters
     sys.dont_write_bytecode = False

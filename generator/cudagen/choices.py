@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from cudagen.errors import CudagenError
 from cudagen.options import Options
@@ -11,6 +12,7 @@ from cudagen.selection import ToolkitSource, libraries_named
 CACHE_VARIABLE = "CUDAGEN_CACHE_DIR"
 LOCAL_CACHE = "headers_cache"
 DEFAULT_LIBRARIES = ("driver",)
+KERNELS_NEED = ("driver", "nvrtc")
 ERROR_STYLES = ("return", "raise")
 
 
@@ -46,10 +48,22 @@ def chosen_options(
     only: Sequence[str] = (),
     errors: str | None = None,
     abi3: bool = False,
+    kernels: Sequence[Path] = (),
+    arch: Sequence[str] = (),
+    kernel_options: Sequence[str] = (),
 ) -> Options:
     """`errors` is None if the user did not state it."""
     named = libraries_named(libraries)
     if errors == "return" and all(library.style.raises for library in named):
         names = ", ".join(library.name for library in named)
         raise CudagenError(f"--errors return cannot apply to {names}, whose functions always raise.")
-    return Options(package, tuple(sorted(set(only))), "raise" if errors == "raise" else "return", abi3)
+    style: Literal["return", "raise"] = "raise" if errors == "raise" else "return"
+    files = tuple(dict.fromkeys(path.absolute() for path in kernels))
+    return Options(
+        package, tuple(sorted(set(only))), style, abi3, files, tuple(sorted(set(arch))), tuple(kernel_options)
+    )
+
+
+def libraries_for(libraries: Sequence[str], options: Options) -> list[str]:
+    """With those that the kernels need."""
+    return [*libraries, *(KERNELS_NEED if options.kernels else ())]

@@ -17,6 +17,7 @@ from cpython.list cimport PyList_CheckExact
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
+from cpython.pystate cimport PyGILState_Ensure, PyGILState_Release
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.weakref cimport PyWeakref_NewRef
 from libc.errno cimport errno
@@ -180,6 +181,7 @@ include "memory/describing.pxi"
 include "cuda/log.pxi"
 include "cuda/kernel_arguments.pxi"
 include "cuda/kernels.pxi"
+include "cuda/parameters.pxi"
 include "cuda/fate.pxi"
 include "cuda/streams.pxi"
 include "cuda/queues.pxi"
@@ -193,3 +195,4 @@ include "module/statuses.pxi"
 include "module/modules.pxi"
 include "module/tracing.pxi"
 include "module/probing.pxi"
+include "module/launching.pxi"

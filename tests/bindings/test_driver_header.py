@@ -25,6 +25,19 @@ def test_its_constants(release):
     assert len(constants) > 10 and constants == {name: model(release).values[name] for name in constants}
 
 
+def test_its_structs():
+    same = {"cg_LaunchConfig": "CUlaunchConfig", "cg_LaunchAttribute": "CUlaunchAttribute"}
+    fields = {"block": "blockDimX", "shared_memory": "sharedMemBytes", "stream": "hStream", "attributes": "attrs", "attribute_count": "numAttrs"}  # fmt: skip
+    facts = [f"sizeof({ours}) == sizeof({theirs})" for ours, theirs in same.items()]
+    facts += [f"offsetof(cg_LaunchConfig, {a}) == offsetof(CUlaunchConfig, {b})" for a, b in fields.items()]
+    facts.append("offsetof(cg_LaunchAttribute, value) == offsetof(CUlaunchAttribute, value)")
+    source = '#include "_driver.h"\n#include <cuda.h>\n' + "".join(f'_Static_assert({each}, "");' for each in facts)
+    folders = [built() / "cudabind", sysconfig.get_path("include"), *toolkit("13.1").include_dirs]
+    command = ["cc", "-fsyntax-only", *(f"-I{folder}" for folder in folders), "-xc", "-"]
+    result = subprocess.run(command, input=source, text=True, capture_output=True)
+    assert result.returncode == 0, result.stderr
+
+
 def shape(api, ctype):
     """What matters to a call: a size, and the size behind a pointer that is written through."""
     resolved = api.resolve(ctype)

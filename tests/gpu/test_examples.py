@@ -12,6 +12,9 @@ EXPECTED = {
     "compile_and_launch": ["squares: [0, 1, 4, 9, 16, 25, 36, 49]"],
     "device_limits": ["A block of 1024 threads has 32 warps of 32."],
     "cluster_launch": ["Clusters of 2: [2, 2, 2, 2, 2, 2, 2, 2]", "Preferring 4: CUDA_"],
+    "on_torch.rmsnorm": [f"{how}: the same as torch" for how in ("called", "compiled", "replayed")],
+    "on_torch.transpose": ["transposed: the same as torch"],
+    "on_torch.cluster_sum": ["CU_FUNC_CACHE_PREFER_L1: the same as torch"],
     "list_gpus": ["total, MiB", "  0  NVIDIA"],
     "runtime_stream": ["wrote [7, 7, 7, 7]"],
 }

@@ -16,7 +16,7 @@ import numpy as np
 from support.values import ADDRESS
 
 INVALID_CONTEXT, NOT_READY, CONTEXT_IS_DESTROYED, CAPTURE_IMPLICIT = 201, 600, 709, 906
-HOST, PAGEABLE_MEMORY_ACCESS = 1, 88
+HOST, CAPABILITY_MAJOR, PAGEABLE_MEMORY_ACCESS = 1, 75, 88
 LEGACY, PER_THREAD = 1, 2
 PRIMARY = 0x55D0C0DE0000  # as the fake has it
 INCREMENT = ADDRESS + 0xF00  # the kernel (char *target, const char *source, size_t size), which adds 1 to each byte
@@ -235,7 +235,7 @@ class Gpu:
         context[0] = PRIMARY
 
     def cuDeviceGetAttribute(self, value, attribute, device):
-        value[0] = attribute == PAGEABLE_MEMORY_ACCESS and self.reads_pageable
+        value[0] = {PAGEABLE_MEMORY_ACCESS: self.reads_pageable, CAPABILITY_MAJOR: 9}.get(attribute, 0)
 
     def cuTensorMapEncodeTiled(self, made, data_type, rank, address, *_):
         """INCREMENT takes a map in place of either pointer."""

@@ -6,16 +6,19 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from cudagen import progress
+from cudagen.build import kernels
 from cudagen.build.compile import Extension, Toolchain, compile_modules, find_toolchain
 from cudagen.build.output import Manifest, Output
+from cudagen.choices import libraries_for
 from cudagen.errors import CudagenError
 from cudagen.files import digest, source_digest
 from cudagen.model.serialize import loads
 from cudagen.options import Options
 from cudagen.parse import Parsed, parsed
-from cudagen.selection import Selection, ToolkitSource, select
+from cudagen.selection import Selection, ToolkitSource, libraries_named, select
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,15 @@ class Request:
     out: Path | None = None
     compiles: bool = True
     wheel: bool = False
+
+    @property
+    def all_libraries(self) -> list[str]:
+        return libraries_for(self.libraries, self.options)
+
+    @property
+    def optional_libraries(self) -> set[str]:
+        """Those that only the kernels have brought. Whoever installs the package needs no NVRTC for them."""
+        return set(libraries_for([], self.options)) - {each.name for each in libraries_named(self.libraries)}
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,7 @@ class Result:
 def build(request: Request) -> Result:
     toolchain = find_toolchain(request.options.abi3) if request.compiles else None  # before any download
     with progress.stage("Finding the headers"):
-        selection = select(request.source, request.libraries, request.cache_dir)
+        selection = select(request.source, request.all_libraries, request.cache_dir)
     toolkit, options = selection.toolkit, request.options
     output = Output(request.out or default_out([selection]), options.package)
     setup = digest(toolkit.version if toolkit else "", repr(options))
@@ -50,7 +62,7 @@ def build(request: Request) -> Result:
         earlier, earlier_files = output.manifest(), output.files()
         chosen = {each.library.reference for each in selection.libraries}
         if earlier.setup == setup and not chosen.issuperset(earlier.libraries):  # those stay in the package
-            selection = select(request.source, request.libraries, request.cache_dir, if_present=earlier.libraries)
+            selection = select(request.source, request.all_libraries, request.cache_dir, if_present=earlier.libraries)
         for doubt in filter(None, (each.soname_doubt for each in selection.libraries)):
             logging.getLogger(__name__).warning("%s", doubt)
         was_current = _bring_up_to_date(request, selection, output, setup, toolchain)
@@ -58,7 +70,7 @@ def build(request: Request) -> Result:
         if request.wheel:
             from cudagen.build.wheel import write_wheel
 
-            wheel = write_wheel(output, options, [selection])
+            wheel = write_wheel(output, options, [selection], request.optional_libraries)
         return Result(selection, output, output.manifest().counts, was_current, wheel, lost(earlier_files, output))
 
 
@@ -82,8 +94,10 @@ def _bring_up_to_date(
         for located in selection.libraries:
             step(located.library.name)
             read[located.library.name] = parsed(located, request.cache_dir)
+    kernel_sources = kernels.read_sources(request.options)
     made_from = digest(
         setup,
+        kernels.digest_of(kernel_sources),
         source_digest("spec", "plan", "emit", "templates"),
         *(repr((each.library.digest, each.library_dirs, each.wheel_folders, each.pin)) for each in selection.libraries),
         *(part for each in read.values() for part in (each.model, each.headers_digest)),
@@ -93,7 +107,7 @@ def _bring_up_to_date(
     if earlier.sources == made_from and is_compiled and output.is_intact(earlier):
         return True
     manifest = Manifest(setup, [each.library.reference for each in selection.libraries], made_from)
-    _write(request, selection, read, output, manifest, toolchain)
+    _write(request, selection, read, kernel_sources, output, manifest, toolchain)
     return False
 
 
@@ -101,6 +115,7 @@ def _write(
     request: Request,
     selection: Selection,
     read: Mapping[str, Parsed],
+    kernel_sources: dict[str, Any],
     output: Output,
     manifest: Manifest,
     toolchain: Toolchain | None,
@@ -118,18 +133,24 @@ def _write(
         )
         refuse_empty(plan)
         release = selection.toolkit.release if selection.toolkit else ""
-        made = emit_package(plan, located, selection.version_of(request.options), release)
-    output.check_free(list(made.files))
+        headers = kernels.kernel_headers(request.source, located["nvrtc"], request.cache_dir) if kernel_sources else []
+        made = emit_package(plan, located, selection.version_of(request.options), release, headers)
+    shipped = {}
+    if kernel_sources:
+        with progress.stage("Compiling the kernels"):
+            shipped = kernels.compiled_modules(kernel_sources, request.options, selection, headers, made.files)
+    output.check_free([*made.files, *shipped])
     extensions = []
     for module, compiled in made.extensions.items():
         sources, library = {name: made.files[name] for name in compiled.files}, compiled.library
         if library is None:
             extensions.append(Extension(module, "", sources))
         else:
-            flags, headers = located[library].include_flags, read[library].headers_digest
-            extensions.append(Extension(module, package, sources, flags, headers))
+            flags = located[library].include_flags
+            extensions.append(Extension(module, package, sources, flags, read[library].headers_digest))
     keys = {extension.module: extension.key for extension in extensions}
     files = {name: text.encode() for name, text in made.files.items()} | output.still_valid_binaries(keys, CORE)
+    files |= shipped
     if request.options.replaces_nvidias:
         files |= dict(_private_copy(each.linked_in) for each in located.values() if each.linked_in)
     if toolchain:
@@ -138,9 +159,10 @@ def _write(
     def check(root: Path) -> None:
         if toolchain:
             with progress.stage("Importing"):
-                _import(root, [f"{package}.{name}" for name in made.extensions])
+                _import(root, [f"{package}.{name}" for name in (*made.extensions, *kernel_sources)])
 
     counts = {module.name: summary(module) for module in plan.modules}
+    counts |= {name: f"kernels for {', '.join(request.options.arch)}" for name in kernel_sources}
     output.replace(
         files, replace(manifest, toolchain=toolchain.identity if toolchain else "", counts=counts, keys=keys), check
     )

@@ -35,12 +35,12 @@ def build_package(request: Request, sources: Sequence[ToolkitSource]) -> Package
             options = replace(request.options, package=output.part(f"cu{major}").package)
             builds[major] = build(replace(request, source=source, options=options, out=output.root, wheel=False))
         selections = {major: result.selection for major, result in builds.items()}
-        _write_choosers(output, selections)
+        _write_choosers(output, selections, [path.stem for path in request.options.kernels])
         wheel = None
         if request.wheel:
             from cudagen.build.wheel import write_wheel
 
-            wheel = write_wheel(output, request.options, list(selections.values()))
+            wheel = write_wheel(output, request.options, list(selections.values()), request.optional_libraries)
         return Package(output, list(builds.values()), wheel, lost(earlier_files, output))
 
 
@@ -50,7 +50,7 @@ def _by_major(request: Request, sources: Sequence[ToolkitSource]) -> dict[int, t
     chosen: dict[int, tuple[ToolkitSource, Selection]] = {}
     for source in sources:
         with progress.stage("Finding the headers"):
-            selection = select(source, request.libraries, request.cache_dir)
+            selection = select(source, request.all_libraries, request.cache_dir)
         assert selection.toolkit
         major = selection.toolkit.major
         if major in chosen:
@@ -62,14 +62,14 @@ def _by_major(request: Request, sources: Sequence[ToolkitSource]) -> dict[int, t
     return dict(sorted(chosen.items()))
 
 
-def _write_choosers(output: Output, selections: dict[int, Selection]) -> None:
+def _write_choosers(output: Output, selections: dict[int, Selection], shipped: Sequence[str]) -> None:
     libraries = {major: [each.library for each in selection.libraries] for major, selection in selections.items()}
     described = repr({major: [each.digest for each in listed] for major, listed in libraries.items()})
-    made_from = digest(source_digest("libraries", "emit", "templates"), described)
+    made_from = digest(source_digest("libraries", "emit", "templates"), described, *shipped)
     earlier = output.manifest()
     if earlier.sources == made_from and output.is_intact(earlier):
         return
     from cudagen.emit.majors import emit_choosers
 
-    files = {name: text.encode() for name, text in emit_choosers(output.package, libraries).items()}
+    files = {name: text.encode() for name, text in emit_choosers(output.package, libraries, shipped).items()}
     output.replace(files, Manifest(sources=made_from, parts=[f"cu{major}" for major in selections]))

@@ -6,7 +6,8 @@ import io
 import re
 import sysconfig
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from packaging import tags
@@ -32,7 +33,7 @@ _PATHFINDER = "cuda-pathfinder>=1.1"
 def shipped_files(output: Output, options: Options) -> dict[str, Path]:
     """What it takes to run and to type-check the package, by its path in a wheel."""
     needed = re.compile(
-        rf"\w+{re.escape(module_suffix(options.abi3))}|(?!_built_from\.)\w+\.pyi?|py\.typed|\w+\.trace\.json|own\S+\.so[.\d]*"
+        rf"\w+{re.escape(module_suffix(options.abi3))}|(?!_built_from\.)\w+\.pyi?|py\.typed|\w+\.(trace\.json|kernels)|own\S+\.so[.\d]*"
     )
     return _in_wheel(output, (name for name in output.files() if needed.fullmatch(Path(name).name)))
 
@@ -48,8 +49,14 @@ def _in_wheel(output: Output, names: Iterable[str]) -> dict[str, Path]:
     return {f"{output.package.replace('.', '/')}/{name}": output.folder / name for name in names}
 
 
-def write_wheel(output: Output, options: Options, selections: Sequence[Selection]) -> Path:
-    """With several `selections`, the newest is last."""
+def write_wheel(
+    output: Output, options: Options, selections: Sequence[Selection], optional: Collection[str] = ()
+) -> Path:
+    """With several `selections`, the newest is last. The wheel does not require the `optional` libraries."""
+    needed = [
+        replace(each, libraries=tuple(one for one in each.libraries if one.library.name not in optional))
+        for each in selections
+    ]
     package, libraries = options.package, [each.library.name for each in selections[-1].libraries]
     own_version = selections[-1].version_of(options)
     version = _marked_as_ours(own_version) if options.replaces_nvidias else own_version
@@ -60,7 +67,7 @@ def write_wheel(output: Output, options: Options, selections: Sequence[Selection
         f"Name: {name.replace('_', '-')}",
         f"Version: {version}",
         f"Summary: Python bindings for {', '.join(libraries)}",
-        *(_needs_like_nvidias(selections[0]) if options.replaces_nvidias else _needs_of_each(selections)),
+        *(_needs_like_nvidias(needed[0]) if options.replaces_nvidias else _needs_of_each(needed)),
     ]
     for_cython = (each for each in output.files() if Path(each).match("cy*.pxd"))
     paths = shipped_files(output, options) | _in_wheel(output, for_cython)

@@ -8,7 +8,7 @@ import click
 
 from cudagen.build import Request, Result
 from cudagen.build.majors import build_package
-from cudagen.choices import chosen_options
+from cudagen.choices import chosen_options, libraries_for
 from cudagen.cli._options import (
     FOLDER,
     Command,
@@ -28,7 +28,29 @@ def building_options(command: Command) -> Command:
         metavar="DIR",
         help="Write the package in this folder, which then goes on PYTHONPATH.  [default: generated/<release>]",
     )
-    return source_options(library_option(package_options(out(cache_dir_option(command)))))
+    kernels = click.option(
+        "--kernels",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        metavar="FILE",
+        multiple=True,
+        help="Compile this file of CUDA C++ into a module of the package, which is named after it. Repeat the option "
+        "for several files.",
+    )
+    arch = click.option(
+        "--arch",
+        metavar="NAME",
+        multiple=True,
+        help="Compile the kernels for this architecture, such as sm_90. Repeat the option for several.",
+    )
+    kernel_options = click.option(
+        "--kernel-option",
+        "kernel_options",
+        metavar="OPTION",
+        multiple=True,
+        help="Give NVRTC this option for the kernels, as in --kernel-option=--use_fast_math.",
+    )
+    command = kernels(arch(kernel_options(out(cache_dir_option(command)))))
+    return source_options(library_option(package_options(command)))
 
 
 def run(
@@ -43,7 +65,9 @@ def run(
     **package_choices: Any,
 ) -> None:
     request = Request(None, libraries, chosen_options(libraries, **package_choices), cache_dir, out, compiles, wheel)
-    package = build_package(request, sources_if_needed(cuda_version, cuda_home, libraries))
+    package = build_package(
+        request, sources_if_needed(cuda_version, cuda_home, libraries_for(libraries, request.options))
+    )
     for result in package.builds:
         _summarise(request, result)
     if package.removed:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from packaging.version import Version
 
-from cudagen.emit import runtime
+from cudagen.emit import kernels, runtime
 from cudagen.emit.module import ModuleText
 from cudagen.emit.rendering import Renderer, lazy_names, marked_for_pyright
 from cudagen.emit.traced import traced_facts
@@ -29,15 +30,21 @@ class Package:
     extensions: dict[str, Compiled]  # by the module's name
 
 
-def emit_package(plan: Plan, located: Mapping[str, Located], version: str, release: str) -> Package:
-    """`release` is the toolkit's, and empty if there is none."""
+def emit_package(
+    plan: Plan, located: Mapping[str, Located], version: str, release: str, kernel_headers: Sequence[Path] = ()
+) -> Package:
+    """`release` is the toolkit's, and empty if there is none. `kernel_headers` are more of its folders."""
     render = Renderer(plan.options.package, release)
     texts = [ModuleText(module, located[module.name]) for module in plan.modules]
     files = runtime.runtime_files(render)
     extensions = {CORE: Compiled(None, (*runtime.OF_CORE_ALONE, *runtime.INTERFACE))}
     searched = [text for text in texts if not text.source.system]
     files["_libraries.py"] = render("libraries.py", texts=searched)
-    files["_built_from.py"] = render("built_from.py", texts=searched)
+    include_folders: list[Path] = []
+    if kernels.has_kernels(located):
+        files |= kernels.kernels_files(render, located)
+        include_folders = list(dict.fromkeys([*located["driver"].include_dirs, *kernel_headers]))
+    files["_built_from.py"] = render("built_from.py", texts=searched, include_folders=include_folders)
     files["py.typed"] = ""
     for text in texts:
         name, context = text.module.name, {"text": text, "module": text.module}
@@ -75,7 +82,7 @@ def _giver_of_streams(texts: Sequence[ModuleText]) -> str:
 
 def _hidden_imports(texts: Sequence[ModuleText]) -> list[str]:
     """What the compiled modules import."""
-    names = {CORE, "_elements", "_enums", "_errors", "_hints", "_libraries", "_tracer"}
+    names = {CORE, "_elements", "_enums", "_errors", "_hints", "_libraries", "_mangling", "_tracer"}
     for text in texts:
         names.update(text.defining_lenders)
         if text.module.library.style.structs == "records":

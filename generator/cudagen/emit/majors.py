@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from cudagen.emit import kernels
 from cudagen.emit.rendering import Renderer, lazy_names, marked_for_pyright
 from cudagen.spec import Library, library_names, load_library
 
 
-def emit_choosers(package: str, libraries: Mapping[int, Sequence[Library]]) -> dict[str, str]:
-    """`libraries` has those of each major version, the oldest first."""
+def emit_choosers(package: str, libraries: Mapping[int, Sequence[Library]], shipped: Sequence[str]) -> dict[str, str]:
+    """`libraries` has those of each major version, the oldest first. `shipped` are the modules of `--kernels`."""
     render, majors = Renderer(package, ""), list(libraries)
     nvidias = [load_library(name) for name in library_names()]
     lazy = lazy_names(library.name for each in libraries.values() for library in each)
@@ -20,7 +21,10 @@ def emit_choosers(package: str, libraries: Mapping[int, Sequence[Library]]) -> d
         every={major: _telling([*libraries[major], *nvidias], major, majors) for major in majors},
         driver=next(library.source for library in nvidias if library.source.version_function),
     )
-    modules = {major: ["utils", *(library.name for library in libraries[major])] for major in majors}
+    modules = {major: ["utils", *shipped, *(library.name for library in libraries[major])] for major in majors}
+    modules = {
+        major: [*names, kernels.MODULE] if kernels.has_kernels(names) else names for major, names in modules.items()
+    }
     for name in sorted({name for names in modules.values() for name in names}):
         having = [major for major in majors if name in modules[major]]
         files[f"{name}.py"] = render("majors/module.py", name=name, majors=majors, having=having)

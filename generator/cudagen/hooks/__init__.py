@@ -11,7 +11,14 @@ from cudagen.build.clashes import FindFile, check_no_clash
 from cudagen.build.majors import build_package
 from cudagen.build.output import MANIFEST, Output
 from cudagen.build.wheel import shipped_files
-from cudagen.choices import CACHE_VARIABLE, DEFAULT_LIBRARIES, chosen_options, chosen_sources, default_cache
+from cudagen.choices import (
+    CACHE_VARIABLE,
+    DEFAULT_LIBRARIES,
+    chosen_options,
+    chosen_sources,
+    default_cache,
+    libraries_for,
+)
 from cudagen.config import BUILD_KEYS, TABLE, read_config
 from cudagen.errors import CudagenError
 from cudagen.options import Options
@@ -28,7 +35,9 @@ class Project:
         options = chosen_options(libraries, **{f.name: values[f.name] for f in fields(Options) if f.name in values})
         cache_dir = os.environ.get(CACHE_VARIABLE) or values.get("cache_dir") or default_cache(self.root)
         self.request = Request(None, libraries, options, self.root / cache_dir, values.get("out"))
-        self._toolkits = chosen_sources(values.get("cuda_version", ()), values.get("cuda_home", ()), libraries)
+        self._toolkits = chosen_sources(
+            values.get("cuda_version", ()), values.get("cuda_home", ()), libraries_for(libraries, options)
+        )
 
     def build_for_wheel(self, scratch: Path, packed: FindFile) -> dict[str, Path]:
         """The files in `scratch`, by their paths in the wheel. `packed` finds what else the wheel will have."""

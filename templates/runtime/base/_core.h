@@ -226,6 +226,7 @@ typedef struct {
     int converting;     /* the argument to blame for an exception, or -1 */
     unsigned char work; /* one of CG_DOES_ */
     _Bool is_lasting;   /* what it converts may be kept afterwards, so none of that lies on the stack */
+    _Bool needs_axes;   /* of an array with gaps; a kernel that is given one knows its strides itself */
     size_t position;    /* of the list's element that is being converted */
     void *stream;       /* of the work, as the caller gave it; or its handle, while `ask_stream` is not null */
     cg_AskStream ask_stream;

@@ -17,6 +17,8 @@
     X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 88) \
     X(CU_EVENT_DISABLE_TIMING, 2)                     \
     X(CU_GRAPH_USER_OBJECT_MOVE, 1)                   \
+    X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)             \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)       \
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                    \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                   \
     X(CU_MEMORYTYPE_HOST, 1)                          \
@@ -55,6 +57,8 @@
     X(cuKernelGetName, const char **, void *)                                          \
     X(cuKernelGetParamCount, void *, size_t *)                                         \
     X(cuKernelGetParamInfo, void *, size_t, size_t *, size_t *)                        \
+    X(cuLaunchKernel, void *, int, int, int, int, int, int, int, void *, void **, void **) \
+    X(cuLaunchKernelEx, void *, void *, void **, void **)                              \
     X(cuLogsCurrent, unsigned *, unsigned)                                             \
     X(cuLogsDumpToMemory, unsigned *, char *, size_t *, unsigned)                      \
     X(cuMemHostAlloc, void **, size_t, unsigned)                                       \
@@ -180,6 +184,13 @@ static void *cg_context_of(void *address) {
     void *context = NULL, *answers[] = {&context, &device};
     if (CG_CALL(cuPointerGetAttributes, 2, attributes, answers, address)) return NULL;
     return context ? context : cg_primary_context(device); /* a pool's memory has no context */
+}
+
+/* -1 if that is unknown. */
+static int cg_device_of(void *address) {
+    int attribute = CG_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, device = -1;
+    void *answer = &device;
+    return CG_CALL(cuPointerGetAttributes, 1, &attribute, &answer, address) || device < 0 ? -1 : device;
 }
 
 static int cg_memory_kind(void *address) {
@@ -412,6 +423,17 @@ static ptrdiff_t cg_kernel_parameter_count(void *kernel, int has_no_context) {
     size_t count = 0;
     int status = has_no_context ? CG_CALL(cuKernelGetParamCount, kernel, &count) : CG_CALL(cuFuncGetParamCount, kernel, &count);
     return status ? -1 : (ptrdiff_t)count;
+}
+
+/* As CUlaunchConfig and CUlaunchAttribute are laid out. */
+typedef struct { unsigned grid[3]; unsigned block[3]; unsigned shared_memory; void *stream, *attributes; unsigned attribute_count; } cg_LaunchConfig;
+typedef struct { int id, padding; unsigned value[16]; } cg_LaunchAttribute;
+
+static inline int cg_launch(cg_LaunchConfig *config, void *kernel, void **arguments) {
+    unsigned *grid = config->grid, *block = config->block;
+    if (config->attribute_count) return CG_CALL(cuLaunchKernelEx, config, kernel, arguments, NULL);
+    return CG_CALL(cuLaunchKernel, kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2], config->shared_memory,
+                   config->stream, arguments, NULL);
 }
 
 /* The driver answers each question for which the library's TOML has no answer of its own. */

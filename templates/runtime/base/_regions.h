@@ -11,7 +11,7 @@
 #define CG_OUT_OF_LINE __attribute__((noinline, unused))
 
 enum { CG_ON_EITHER, CG_ON_HOST, CG_ON_DEVICE };
-enum { CG_IN_BYTES = 1, CG_MAY_BE_NULL = 2, CG_ANY_SIZE = 4, CG_SIDE_VARIES = 8, CG_REAL_OR_COMPLEX = 16 };
+enum { CG_IN_BYTES = 1, CG_MAY_BE_NULL = 2, CG_ANY_SIZE = 4, CG_SIDE_VARIES = 8, CG_REAL_OR_COMPLEX = 16, CG_NOT_AS_BYTES = 32 };
 
 /* Rows of `row_bytes` along `rank - 1` further axes. The length of axis i is lengths[i], and its step pitches[i - 1]. */
 typedef struct { int64_t row_bytes, rank; const uint64_t *lengths, *pitches; } cg_Rows;

@@ -1,26 +1,27 @@
 # A kernel's arguments, as the array of pointers that a launch takes.
 #
 # The pointers end with a null, which the driver refuses if the kernel has more parameters. After it comes a size tag
-# for each argument: its size, or 0 if that is unknown, and what kind of number it is. kernels.pxi holds those against
-# the kernel later, since a struct's field is converted before its kernel is known.
+# for each argument: its size, or 0 if that is unknown, what kind of number it is, and an array's element.
+# kernels.pxi holds those against the kernel later, since a struct's field is converted before its kernel is known.
 
 cdef enum:
-    SIZE_BITS = (1 << 24) - 1, IS_WHOLE = 1 << 24, IS_SIGNED = 1 << 25
+    SIZE_BITS = (1 << 24) - 1, IS_WHOLE = 1 << 24, IS_SIGNED = 1 << 25, IS_REAL = 1 << 26
+    ELEMENT_SHIFT = 32
 
 ctypedef struct Argument:
     uint64_t word  # most arguments fit in this
-    uint32_t size_tag
+    uint64_t size_tag
 
 cdef Type POINTER_ARGUMENT
 POINTER_ARGUMENT.kind, POINTER_ARGUMENT.flags = CG_MEMORY, CG_OPAQUE | CG_UNREAD
 
 
-cdef inline uint32_t *size_tags_of(void **pointers, size_t count) noexcept:
-    return <uint32_t *>(pointers + count + 1)
+cdef inline uint64_t *size_tags_of(void **pointers, size_t count) noexcept:
+    return <uint64_t *>(pointers + count + 1)
 
 
-cdef inline uint32_t size_tag_of(const Type *type) noexcept:
-    return type.size | (0 if type.kind == CG_REAL else IS_WHOLE) | (IS_SIGNED if type.flags & CG_SIGNED else 0)
+cdef inline uint64_t size_tag_of(const Type *type) noexcept:
+    return type.size | (IS_REAL if type.kind == CG_REAL else IS_WHOLE) | (IS_SIGNED if type.flags & CG_SIGNED else 0)
 
 
 cdef void *kernel_arguments_in(Type *type, value, Scope *scope, size_t *listed) except? NULL:
@@ -37,7 +38,7 @@ cdef void *kernel_arguments_in(Type *type, value, Scope *scope, size_t *listed) 
     if not count:
         return NULL
     cdef Argument *arguments = <Argument *>allocate(scope, count, sizeof(Argument), sizeof(uint64_t))
-    cdef void **pointers = <void **>allocate(scope, count + 1, sizeof(void *) + sizeof(uint32_t), sizeof(void *))
+    cdef void **pointers = <void **>allocate(scope, count + 1, sizeof(void *) + sizeof(uint64_t), sizeof(void *))
     pointers[count] = NULL
     try:
         for index in range(count):
@@ -94,6 +95,8 @@ cdef inline void *bytes_of(value, Traits traits, Argument *argument, Scope *scop
     argument.size_tag = size_tag_of(&traits.scalar) if traits.scalar.size else min(size, <size_t>SIZE_BITS)
     if traits.flags & IS_NUMPY_INTEGER:
         argument.size_tag |= IS_WHOLE | (IS_SIGNED if traits.flags & MAY_BE_NEGATIVE else 0)
+    elif traits.flags & IS_NUMPY_NUMBER:
+        argument.size_tag |= IS_REAL
     return data
 
 
@@ -104,8 +107,12 @@ cdef inline bint put_array_argument(value, Traits traits, Argument *argument, Sc
     cdef Operand *operand = read_array(value, traits, scope, False)
     if operand:
         write_pointer(&argument.word, address_for_kernel(scope.library, operand))
-        argument.size_tag = sizeof(void *)
+        argument.size_tag = tag_of_array(operand)
     return operand != NULL
+
+
+cdef inline uint64_t tag_of_array(Operand *operand) noexcept:
+    return sizeof(void *) | (<uint64_t>element_of(operand) << ELEMENT_SHIFT if operand.size else 0)
 
 
 cdef inline void *address_for_kernel(Library *library, Operand *operand) except? NULL:
@@ -137,7 +144,7 @@ cdef void *other_self_typed(value, Traits traits, Argument *argument, Scope *sco
     if flags & HAS_DLPACK and getattr(value, "ndim", None) == 0 and getattr(value.dtype, "names", None):
         return bytes_of(value, traits, argument, scope)  # one struct
     if flags & HAS_DLPACK:  # one with a buffer, such as numpy's
-        write_pointer(&argument.word, pointer_argument(value, scope))
+        put_pointer_argument(value, argument, scope)
         return &argument.word
     if flags & IS_OTHER_NUMPY_SCALAR:
         return bytes_of(value.tobytes(), traits, argument, scope)
@@ -175,7 +182,7 @@ cdef void *other_typed(value, Traits wanted, Argument *argument, Scope *scope) e
         add_described(scope, <Handle>value)
     if wanted.scalar.kind == CG_MEMORY:
         if isinstance(value, (int, Handle, Struct)) or not put_array_argument(value, traits, argument, scope):
-            write_pointer(&argument.word, pointer_argument(value, scope))
+            put_pointer_argument(value, argument, scope)
         return &argument.word
     if traits.scalar.size:  # another of ctypes' numbers
         value = value.value or 0 if traits.flags & HOLDS_ADDRESS else value.value
@@ -183,6 +190,14 @@ cdef void *other_typed(value, Traits wanted, Argument *argument, Scope *scope) e
         value = as_int((<Handle>value).type, usable_bits(value))
     put(&wanted.scalar, value, &argument.word, scope, &room)
     return &argument.word
+
+
+cdef int put_pointer_argument(value, Argument *argument, Scope *scope) except -1:
+    cdef Operand *earlier = scope.operands
+    write_pointer(&argument.word, pointer_argument(value, scope))
+    if scope.operands != earlier:
+        argument.size_tag = tag_of_array(scope.operands)
+    return 0
 
 
 cdef void *pointer_argument(value, Scope *scope) except? NULL:

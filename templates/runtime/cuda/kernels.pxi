@@ -9,6 +9,8 @@ cdef class Kernel:
     cdef bytes name
     cdef int has_no_context
     cdef bytes sizes  # an array of uint32_t; None if the library cannot tell
+    cdef bytes wants  # an array of int, by its mangled name: a kind of number, the element behind a pointer, or 0
+    cdef list types  # those of package/_c_types.py, which give `wants`. Both are None if its name does not tell
     cdef bint is_in_doubt
 
 
@@ -21,6 +23,7 @@ cdef class CheckedKernel:
     cdef Kernel kernel
 
 cdef enum:
+    WANTS_WHOLE = 1, WANTS_REAL = 2
     MOST_CHECKED = 4096, MOST_KERNELS = 16384
     MOST_PARAMETERS = 32764  # of one byte each
 
@@ -103,8 +106,14 @@ cdef Kernel check_arguments(Library *library, void **arguments, size_t count, vo
     cdef size_t expected = parameter_count(kernel), index
     if expected != count:
         raise TypeError(f"{spoken(kernel)} has {expected} parameter{'' if expected == 1 else 's'}, but got {count}")
-    index = first_misfit(arguments, count, sizes_in(kernel))
-    cdef uint32_t tag = size_tags_of(arguments, count)[index], size = sizes_in(kernel)[index]
+    index = first_misfit(kernel, arguments, count)
+    cdef uint64_t tag = size_tags_of(arguments, count)[index]
+    cdef uint32_t size = sizes_in(kernel)[index]
+    if fits(arguments[index], tag, size):
+        given = "an integer" if tag & IS_WHOLE else "a float" if tag & IS_REAL else "an array of "
+        given += element_name(tag >> ELEMENT_SHIFT) if tag >> ELEMENT_SHIFT else ""
+        wanted = kernel.types[index]["name"]
+        raise TypeError(f"argument {index} of {spoken(kernel)} is {given}, but the parameter is {wanted}")
     too_large = ", and its value does not fit" if tag & IS_WHOLE and tag & SIZE_BITS > size else ""
     raise TypeError(
         f"argument {index} of {spoken(kernel)} has {tag & SIZE_BITS} bytes, but the parameter has {size}{too_large}"
@@ -115,7 +124,7 @@ cdef inline bint takes(Kernel kernel, void **arguments, size_t count) noexcept:
     """Tell whether the arguments fit its parameters, as far as the library knows those."""
     if kernel.sizes is None:
         return True
-    return parameter_count(kernel) == count and first_misfit(arguments, count, sizes_in(kernel)) == count
+    return parameter_count(kernel) == count and first_misfit(kernel, arguments, count) == count
 
 
 cdef str spoken(Kernel kernel):
@@ -130,17 +139,54 @@ cdef inline size_t parameter_count(Kernel kernel) noexcept:
     return len(kernel.sizes) // sizeof(uint32_t)
 
 
-cdef inline size_t first_misfit(void **arguments, size_t count, const uint32_t *sizes) noexcept:
+cdef inline size_t first_misfit(Kernel kernel, void **arguments, size_t count) noexcept:
     """Return `count` if there is none."""
-    cdef const uint32_t *size_tags = size_tags_of(arguments, count)
+    cdef const uint64_t *size_tags = size_tags_of(arguments, count)
+    cdef const uint32_t *sizes = sizes_in(kernel)
+    cdef int *wants = NULL if kernel.wants is None else <int *>bytes_in(kernel.wants)
     cdef size_t index
     for index in range(count):
         if not fits(arguments[index], size_tags[index], sizes[index]):
             return index
+        if wants and not is_wanted(size_tags[index], wants[index]):
+            return index
     return count
 
 
-cdef inline bint fits(const void *argument, uint32_t tag, uint32_t size) noexcept:
+cdef inline bint is_wanted(uint64_t tag, int wanted) noexcept:
+    cdef int element = tag >> ELEMENT_SHIFT
+    if wanted in (0, WANTS_WHOLE, WANTS_REAL):
+        return not wanted or not tag & (IS_REAL if wanted == WANTS_WHOLE else IS_WHOLE)
+    return element == wanted or is_compatible(element, cg_region(0, wanted, CG_ON_EITHER, 0, CG_REAL_OR_COMPLEX, b""))
+
+
+cdef int wanted_for(dict ctype) except -1:
+    """Programs use pointers to bytes, and to vectors such as uint4, to move any array."""
+    target = ctype.get("to", ctype)
+    code, bits = target.get("element", (-1, 0))
+    if target is ctype:
+        if "lanes" in ctype or code not in (DL_INT, DL_UINT, DL_BOOL, DL_FLOAT):
+            return 0
+        return WANTS_WHOLE if code != DL_FLOAT else WANTS_REAL if bits > 16 else 0  # a half may be given as its bits
+    is_any = code < 0 or (code <= DL_UINT and bits == 8) or ("lanes" in target and not target["name"].startswith("__"))
+    return 0 if is_any else element_for(code, bits)
+
+
+cdef int read_mangled_name(Kernel kernel) except -1:
+    cdef int wanted
+    if not kernel.name.startswith(b"_Z") or not Py_IsInitialized() or PACKAGE not in imported_modules:
+        return 0  # or nothing can be imported now
+    sizes = [sizes_in(kernel)[index] for index in range(parameter_count(kernel))]
+    kernel.types = PyImport_Import(f"{PACKAGE}._mangling").types_of(decoded(kernel.name, len(kernel.name)), sizes)
+    if kernel.types:
+        kernel.wants = b""
+        for ctype in kernel.types:
+            wanted = wanted_for(ctype)
+            kernel.wants += (<char *>&wanted)[:sizeof(wanted)]
+    return 0
+
+
+cdef inline bint fits(const void *argument, uint64_t tag, uint32_t size) noexcept:
     """A wider integer begins with its low bytes. The library does not say whether the parameter has a sign."""
     if tag & SIZE_BITS == size or not tag & SIZE_BITS:
         return True
@@ -184,4 +230,8 @@ cdef Kernel describe_kernel(Library *library, void *address, bint has_no_context
         index += 1
     if size >= 0:
         kernel.sizes = bytes(sizes)
+        if known is not None and known.name == kernel.name and known.sizes == kernel.sizes:
+            kernel.types, kernel.wants = known.types, known.wants
+        else:
+            read_mangled_name(kernel)
     return kernel

@@ -129,13 +129,18 @@ cdef inline void start_watching() noexcept:
 cdef void watch(void *unused) noexcept nogil:
     """Run the watcher. It counts as a callback, so that it neither starts nor is cut off as the interpreter ends."""
     cdef int64_t microseconds = WATCH_MICROSECONDS
+    cdef bint has_thread_state = False
     while microseconds:
         cg_sleep(microseconds)
         if not (Py_IsInitialized() and enter_callback()):
             return
         with gil:
+            if not has_thread_state:  # it keeps one, since to make one can crash a Python that is stopping tracemalloc
+                held, has_thread_state = PyGILState_Ensure(), True
             microseconds = WATCH_MICROSECONDS  # which stays if it raises
             watch_once(&microseconds)
+            if not microseconds:
+                PyGILState_Release(held)
         leave_callback()
 
 

@@ -4,6 +4,11 @@ cdef enum:
     MAX_AXES = 64
 
 cdef dict CODES_BY_LETTER = {"i": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "c": DL_COMPLEX, "b": DL_BOOL}
+# numpy has no letter for these.
+cdef dict ELEMENTS_BY_NAME = {
+    element_name(each): each
+    for each in [element_for(DL_BFLOAT, 16), element_for(10, 8), element_for(12, 8), element_for(14, 8)]
+}
 
 
 cdef inline Operand *read_array(value, Traits traits, Scope *scope, bint needs_layout) except? NULL:
@@ -82,12 +87,15 @@ cdef Operand *read_cupy_array(array, Scope *scope, bint needs_layout) except NUL
     operand.protocol, operand.device = BY_CUPY, cg_only_device()
     if operand.device < 0:
         operand.device = memory.device_id
-    if needs_layout:
-        dtype = array.dtype
-        measures = <tuple>state.measures_by_dtype.get(dtype)
-        if measures is None:
-            measures = state.measures_by_dtype[dtype] = (dtype.itemsize, element_in(dtype.str, dtype.itemsize))
-        operand.element = measures[1]
+    dtype = array.dtype
+    measures = <tuple>state.measures_by_dtype.get(dtype)
+    if measures is None:
+        element = ELEMENTS_BY_NAME.get(getattr(dtype, "name", None)) or element_in(dtype.str, dtype.itemsize)
+        measures = state.measures_by_dtype[dtype] = (dtype.itemsize, element)
+    operand.element = measures[1]
+    if needs_layout and scope.work == CG_DOES_LAUNCH and getattr(array, "_c_contiguous", False):
+        operand.size = array.nbytes  # only a copy needs the shape
+    elif needs_layout:
         read_shape(operand, array.shape, array.strides, measures[0], scope)
     return operand
 

@@ -48,7 +48,7 @@ cdef int check_operand(Library *library, const Region *region, Operand *operand,
         raise TypeError(f"{spelled(subject)} is written to, and {this_one(operand)} is read-only")
     if code_of(region.element) >= 0:
         element = element_of(operand)
-        if not is_compatible(element, region.element) and not is_other_kind(element, region):
+        if element != region.element and not is_compatible(element, region):
             due = f"{spelled(subject)} must hold {element_name(region.element)}{reasons(region, subject, True)}"
             raise TypeError(f"{due}, and {this_one(operand)} holds {element_name(element)}")
     if operand.table and code_of(operand.element) > DL_UINT and may_be_lazy(operand, subject):
@@ -105,11 +105,15 @@ cdef inline bint may_be_lazy(Operand *operand, Subject *subject) noexcept:
     return not operand.order or operand.size * 8 <= bits_in(operand.element)
 
 
-cdef inline bint is_compatible(int given, int due) noexcept:
+cdef bint is_compatible(int given, const Region *region) noexcept:
     """Plain bytes have no type. C itself lets a pointer to an integer lead to one of the other sign."""
-    if given == due or code_of(given) < 0 or given == element_for(DL_UINT, 8):
+    cdef int due = region.element
+    cdef bint is_bytes = code_of(given) < 0 or given == element_for(DL_UINT, 8)
+    if given == due or (is_bytes and not region.flags & CG_NOT_AS_BYTES):
         return True
-    return code_of(given) <= DL_UINT and code_of(due) <= DL_UINT and bits_in(given) == bits_in(due)
+    if 0 <= code_of(given) <= DL_UINT and code_of(due) <= DL_UINT:
+        return bits_in(given) == bits_in(due)
+    return is_other_kind(given, region)
 
 
 cdef bint is_other_kind(int given, const Region *region) noexcept:

@@ -114,4 +114,6 @@ cdef inline int note_layout(
         forwards *= shape[axis]
         backwards *= shape[opposite]
     operand.order, operand.shape = IN_ROW_ORDER if long_axes > 1 and not strides else order, digest
-    return 0 if order else note_axes(operand, ndim, shape, strides, item_size, stride_unit, scope)
+    if not order and scope.needs_axes:
+        note_axes(operand, ndim, shape, strides, item_size, stride_unit, scope)
+    return 0

@@ -23,7 +23,8 @@ class Function:
     has_status: bool = False
     also_passes: list[int] = field(default_factory=list)
     queues_work: bool = False
-    stream: tuple[str, int] | None = None  # the stream, or the handle that has it; and that parameter's row
+    stream: tuple[str, int | None] | None = None  # the stream, or the handle that has it; and that parameter's row
+    is_kernel: bool = False  # of the module `kernels`
     kernel: str | None = None
     ends_context: bool = False
     makes: list[tuple[str, str, str | None]] = field(default_factory=list)  # a kind, its address and its size

@@ -42,7 +42,7 @@ class TracedCall:
         return str(self.caller) if self.origin == self.caller else f"{self.origin} via {self.caller}"
 
     def __str__(self) -> str:
-        kernel = f" [kernel {one_line(self.kernel)}]" if self.kernel else ""
+        kernel = f" [kernel {one_line(self.kernel)}]" if self.kernel and self.kernel != self.function else ""
         outcome = [one_line(self.error)] if self.error else [] if self.status is None else [shown(self.status)]
         outcome += [by_name(self.results)] if self.results else []
         call = f"{self.library}.{self.function}({by_name(self.arguments)}){kernel}"

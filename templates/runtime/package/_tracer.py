@@ -60,6 +60,14 @@ class Tracer:
         begun = Begun(self.listeners, library, function, arguments, addresses)
         return begun.returned
 
+    def begin_launch(self, name: str, arguments: dict[str, Any], stream: int | None) -> Callable[..., None]:
+        """For one of the module `kernels`. `stream` is None if the launch will be refused."""
+        library = self.libraries["driver"]
+        function = Function(name, name, has_status=True, queues_work=True, stream=("<stream>", None), is_kernel=True)
+        as_in_c = library.probe.as_in_c
+        shown = {key: light(as_in_c(None, value), as_in_c) for key, value in arguments.items()}
+        return Begun(self.listeners, library, function, shown, {"<stream>": stream}).returned
+
     def begin_in_c(self, library_name: str, c_name: str, pointers: int) -> Callable[..., None]:
         """`pointers` is the address of an array with that of each argument. The result is to be given the result's."""
         library = self.libraries[library_name]
@@ -96,7 +104,9 @@ class Begun:
         self._call = call = TracedCall(library.name, function.name, *caller_and_origin(2), get_ident(), arguments)
         ledgers = (each.ledger for each in listeners if each.ledger)
         self._freeing = [(ledger, ledger.about_to_free(function, self._value_at)) for ledger in ledgers]
-        if function.kernel:
+        if function.is_kernel:
+            call.library, call.kernel = "kernels", function.name
+        elif function.kernel:
             call.kernel = library.probe.name_of_kernel(self._value_at(function.kernel))
         # A fault in earlier work, which another package may have queued, is not this call's.
         may_wait = function.queues_work and None not in addresses.values()

@@ -24,7 +24,7 @@ cdef str element_name(int element):
     code, bits = code_of(element), bits_in(element)
     if code in names:
         return f"{names[code]}{bits}{' bits' if code == BYTE_SWAPPED else ''}"
-    return whole_names.get(code, f"DLPack's type {code}")
+    return "structs or an unknown type" if code < 0 else whole_names.get(code, f"DLPack's type {code}")
 
 
 cdef inline size_t blocks_in(size_t count, size_t length) noexcept:

@@ -1,0 +1,1 @@
+"""What is behind the module `kernels`. cudagen itself compiles with these files, for `--kernels`."""
