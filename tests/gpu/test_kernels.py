@@ -163,6 +163,8 @@ def test_the_kernels_of_other_compilers_launch_as_before():
     from cudabind import driver
     from numba import cuda
 
+    vars(np).setdefault("row_stack", np.vstack)  # which numba-cuda 0.30 needs, and numpy 2.5 lacks
+
     @cuda.jit("void(float32[::1], int32)")
     def fill(array, value):
         array[0] = value

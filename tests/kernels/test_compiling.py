@@ -103,6 +103,12 @@ def test_options_and_warnings(kernels):
         assert warned[0].filename == __file__
 
 
+@pytest.mark.parametrize("executable", ["", "/no/such/python", "/bin/false"])
+def test_with_no_interpreter_for_a_second_process(executable, kernels, monkeypatch):
+    monkeypatch.setattr(sys, "executable", executable), monkeypatch.setenv("CUDAGEN_KERNEL_CACHE", "")
+    assert str(kernels.compile("__global__ void k(int n) {}", arch="sm_90").k) == "k(int n)"
+
+
 def test_the_image_that_a_gpu_gets(kernels):
     binaries = import_module("cudabind._kernels.binaries")
     images = {name: name for name in ("sm_80", "sm_86", "sm_90a", "sm_100f", "compute_86")}
@@ -116,7 +122,7 @@ class TestTheCache:
     @pytest.fixture(autouse=True)
     def scratch(self, kernels, monkeypatch, tmp_path):
         self.folder, self.kernels, self.compiles = tmp_path / "cache", kernels, []
-        compiler = import_module("cudabind._kernels.nvrtc").Compiler
+        compiler = import_module("cudabind._kernels.compiler").Compiler
         real = compiler.compile
         monkeypatch.setattr(compiler, "compile", lambda *given, **more: self.compiles.append(1) or real(*given, **more))
         monkeypatch.setenv("CUDAGEN_KERNEL_CACHE", str(self.folder)), monkeypatch.chdir(tmp_path)

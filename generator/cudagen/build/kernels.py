@@ -1,6 +1,5 @@
 """Compiles the files of `--kernels`, with the very code that a package's `kernels.compile` runs."""
 
-import ctypes
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -54,7 +53,7 @@ def compiled_modules(
     render = Renderer(options.package, selection.toolkit.release)
     files: dict[str, bytes] = {}
     nvrtc = next(each for each in selection.libraries if each.library.name == "nvrtc")
-    compiler = _of_runtime("nvrtc").Compiler(_nvrtc_file(nvrtc), list(map(str, headers)))
+    compiler = _of_runtime("compiler").Compiler(_nvrtc_file(nvrtc), list(map(str, headers)))
     for name, source in sources.items():
         if name in {*(each.split(".")[0].split("/")[0] for each in taken), *lazy_names([])}:
             raise CudagenError(f"{source.path} would be the module {name}, which the package has already. Rename it.")
@@ -79,6 +78,4 @@ def _nvrtc_file(nvrtc: Located) -> str:
     path = next(filter(Path.is_file, (folder / soname for folder in nvrtc.library_dirs)), None)
     if path is None:
         raise CudagenError(f"--kernels needs {soname}, which this toolkit lacks. Use --cuda-version.")
-    for builtins in path.parent.glob(f"libnvrtc-builtins.so.{nvrtc.major}.*"):  # NVRTC looks for it only by its name
-        ctypes.CDLL(str(builtins))
     return str(path)

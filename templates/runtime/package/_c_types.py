@@ -52,7 +52,7 @@ def of_class(name: str) -> CType:
         return number(name, *_SCALARS[name])
     if name in _PACKED:
         return _vector(name, *_PACKED[name])
-    if found := re.fullmatch(r"(?:cuda|thrust|c10|std)::(?:\w+::)*complex<(float|double)>", name):
+    if found := re.fullmatch(r"(?:\w+::)*complex<(float|double)>", name):
         return number(name, COMPLEX, 2 * _LANES[found[1]][1])
     found = re.fullmatch(r"(u?)([a-z]+?)([1-4])(?:_(16|32)a)?", name)
     if not found or found[2] not in _LANES or (found[1] and _LANES[found[2]][0] == FLOAT):

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from .. import _core, driver
 from .._errors import CudaError
@@ -13,18 +13,27 @@ _MAX_DYNAMIC_SHARED_SIZE_BYTES = 8  # of CUfunction_attribute
 _RELAXED = 2  # of CUstreamCaptureMode
 _INVALID_VALUE = 1
 
-# A driver that returns its statuses has no exception of its own.
-DriverError: "type[CudaError]" = getattr(driver, "CUDAError", None) or type(
-    "DriverError",
-    (CudaError,),
-    {"__module__": __name__, "_status_enum": getattr(driver, "CUresult", None), "_detail_fields": []},
-)
+
+@cache
+def error_class() -> "type[CudaError]":
+    """A driver that returns its statuses has no exception of its own."""
+    module: Any = driver
+    names = dir(module)  # a name that it lacks takes long to refuse, because of the hint
+    if "CUDAError" in names:
+        return cast("type[CudaError]", module.CUDAError)
+    status_enum = module.CUresult if "CUresult" in names else None
+    attributes: dict[str, Any] = {
+        "__module__": f"{__name__.rsplit('.', 2)[0]}.kernels",
+        "_status_enum": status_enum,
+        "_detail_fields": [],
+    }
+    return type("DriverError", (CudaError,), attributes)
 
 
 def failure(status: int, function: str, log: str | None = None) -> CudaError:
     log, description = _core._drivers_log(status) if log is None else log, ctypes.c_char_p()
     _opened().cuGetErrorString(status, ctypes.byref(description))
-    return DriverError(status, function, (description.value or b"").decode(), log)
+    return error_class()(status, function, (description.value or b"").decode(), log)
 
 
 @cache
@@ -95,7 +104,17 @@ def allow_shared_memory(kernel: int, device: int, size: int) -> None:
 
 
 def parameter_sizes(image: bytes) -> dict[str, list[int]]:
-    """By the symbol of each kernel."""
+    """By the symbol of each kernel. That needs a context, so a thread with none starts the one that a runtime would."""
+    if _result(ctypes.c_void_p, "cuCtxGetCurrent"):
+        return _parameter_sizes(image)
+    _call("cuCtxPushCurrent_v2", ctypes.c_void_p(_result(ctypes.c_void_p, "cuDevicePrimaryCtxRetain", 0)))
+    try:
+        return _parameter_sizes(image)
+    finally:
+        _result(ctypes.c_void_p, "cuCtxPopCurrent_v2")
+
+
+def _parameter_sizes(image: bytes) -> dict[str, list[int]]:
     kernels = (ctypes.c_void_p * _result(ctypes.c_uint, "cuLibraryGetKernelCount", loaded(image)))()
     _call("cuLibraryEnumerateKernels", kernels, len(kernels), loaded(image))
     found: dict[str, list[int]] = {}

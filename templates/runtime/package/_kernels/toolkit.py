@@ -29,11 +29,10 @@ def compiled(source: Source, arch: str | int, instance: str = "") -> Binary:
     key = _key(source, arch, instance)
     binary = cache.read(key) if key else None
     if binary is None:
-        from .nvrtc import Compiler  # a process whose kernels are all cached never loads it
+        from .compiler import Compiler  # a process whose kernels are all cached never loads it
 
-        compiler = Compiler(_open_nvrtc(), [str(each) for each in _include_folders()] if source.others else [])
-        archs = [arch if isinstance(arch, str) else compiler.arch_for(arch)]
-        binary = compiler.compile(source, archs, instance, keeps_ptx=isinstance(arch, str))
+        compiler = Compiler(str(_nvrtc_file()), [str(each) for each in _include_folders()] if source.others else [])
+        binary = compiler.compile(source, [arch] if isinstance(arch, str) else arch, instance)
         if key and _key(Source(source.text, source.path, source.options, source.headers), arch, instance) == key:
             cache.write(key, binary)  # no file has changed since it was read
     return binary
@@ -48,7 +47,7 @@ def _key(source: Source, arch: str | int, instance: str) -> str | None:
     our_code = [_stamp(path) for path in Path(__file__).parent.glob("*.py")]
     parts = (source.text, source.path, source.options, source.headers, sorted(source.included.items()), arch, instance)
     return hashlib.sha256(
-        ascii((FORMAT, parts, _stamp(_likely_nvrtc()), toolkits, sorted(our_code))).encode()
+        ascii((FORMAT, parts, _stamp(_nvrtc_file()), toolkits, sorted(our_code))).encode()
     ).hexdigest()
 
 
@@ -61,19 +60,16 @@ def _stamp(path: Path) -> tuple[str, int, int]:
     return str(path), about.st_size, about.st_mtime_ns
 
 
-def _open_nvrtc() -> str:
-    import_module("..nvrtc", __package__)
-    return _core._Probe("nvrtc", int).open()[0]
-
-
-def _likely_nvrtc() -> Path:
-    """The file that `_open_nvrtc` would load. To load it takes longer than all the rest of a cached start."""
+@memoised
+def _nvrtc_file() -> Path:
+    """The file that the module `nvrtc` would load. To load it takes longer than all the rest of a cached start."""
     for candidate in _SEARCH.candidates():
         if "/" in candidate:
             return Path(candidate).resolve()
         if candidate or _is_loaded(_SEARCH.soname):
             break
-    return Path(_open_nvrtc()).resolve()
+    import_module("..nvrtc", __package__)
+    return Path(_core._Probe("nvrtc", int).open()[0]).resolve()
 
 
 def _is_loaded(soname: str) -> bool:
@@ -87,7 +83,7 @@ def _is_loaded(soname: str) -> bool:
 @memoised
 def _include_folders() -> list[Path]:
     """Those beside NVRTC, those of the build, and those beside each folder in which a library is looked for."""
-    beside = _headers_beside(_likely_nvrtc().parent)
+    beside = _headers_beside(_nvrtc_file().parent)
     elsewhere = (each for folder in _library_folders() for each in _headers_beside(folder))
     found = dict.fromkeys(each.resolve() for each in (*beside, *map(Path, INCLUDE_FOLDERS), *elsewhere))
     return [each for folder in found for each in (folder, folder / "cccl") if each.is_dir()]
