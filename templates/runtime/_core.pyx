@@ -73,7 +73,7 @@ cdef extern from "_core.h":
     """
     int reraise "cg_reraise"() except -1  # tells Cython that an exception is set
     void *slot_of "PyType_GetSlot"(PyTypeObject *, int)
-    const int Py_tp_new, Py_nb_index, Py_nb_int, Py_nb_float
+    const int Py_bf_getbuffer, Py_tp_new, Py_nb_index, Py_nb_int, Py_nb_float
     PyObject *class_at "(PyObject *)Py_TYPE"(PyObject *)
     const bint HAS_GIL "(!CYTHON_COMPILING_IN_CPYTHON_FREETHREADING)"
     const bint PY_LITTLE_ENDIAN

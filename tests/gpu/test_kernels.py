@@ -152,8 +152,8 @@ def test_an_image_from_nvcc(kind, tmp_path):
     ]:  # fmt: skip
         with pytest.raises(TypeError, match=message):
             call()
-    with pytest.raises((ValueError, kernels.DriverError)):
-        kernels.load((tmp_path / "image").read_bytes()[:-300]).saxpy[1, 32](2, x, x, 4)
+    with pytest.raises(ValueError, match=r"cut short|has no kernel"):
+        kernels.load((tmp_path / "image").read_bytes()[:-300])
 
 
 @on_gpu

@@ -56,6 +56,30 @@ def test_templates(kernels):
         ops.scale.instance("nonsense")
 
 
+def test_templates_are_found_whatever_surrounds_them(kernels):
+    ops = kernels.compile(
+        """
+        #if 0
+        __global__ void off(int n) {}
+        #endif
+        __device__ const char *url = "http://x"; template <class T> __global__ void __launch_bounds__(sizeof(T) * 32) k(T *p) {}
+        template __global__ void k<const float>(const float *);
+        namespace v2 { __global__ void k(int) {} }
+        namespace a::b { struct S {}; template <class T> __global__ void deep(T) {} template <int N> __global__ void same() {} }
+        namespace c { template <int N> __global__ void same() {} }
+        """,
+        arch="sm_90",
+    )
+    assert dir(ops) == ["deep", "k", "same"] and str(ops["v2::k"]) == "v2::k(int)"
+    assert [str(ops.k.instance(each)) for each in (np.float32, "const float")] == ["k<float>(float *p)", "k<const float>(const float *p)"]  # fmt: skip
+    assert [ops.deep.instance(np.longlong).name, ops["c::same"].instance(1).name] == [
+        "a::b::deep<long long>",
+        "c::same<1>",
+    ]
+    with pytest.raises(AttributeError, match="whole name: a::b::same, c::same"):
+        _ = ops.same
+
+
 def test_an_error_has_the_log_and_the_users_line(kernels, tmp_path):
     (tmp_path / "my ops.cu").write_bytes(b"\xef\xbb\xbf// caf\xe9\r\n__global__ void k() {\r\n  oops;\r\n}\r\n")
     with pytest.raises(kernels.CompileError, match=r'my ops.cu\(3\): error: identifier "oops"') as raised:
@@ -74,7 +98,9 @@ def test_an_error_has_the_log_and_the_users_line(kernels, tmp_path):
         (b"", {}, "text or a Path"),
         ("", {"options": "-O3"}, "a list of strings"),
         ("", {"options": ["-arch=sm_80"]}, "as `arch`"),
-        ("", {"arch": "90"}, "such as sm_90"),
+        ("", {"options": iter(["-DX"])}, "a list of strings"),
+        ("", {"options": ["-dlto"]}, "no code that can be launched"),
+        ("", {"arch": 90}, "such as sm_90"),
         ("//\0", {}, "NUL"),
     ],
 )
@@ -83,10 +109,13 @@ def test_a_wrong_use(source, settings, message, kernels):
         kernels.compile(source, **{"arch": "sm_90"} | settings)
 
 
+@pytest.mark.filterwarnings("error")
 def test_the_c_librarys_usual_headers(kernels):
     source = "#include <cstdint>\n#include <float.h>\n#include <cmath>\n#include <stdint.h>\n"
     source += "static_assert(FLT_MAX == 0x1.fffffep127f && FLT_MIN == 0x1p-126f && FLT_EPSILON == 0x1p-23f);\n"
     source += "static_assert(DBL_MAX == 0x1.fffffffffffffp1023 && DBL_MIN == 0x1p-1022 && DBL_EPSILON == 0x1p-52);\n"
+    source += "#include <climits>\n#include <cstddef>\nconstexpr float least = -INFINITY;\n"
+    source += "static_assert(least < -FLT_MAX && INT_MAX == INT32_MAX && UINT64_MAX + 1 == 0 && INT8_MIN == -128);\n"
     source += "__global__ void k(float *x, std::uint16_t n) { *x = n ? -INFINITY : NAN; }"
     assert str(kernels.compile(source, arch="sm_90").k) == "k(float *x, uint16_t n)"
 
@@ -148,11 +177,22 @@ class TestTheCache:
             Path("include/inner.h").write_text(f"#define TYPE {ctype}")
             assert self.declaration() == f"k({ctype} x)"
 
-    def test_a_file_that_a_macro_names_is_read_each_time(self):
-        Path("include/outer.h").write_text('#define NAME "inner.h"\n#include NAME')
+    @pytest.mark.parametrize(
+        ("line", "options"),
+        [
+            ('#define NAME "inner.h"\n#include NAME', []),
+            ('#include /* why */ "inner.h"', []),
+            ('#include \\\n"inner.h"', []),
+            ('#include "../link/../../inner.h"', []),
+            ("", ["--pre-include=include/inner.h"]),
+        ],
+    )
+    def test_a_change_shows_however_the_file_is_included(self, line, options):
+        Path("include/a/b").mkdir(parents=True), Path("link").symlink_to("include/a/b")
+        Path("include/outer.h").write_text(line)
         for ctype in ("int", "long"):
             Path("include/inner.h").write_text(f"#define TYPE {ctype}")
-            assert self.declaration() == f"k({ctype} x)"
+            assert self.declaration(*options) == f"k({ctype} x)"
 
     @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-1], lambda data: data.replace(b'"int"', b'"foo"')])  # fmt: skip
     def test_a_damaged_entry_is_made_again(self, damage):

@@ -149,6 +149,13 @@ def test_each_kind_of_pointer(ops):
             ops.kinds[1, 1](**dict.fromkeys(taken) | {name: value})
 
 
+def test_a_pointer_to_a_struct_that_is_only_declared(kernels, launches):
+    launch = kernels.compile("struct State; __global__ void k(State *state) {}", arch="sm_90").k[1, 1]
+    launch(floats(4, dtype="u1"))
+    with pytest.raises(TypeError, match="bytes or structs like State"):
+        launch(floats(4))
+
+
 def test_values_that_know_their_bytes(ops, launches):
     class Point(ctypes.Structure):
         _fields_ = (("x", ctypes.c_float), ("id", ctypes.c_int))
@@ -166,6 +173,8 @@ def test_values_that_know_their_bytes(ops, launches):
         ),
         ({"x": 1, "ID": 2}, flags, "Point has the fields x, id, and 'ID' is unknown and 'id' is missing"),
         ({"x": 1, "id": 2.5}, flags, "'point': field 'id': expected an integer"),
+        (np.zeros((), "i4,f4"), flags, "not laid out as Point: it has nothing like Point.x at byte 0"),
+        (np.datetime64(1, "s"), flags, "'point': expected a dict"),
         (record, {"a": 1, "b": 2}, "'flags': expected a ctypes or numpy struct of 4 bytes"),
     ]:
         with pytest.raises(TypeError, match=message):

@@ -32,7 +32,7 @@ def read_sources(options: Options) -> dict[str, Any]:
 
 
 def digest_of(sources: dict[str, Any]) -> str:
-    return digest(*(ascii((each.text, each.options, sorted(each.included.items()))) for each in sources.values()))
+    return digest(*(ascii((each.text, each.options, sorted(each.contents.items()))) for each in sources.values()))
 
 
 def kernel_headers(source: ToolkitSource | None, nvrtc: Located, cache_dir: Path) -> list[Path]:
@@ -58,7 +58,9 @@ def compiled_modules(
         if name in {*(each.split(".")[0].split("/")[0] for each in taken), *lazy_names([])}:
             raise CudagenError(f"{source.path} would be the module {name}, which the package has already. Rename it.")
         if source.has_computed_include:
-            raise CudagenError(f"{source.path} includes a file that a macro names, which cannot be put in a package.")
+            raise CudagenError(
+                f"{source.path} has an #include that does not plainly name its file. Write the name there."
+            )
         try:
             binary, portable = compiler.compile(source, options.arch), source.portable()
         except (_of_runtime("errors").CompileError, ValueError) as error:

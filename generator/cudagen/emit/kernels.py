@@ -32,7 +32,7 @@ def shipped_module(
     kernels = {
         key: _parameters(each["parameters"]) for key, each in plain.items() if counts[key] == 1 and _is_name(key)
     }
-    templates = sorted(filter(_is_name, {*declared, *counts} - plain.keys()))
+    templates = sorted(filter(_is_name, {*map(_short, declared), *counts} - plain.keys()))
     files = {f"{name}.py": render("shipped_kernels.py", name=name, source=ascii(dict(source)))}
     files[f"{name}.pyi"] = render("shipped_kernels.pyi", kernels=kernels, templates=templates)
     return marked_for_pyright(files)

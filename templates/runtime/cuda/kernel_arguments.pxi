@@ -7,6 +7,7 @@
 cdef enum:
     SIZE_BITS = (1 << 24) - 1, IS_WHOLE = 1 << 24, IS_SIGNED = 1 << 25, IS_REAL = 1 << 26
     ELEMENT_SHIFT = 32
+    PER_POINTER = 16  # its bytes, with those of its size tag
 
 ctypedef struct Argument:
     uint64_t word  # most arguments fit in this
@@ -37,24 +38,44 @@ cdef void *kernel_arguments_in(Type *type, value, Scope *scope, size_t *listed) 
     listed[0] = count
     if not count:
         return NULL
-    cdef Argument *arguments = <Argument *>allocate(scope, count, sizeof(Argument), sizeof(uint64_t))
-    cdef void **pointers = <void **>allocate(scope, count + 1, sizeof(void *) + sizeof(uint64_t), sizeof(void *))
+    cdef Argument *arguments = <Argument *>allocate(scope, count + 1, sizeof(Argument) + PER_POINTER, sizeof(uint64_t))
+    cdef void **pointers = <void **>(arguments + count)
     pointers[count] = NULL
-    try:
-        for index in range(count):
-            ctype = None if types is None else item_of(types, index)
-            if ctype is None:
-                pointers[index] = self_typed(item_of(values, index), &arguments[index], scope)
-            else:
-                pointers[index] = typed(item_of(values, index), ctype, &arguments[index], scope)
-            size_tags_of(pointers, count)[index] = arguments[index].size_tag
-    except BaseException as problem:
-        explain(problem, f"kernel argument {index}")
-        raise
+    for index in range(count):
+        pointers[index] = try_argument(values, types, index, &arguments[index], scope)
+        if pointers[index] == NULL:
+            blame_argument(index)
+        size_tags_of(pointers, count)[index] = arguments[index].size_tag
     return pointers
 
 
+cdef extern from *:
+    """
+    static inline __attribute__((always_inline))
+    void *cg_listed_argument(PyObject *, PyObject *, Py_ssize_t, void *, cg_Scope *);
+    """
+    # With no `except`, since `try` would save the thread's exception for each launch.
+    void *try_argument "cg_listed_argument"(object, object, Py_ssize_t, void *, Scope *)
+
+
+cdef inline void *listed_argument "cg_listed_argument"(
+    values, types, Py_ssize_t index, void *argument, Scope *scope
+) except NULL:
+    ctype = None if types is None else item_of(types, index)
+    if ctype is None:
+        return self_typed(item_of(values, index), <Argument *>argument, scope)
+    return typed(item_of(values, index), ctype, <Argument *>argument, scope)
+
+
 handed.kernel_arguments_in = kernel_arguments_in
+
+
+cdef int blame_argument(Py_ssize_t index) except -1:
+    try:
+        reraise()
+    except BaseException as problem:
+        explain(problem, f"kernel argument {index}")
+        raise
 
 
 cdef inline bint is_listing(value) noexcept:

@@ -78,7 +78,7 @@ cdef int describe_pointee(Parameter pointer, dict target) except -1:
         pointer.region.element = element_for(code, bits)
         pointer.alignment = target.get("alignment", bits // (16 if code == DL_COMPLEX else 8))
         pointer.region.flags |= CG_REAL_OR_COMPLEX if code == DL_FLOAT and target.get("lanes") in (2, 4) else 0
-    elif "size" in target and target["name"] != "char":
+    elif ("size" in target or target.get("is_incomplete")) and target["name"] != "char":
         pointer.pointee, pointer.alignment = target, least_alignment(target)
     return 0
 
@@ -215,9 +215,10 @@ cdef int put_own_bytes(Parameter parameter, value, char *destination, Scope *sco
     cdef int flags = flags_of(value)
     cdef bint is_struct = isinstance(value, Struct)
     is_struct |= flags & (KNOWS_ITS_TYPE | IS_NUMBER | HOLDS_ADDRESS) == KNOWS_ITS_TYPE
+    cdef bint is_small_float = flags & IS_OTHER_NUMPY_SCALAR and "element" in parameter.ctype
     if flags & IS_HOST_ARRAY:
         is_struct = getattr(value, "ndim", 1) == 0 and value.dtype.names is not None
-    if parameter.kind != UNKNOWN_PARAMETER and not is_struct and not flags & IS_OTHER_NUMPY_SCALAR:
+    if parameter.kind != UNKNOWN_PARAMETER and not is_struct and not is_small_float:
         ways = "" if parameter.parts is None else "a list, " if "of" in parameter.ctype else "a dict, a tuple, "
         reject(value, f"{ways}a ctypes or numpy struct of {parameter.size} bytes, for {parameter.ctype['name']}")
     if isinstance(value, (int, float, complex)) and not flags & (IS_ENUM | KNOWS_ITS_TYPE):
@@ -226,8 +227,20 @@ cdef int put_own_bytes(Parameter parameter, value, char *destination, Scope *sco
     if not argument.size_tag & SIZE_BITS or not fits(data, argument.size_tag, parameter.size):
         given = f"this {type(value).__name__} has {argument.size_tag & SIZE_BITS or 'an unknown number'}"
         raise TypeError(f"it must have {parameter.size} bytes, and {given}")
+    if "fields" in parameter.ctype and (difference := difference_from(parameter, parameter.ctype, value)):
+        raise TypeError(f"this {type(value).__name__} is not laid out as {parameter.ctype['name']}: {difference}")
     memcpy(destination, data, parameter.size)
     return 0
+
+
+cdef object difference_from(Parameter parameter, dict struct_type, value):
+    """Return in words how the value's structured dtype differs from the struct; None if it does not, or has none."""
+    dtype = getattr(value, "dtype", None)
+    if dtype is parameter.matching_dtype or not getattr(dtype, "names", None):
+        return None
+    difference = PyImport_Import(f"{PACKAGE}._kernels.structured").difference(struct_type, dtype)
+    parameter.matching_dtype = None if difference else dtype
+    return difference
 
 
 cdef inline void *checked_address(Parameter pointer, value, Call *call) except? NULL:
@@ -257,14 +270,10 @@ cdef inline void *checked_address(Parameter pointer, value, Call *call) except? 
 
 cdef int check_structs(Parameter pointer, Operand *operand) except -1:
     cdef int element = element_of(operand)
-    dtype = getattr(<object>operand.owner, "dtype", None)
-    if dtype is pointer.matching_dtype is not None or element in (element_for(DL_INT, 8), element_for(DL_UINT, 8)):
+    if element in (element_for(DL_INT, 8), element_for(DL_UINT, 8)):
         return 0
-    if getattr(dtype, "names", None):
-        difference = PyImport_Import(f"{PACKAGE}._kernels.structured").difference(pointer.pointee, dtype)
-        pointer.matching_dtype = None if difference else dtype
-    else:
-        difference = f"it holds {element_name(element)}" if element else None  # else its type is not told
+    owner = <object>operand.owner
+    difference = f"it holds {element_name(element)}" if element else difference_from(pointer, pointer.pointee, owner)
     if difference:
         name = pointer.pointee["name"]
         raise TypeError(f"it must hold bytes or structs like {name}, and {this_one(operand)} does not: {difference}")

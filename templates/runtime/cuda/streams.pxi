@@ -21,9 +21,9 @@ cdef int find_homes(Call *call) except -1:
 
 cdef int before_work(Call *call) except -1 nogil:
     cdef bint has_entered = has_default_stream(call.scope) and enter_if_no_context(call)
-    classify_operands(call)
+    call.fates = 0
     # At home, mostly nothing is to be done whether or not the stream is being captured, and so that is not asked.
-    if cg_atomic_read(&cg_shared.own_captures) or set_fates(call, OTHERS_CAPTURE) or set_fates(call, NO_CAPTURE):
+    if classify_operands(call) or cg_atomic_read(&cg_shared.own_captures):
         has_entered, call.has_sequel = has_entered or enter_if_no_context(call), True
         set_fates(call, kind_of_capture(call))
     if call.fates & WAIT and not call.fates & REFUSE:
@@ -44,16 +44,25 @@ cdef inline bint has_default_stream(Scope *scope) noexcept nogil:
     return operand != NULL or cg_is_default(scope.stream)
 
 
-cdef inline void classify_operands(Call *call) noexcept nogil:
+cdef inline bint classify_operands(Call *call) noexcept nogil:
+    """Set what `fate_of` needs. Return whether any would have a fate with no capture, or in another package's."""
     cdef Operand *operand = call.scope.operands
     cdef Operand *last = NULL
+    cdef int stream = kind_of_stream(call.scope), fates = 0
     while operand:
-        if has_home_of(operand, last):
+        if has_home_of(operand, last) and is_plain(operand) and is_plain(last):
             operand.home_context, operand.kind_of_home = last.home_context, last.kind_of_home
+            operand.freeing = last.freeing
         else:
-            operand.kind_of_home = kind_of_home(call, operand, kind_of_stream(call.scope))
-        operand.freeing = freeing_of(call, operand)
+            operand.kind_of_home, operand.freeing = kind_of_home(call, operand, stream), freeing_of(call, operand)
+            fates |= fate_of(stream, NO_CAPTURE, operand.kind_of_home, operand.freeing, operand.is_described)
+            fates |= fate_of(stream, OTHERS_CAPTURE, operand.kind_of_home, operand.freeing, operand.is_described)
         last, operand = operand, operand.next
+    return fates != 0
+
+
+cdef inline bint is_plain(Operand *operand) noexcept nogil:
+    return not (operand.is_described or operand.is_done_on_return or operand.may_be_pageable)
 
 
 cdef int kind_of_capture(Call *call) noexcept nogil:
@@ -63,16 +72,13 @@ cdef int kind_of_capture(Call *call) noexcept nogil:
     return OWN_CAPTURE if is_own_capture(call, capture_id(call)) else OTHERS_CAPTURE
 
 
-cdef inline int set_fates(Call *call, int capture) noexcept nogil:
-    """Return all the operands' fates together."""
+cdef void set_fates(Call *call, int capture) noexcept nogil:
     cdef Operand *operand = call.scope.operands
     cdef int stream = kind_of_stream(call.scope)
-    call.fates = 0
     while operand:
         operand.fate = fate_of(stream, capture, operand.kind_of_home, operand.freeing, operand.is_described)
         call.fates |= operand.fate
         operand = operand.next
-    return call.fates
 
 
 cdef inline int kind_of_stream(Scope *scope) noexcept nogil:

@@ -59,7 +59,7 @@ handed.memory_in, handed.put_array, handed.is_on_device = memory_in, put_array, 
 
 
 cdef inline bint is_host_memory(Type *type, value, int flags) except -1:
-    if not PyObject_CheckBuffer(value) or flags & IS_CUPY_ARRAY or is_numpy_address(value, flags):
+    if not flags & HAS_BUFFER or flags & IS_CUPY_ARRAY or is_numpy_address(value, flags):
         return False
     if flags & MAY_BE_ON_DEVICE and (type.flags & CG_NO_BUFFER or not exports_buffer(value)):
         return not is_on_device(value)  # then the buffer says what is wrong

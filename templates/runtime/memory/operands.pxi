@@ -101,6 +101,8 @@ cdef inline int note_layout(
     cdef int64_t forwards = item_size, backwards = item_size
     cdef int axis, opposite, order = IN_EITHER_ORDER, long_axes = 0
     cdef uint64_t digest = 0
+    if ndim == 1 and (strides == NULL or strides[0] * stride_unit == item_size):  # it is in either order
+        return 0
     for axis in range(ndim):
         opposite = ndim - 1 - axis
         if shape[axis] == 0:

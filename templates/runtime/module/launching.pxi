@@ -5,6 +5,14 @@ cdef extern from "_driver.h":
     const int DRIVERS_CLUSTER "CG_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION"
 
 
+cdef extern from *:
+    r"""
+    static PyObject *cg_call_launch(PyObject *, PyObject **, Py_ssize_t, PyObject *);
+    static PyMethodDef cg_launch_method = CG_METHOD("launch", cg_call_launch, "Launch the kernel on these arguments.");
+    """
+    PyMethodDef LAUNCH "cg_launch_method"
+
+
 cdef Library *drivers_library() except NULL:
     return (<_Probe>_Probe("driver", None)).library
 
@@ -33,6 +41,9 @@ cdef class _Kernel:
     cdef void *address
     cdef int device
     cdef unsigned shared_memory
+    # A cache of the last `kernel[grid, block]`, which `lock` guards too.
+    cdef unsigned last_sizes[6]
+    cdef object last_callable
 
     def __cinit__(self, dict signature, origin):
         self.name, self.origin, self.parameters, self.positions = signature["name"], origin, [], {}
@@ -70,24 +81,38 @@ cdef class _Kernel:
     def __getitem__(self, sizes):
         if not isinstance(sizes, tuple) or len(<tuple>sizes) != 2:
             raise TypeError(f"expected {self.name}[grid, block], not {sizes!r}; `configure` takes the other settings")
-        return launch_of(self, (<tuple>sizes)[0], (<tuple>sizes)[1])
+        cdef unsigned[6] numbers
+        put_sizes(self, "grid", (<tuple>sizes)[0], numbers)
+        put_sizes(self, "block", (<tuple>sizes)[1], numbers + 3)
+        with cython.critical_section(lock):
+            is_same = self.last_callable is not None and not memcmp(numbers, self.last_sizes, sizeof(numbers))
+            if is_same and not cg_shared.skips_caches:
+                return self.last_callable
+            made = callable_for(launch_of(self, numbers))
+            memcpy(self.last_sizes, numbers, sizeof(numbers))
+            self.last_callable = made
+            return made
 
     def configure(self, grid, block, *, shared_memory=0, stream=None, cluster=None, cooperative=False, attributes=()):
         """Like `kernel[grid, block]`, with the other settings of a launch."""
-        cdef Launch launch = launch_of(self, grid, block)
+        cdef unsigned[6] numbers
+        put_sizes(self, "grid", grid, numbers)
+        put_sizes(self, "block", block, numbers + 3)
+        cdef Launch launch = launch_of(self, numbers)
         launch.config.shared_memory = size_for(self, "shared_memory", shared_memory)
         if stream is not None:
             set_stream_of(launch, stream)
         if cluster is not None or cooperative or attributes:
             set_attributes_of(launch, cluster, cooperative, attributes)
-        return launch
+        return callable_for(launch)
 
 
 @cython.final
 @cython.internal
-@cython.no_gc
 @cython.freelist(4)
 cdef class Launch:
+    """A kernel with its settings."""
+
     cdef _Kernel kernel
     cdef LaunchConfig config
     cdef bint has_stream
@@ -95,22 +120,30 @@ cdef class Launch:
     cdef bytes attributes
     cdef tuple given_attributes  # which keep what they point to
 
-    def __call__(self, *arguments, **keywords):
-        with cython.critical_section(lock):
-            if keywords or len(arguments) != len(self.kernel.parameters):
-                arguments = in_order(self.kernel, arguments, keywords)
-            if self.kernel.library.dispatch == <Dispatch>dispatch:
-                run_launch(self, arguments, False)
-            else:
-                run_traced_launch(self, arguments)
 
-
-cdef inline Launch launch_of(_Kernel kernel, grid, block):
+cdef inline Launch launch_of(_Kernel kernel, const unsigned *sizes):
     cdef Launch launch = Launch.__new__(Launch)
     launch.kernel = kernel
-    put_sizes(kernel, "grid", grid, launch.config.grid)
-    put_sizes(kernel, "block", block, launch.config.block)
+    memcpy(launch.config.grid, sizes, sizeof(launch.config.grid))
+    memcpy(launch.config.block, sizes + 3, sizeof(launch.config.block))
     return launch
+
+
+cdef inline object callable_for(Launch launch):
+    """Python calls a built-in function with no tuple and no dict, which would slow a launch by a twentieth."""
+    return PyCFunction_NewEx(&LAUNCH, launch, PACKAGE)
+
+
+cdef object call_launch "cg_call_launch"(launch, PyObject **arguments, Py_ssize_t count, PyObject *names):
+    cdef _Kernel kernel = (<Launch>launch).kernel
+    with cython.critical_section(lock):
+        if names or count != len(kernel.parameters):
+            ordered = in_order(kernel, arguments, count, <tuple>names if names else ())
+            arguments = <PyObject **>bytes_in(ordered)
+        if kernel.library.dispatch == <Dispatch>dispatch:
+            run_launch(<Launch>launch, arguments, False)
+        else:
+            run_traced_launch(<Launch>launch, arguments)
 
 
 cdef inline int put_sizes(_Kernel kernel, str name, given, unsigned *sizes) except -1:
@@ -171,29 +204,32 @@ cdef int set_attributes_of(Launch launch, cluster, bint is_cooperative, attribut
     return 0
 
 
-cdef tuple in_order(_Kernel kernel, tuple arguments, dict keywords):
-    cdef Py_ssize_t index, count = len(kernel.parameters)
-    if len(arguments) > count:
-        raise TypeError(f"{kernel} takes {count} argument{'' if count == 1 else 's'}, but got {len(arguments)}")
-    cdef list ordered = list(arguments) + [kernel.parameters] * (count - len(arguments))  # which stands for none
-    for name, value in keywords.items():
-        index = kernel.positions.get(name, -1)
-        if index < 0:
-            raise TypeError(f"{kernel} got an unexpected keyword argument {name!r}")
-        if ordered[index] is not kernel.parameters:
-            raise TypeError(f"{kernel} got multiple values for argument {name!r}")
-        ordered[index] = value
-    for index in range(len(arguments), count):
-        if ordered[index] is kernel.parameters:
+cdef bytes in_order(_Kernel kernel, PyObject **arguments, Py_ssize_t given, tuple names):
+    """Return a C array with a borrowed reference for each parameter."""
+    cdef Py_ssize_t index, position, count = len(kernel.parameters)
+    if given > count:
+        raise TypeError(f"{kernel} takes {count} argument{'' if count == 1 else 's'}, but got {given}")
+    cdef bytes room = PyBytes_FromStringAndSize(NULL, (count + 1) * sizeof(void *))
+    cdef PyObject **ordered = <PyObject **>memset(bytes_in(room), 0, count * sizeof(void *))
+    memcpy(ordered, arguments, given * sizeof(void *))
+    for index in range(len(names)):
+        position = kernel.positions.get(names[index], -1)
+        if position < 0:
+            raise TypeError(f"{kernel} got an unexpected keyword argument {names[index]!r}")
+        if ordered[position]:
+            raise TypeError(f"{kernel} got multiple values for argument {names[index]!r}")
+        ordered[position] = arguments[given + index]
+    for index in range(given, count):
+        if ordered[index] == NULL:
             raise TypeError(f"{kernel} is missing argument {parameter_label(kernel, index)}")
-    return tuple(ordered)
+    return room
 
 
 cdef str parameter_label(_Kernel kernel, Py_ssize_t index):
     return repr((<Parameter>kernel.parameters[index]).name or index)
 
 
-cdef void *run_launch(Launch launch, tuple arguments, bint is_trial) except NULL:
+cdef void *run_launch(Launch launch, PyObject **arguments, bint is_trial) except NULL:
     """Return its stream. A trial does all but launch."""
     cdef _Kernel kernel = launch.kernel
     cdef char[STACK_BYTES] stack
@@ -220,14 +256,14 @@ cdef void *run_launch(Launch launch, tuple arguments, bint is_trial) except NULL
     return scope.stream
 
 
-cdef inline void **converted_arguments(_Kernel kernel, tuple arguments, Call *call) except NULL:
-    cdef Py_ssize_t index, count = len(arguments)
+cdef inline void **converted_arguments(_Kernel kernel, PyObject **arguments, Call *call) except NULL:
+    cdef Py_ssize_t index, count = len(kernel.parameters)
     cdef char *values = scratch(call.scope, 1, kernel.size + (count + 1) * sizeof(void *), 16)
     cdef void **pointers = <void **>(values + kernel.size)
     for index in range(count):
         call.scope.converting = index
         pointers[index] = values + (<Parameter>kernel.parameters[index]).offset
-        if try_to_put(<Parameter>kernel.parameters[index], arguments[index], <char *>pointers[index], call):
+        if try_to_put(kernel.parameters[index], <object>arguments[index], <char *>pointers[index], call):
             blame_parameter(kernel, index)
     call.scope.converting = -1
     return pointers
@@ -308,7 +344,7 @@ cdef inline int submit(Launch launch, void **pointers, Operand *leader, Call *ca
     return keep_for_work(call) if call.has_sequel else 0
 
 
-cdef int run_traced_launch(Launch launch, tuple arguments) except -1:
+cdef int run_traced_launch(Launch launch, PyObject **arguments) except -1:
     cdef _Kernel kernel = launch.kernel
     cdef unsigned *grid = launch.config.grid
     cdef unsigned *block = launch.config.block
@@ -319,8 +355,8 @@ cdef int run_traced_launch(Launch launch, tuple arguments) except -1:
     except (TypeError, ValueError, OverflowError, BufferError):  # it comes again below
         stream = None
     shown = {"<grid>": [grid[0], grid[1], grid[2]], "<block>": [block[0], block[1], block[2]]}
-    for index, value in enumerate(arguments):
-        name = (<Parameter>kernel.parameters[index]).name or str(index)
+    for index in range(len(kernel.parameters)):
+        name, value = (<Parameter>kernel.parameters[index]).name or str(index), <object>arguments[index]
         shown[name] = (<_Strided>value).array if isinstance(value, _Strided) else value
     finish = told(state.tracer, "begin_launch", (kernel.name, shown, stream))
     try:

@@ -5,6 +5,9 @@ element                for a number, or a vector of them: DLPack's code for its 
 lanes, alignment       for a vector such as float4
 to, is_const           for a pointer: the type that it leads to, and whether that is read-only
 fields                 for a struct that can be given field by field: a name, an offset and a type for each
+is_incomplete          for a struct of which the compiler has told only the name
+is_enum, is_unknown    the second is for a parameter of which only the size can be trusted
+alias                  the name of its typedef
 of, count              for an array
 """
 

@@ -76,7 +76,7 @@ class _Reader:
         while True:
             if name and self._take("I"):
                 arguments = self._template_arguments()
-                name = f"{name}<{', '.join(each['name'] for argument in arguments for each in _each(argument))}>"
+                name = f"{name}<{', '.join(_spelt(each) for argument in arguments for each in _each(argument))}>"
             elif not name and self._take("St"):
                 name = f"std::{self._identifier()}"
             elif not name and self._symbol[self._at] == "S":
@@ -154,6 +154,11 @@ class _Reader:
             self._at = start
             return self._substitution()
         return _c_types.of_class(self.name(is_type=True))
+
+
+def _spelt(ctype: CType) -> str:
+    name: str = ctype["name"]
+    return name if not ctype.get("const") else f"{name}const" if name.endswith("*") else f"const {name}"
 
 
 def _pointer_to(target: CType) -> CType:

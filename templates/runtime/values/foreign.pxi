@@ -23,6 +23,7 @@ cdef enum:
     HAS_STORAGE = 1 << 17  # as torch's tensors have
     IS_HANDLE = 1 << 18
     MAY_BE_NEGATIVE = 1 << 19  # of a numpy integer
+    HAS_BUFFER = 1 << 20
     MOST_KNOWN_CLASSES = 256
 
 cdef dict CTYPES_SIZES = {
@@ -113,6 +114,7 @@ cdef Traits learn_traits(cls):
     cdef set bases = lineage(cls)
     cdef Traits traits = Traits.__new__(Traits)
     traits.cls, traits.flags = cls, flags_for(cls, bases)
+    traits.flags |= HAS_BUFFER if slot_of(<PyTypeObject *>cls, Py_bf_getbuffer) else 0
     if "_ctypes._SimpleCData" in bases and getattr(cls, "_type_", None) in CTYPES_SIZES:
         traits.flags |= IS_NUMBER
         describe_ctypes_number(&traits.scalar, cls._type_)

@@ -46,7 +46,7 @@ def binary_in(data: bytes) -> Binary | None:
 
 
 def parts_of(arch: str) -> tuple[str, int, str]:
-    found = re.fullmatch(r"(sm|compute)_([0-9]{2,3})([af]?)", arch)
+    found = re.fullmatch(r"(sm|compute)_([0-9]{2,3})([af]?)", str(arch))
     if not found:
         raise ValueError(f"{arch!r} is not an architecture; give one such as sm_90, sm_90a or compute_90")
     return found[1], int(found[2]), found[3]

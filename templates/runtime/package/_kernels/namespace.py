@@ -105,6 +105,7 @@ def _spellings(argument: Any) -> list[str]:
     if not isinstance(argument, type) and hasattr(argument, "__index__"):
         return [str(argument.__index__())]
     name = argument.__name__ if isinstance(argument, type) else str(argument).rpartition(".")[2]
+    name = {"longlong": "int64", "ulonglong": "uint64", "bool_": "bool"}.get(name, name)  # numpy's classes
     if name not in _TYPES:
         raise TypeError(f"a template's argument is a dtype, an int, a bool or a name in C++, and not {argument!r}")
     return _TYPES[name]
@@ -120,8 +121,7 @@ class _Finder:
     @cached_property
     def _templates(self) -> set[str]:
         declared = self._program.source.templates() if self._program.source else set()
-        instances = {name.partition("<")[0] for name in self._symbols if "<" in name}
-        return instances | declared - {name.partition("<")[0].rpartition("::")[2] for name in self._symbols}
+        return declared | {name.partition("<")[0] for name in self._symbols if "<" in name}
 
     def names(self) -> list[str]:
         whole = (each["name"].partition("<")[0] for each in self._program.binary.signatures.values())
@@ -134,24 +134,32 @@ class _Finder:
 
     def _look_for(self, name: str) -> Any:
         signatures = self._program.binary.signatures
-        symbols = [name] if name in signatures else self._symbols.get(_squeezed(name))
-        symbols = symbols or [
-            each for whole, some in self._symbols.items() if whole.endswith(f"::{name}") for each in some
-        ]
-        if len(symbols) > 1:
+        if name in signatures:
+            return _kernel(self._program, name)
+        whole = self._whole_name(_squeezed(name))
+        if len(symbols := self._symbols.get(whole, [])) > 1:
             raise KeyError(f"{name} names several kernels; choose one by its symbol: {', '.join(symbols)}")
         if symbols:
-            return _kernel(self._program, symbols[0]) if symbols[0] == name else self.find(symbols[0])
+            return self.find(symbols[0])
         if "<" in name and self._program.source:
-            program = self._program.with_instance(name)
+            template, bracket, arguments = name.partition("<")
+            program = self._program.with_instance(self._whole_name(_squeezed(template)) + bracket + arguments)
             if program.binary.instance not in program.binary.signatures:
                 raise KeyError(f"{name} is not a kernel")
             return _kernel(program, program.binary.instance)
-        templates = [each for each in self._templates if f"::{each}".endswith(f"::{name}")]
-        if len(templates) == 1 or name.rpartition("::")[2] in self._templates:
-            return Template(templates[0] if len(templates) == 1 else name, self._find_any)
+        if whole in self._templates:
+            return Template(whole, self._find_any)
         known = self.names() if "<" not in name else sorted(each["name"] for each in signatures.values())
         raise KeyError(f"there is no kernel {name}; there are: {', '.join(known) or 'none'}")
+
+    def _whole_name(self, name: str) -> str:
+        """With its namespace, if it lacks one and only one has it."""
+        if name in self._symbols or name in self._templates:
+            return name
+        found = sorted(each for each in (*self._symbols, *self._templates) if each.endswith(f"::{name}"))
+        if len(found) > 1:
+            raise KeyError(f"{name} names several kernels; choose one by its whole name: {', '.join(found)}")
+        return found[0] if found else name
 
     def _find_any(self, spellings: list[str]) -> Any:
         return self.find(next((each for each in spellings if _squeezed(each) in self._symbols), spellings[0]))
@@ -186,6 +194,8 @@ class Kernels(ModuleType):
         if not isinstance(name, str):
             raise TypeError(f"expected a kernel's name, not {name!r}")
         return self.__finder.find(name)
+
+    __iter__ = None  # or Python would try it as a sequence
 
     def __repr__(self) -> str:
         return f"<kernels {self.__name__}: {', '.join(self.__finder.names())}>"

@@ -12,6 +12,7 @@ from .namespace import Kernels, Program
 from .sources import Source, text_of
 
 _ARCH_OPTIONS = ("-arch", "--gpu-architecture")
+_WITH_NO_KERNELS = ("-dlto", "--dlink-time-opt", "-optix-ir", "--optix-ir")
 _ELF, _FATBIN = b"\x7fELF", b"\x50\xed\x55\xba"
 
 
@@ -23,10 +24,16 @@ def compile(
     arch: str | None = None,
 ) -> Any:
     """Compile CUDA C++, which is text or a Path, and return its kernels. With an `arch`, this needs no GPU."""
-    if isinstance(options, str) or not all(isinstance(each, str) for each in options):
+    if (
+        isinstance(options, str)
+        or not isinstance(options, Sequence)
+        or not all(isinstance(each, str) for each in options)
+    ):
         raise TypeError(f"compile(): `options` is a list of strings, not {options!r}")
     if any(each.strip().startswith(_ARCH_OPTIONS) for each in options):
         raise ValueError("compile(): give the architecture as `arch`, and not among the options")
+    if any(each.strip() in _WITH_NO_KERNELS for each in options):
+        raise ValueError(f"compile(): NVRTC gives no code that can be launched with {' or '.join(_WITH_NO_KERNELS)}")
     if not all(isinstance(each, str) for pair in (headers or {}).items() for each in pair):
         raise TypeError("compile(): `headers` has the text of each header, by its name")
     if isinstance(source, os.PathLike):
@@ -61,6 +68,8 @@ def load(image: "bytes | bytearray | memoryview | os.PathLike[str]") -> Any:
             for each, size in zip(types, sizes, strict=True)
         ]
         signatures[symbol] = {"name": demangled(symbol).name, "parameters": [[None, each] for each in types]}
+    if not signatures:  # the driver says no more of PTX that it cannot compile
+        raise ValueError("load(): the image has no kernel for this GPU, or is damaged")
     name = Path(image).stem if isinstance(image, os.PathLike) else "kernels"
     return Kernels(name, Program(Binary(signatures, {"": data}, "", "")))
 

@@ -28,7 +28,7 @@ def signatures_in(ptx: str, debug_ptx: str) -> dict[str, Signature]:
         if [each.get("size") for _, each in parameters] != [int(bits) // 8 * int(count or 1) for bits, count in sizes]:
             raise ValueError(
                 f"{meaning.name} has other parameters when it is compiled for debugging, so its types cannot be told. "
-                "Do not let them depend on __CUDACC_DEBUG__"
+                "Do not let them depend on __CUDACC_DEBUG__, and use no long double"
             )
         is_readable = meaning.name != symbol or not entry
         found[symbol] = {"name": meaning.name if is_readable else entry and entry["name"], "parameters": parameters}
@@ -59,8 +59,8 @@ def _type_of(entry: Entry | None, pointers: int = 0) -> CType:
         return _c_types.number(name, _CODES[entry["encoding"]], 8 * size)
     if entry.tag == "enum" and size:
         return _c_types.number(name, INT, 8 * size) | {"is_enum": True}
-    made = _c_types.of_class(name) | ({"size": size} if size else {})
-    fields = _fields_of(entry, pointers) if entry.tag == "struct" and pointers < 2 else None
+    made = _c_types.of_class(name) | ({"size": size} if size else {"is_incomplete": entry.tag in ("struct", "union")})
+    fields = _fields_of(entry, pointers) if entry.tag == "struct" and size and pointers < 2 else None
     return made if fields is None else made | {"fields": fields}
 
 

@@ -45,7 +45,7 @@ def _key(source: Source, arch: str | int, instance: str) -> str | None:
     folders = _include_folders() if source.others else []
     toolkits = [_stamp(folder / name) for folder in folders for name in ("", *sorted(source.others))]
     our_code = [_stamp(path) for path in Path(__file__).parent.glob("*.py")]
-    parts = (source.text, source.path, source.options, source.headers, sorted(source.included.items()), arch, instance)
+    parts = (source.text, source.path, source.options, source.headers, sorted(source.contents.items()), arch, instance)
     return hashlib.sha256(
         ascii((FORMAT, parts, _stamp(_nvrtc_file()), toolkits, sorted(our_code))).encode()
     ).hexdigest()
