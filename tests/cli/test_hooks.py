@@ -132,3 +132,12 @@ def test_the_math_libraries_are_shipped(backend, project):
         "from acme._cuda import cublas, cublasLt, cufft, curand, cusolverDn, cusparse; print(cublas.create.__name__)"
     )
     assert acme.evaluate(acme.build("wheel"), script) == "create"
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_wheel_holds_the_projects_kernels(backend, project):
+    keys = 'cuda-version = "13.1"\nonly = ["cuInit", "nvrtcVersion"]\nkernels = "src/ops.cu"\narch = "sm_90"'
+    made = project(backend, ["src/acme/__init__.py"], more=keys)
+    (made.root / "src/ops.cu").write_text("__global__ void scale(float *x, float factor) {}")
+    script = "from acme._cuda import ops; print(ops.scale)"
+    assert made.evaluate(made.build("wheel"), script) == "scale(float *x, float factor)"

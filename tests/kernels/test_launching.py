@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support.arrays import CupyArray, Immutable, Interfaced, Library, Tensor, tensor_map
 from support.streams import LEGACY, PRIMARY, goes_unaided, is_gone
+from support.toolkits import model
 from support.values import ADDRESS, CPU, Dlpack, Tabled, _tensor_in
 
 HOME, OTHER = ADDRESS + 0x100, ADDRESS + 0x200
@@ -302,3 +303,16 @@ def test_a_tensor_map_from_an_array(kernels, fake, gpu):
     ]:
         with pytest.raises(ValueError, match=message):
             kernels.tensor_map(Shaped(array), box)
+
+
+def test_the_drivers_numbers_that_the_python_files_hold(kernels):
+    loading, maps = (import_module(f"cudabind._kernels.{name}") for name in ("loading", "tensor_maps"))
+    held = {f"CU_TENSOR_MAP_DATA_TYPE_{name.upper()}": value for name, value in maps._DATA_TYPES.items()}
+    held |= {f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * size}": value for size, value in maps._UNSIGNED_BY_SIZE.items()}
+    held |= {
+        "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR": loading._CAPABILITY_MAJOR,
+        "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR": loading._CAPABILITY_MINOR,
+        "CU_STREAM_CAPTURE_MODE_RELAXED": loading._RELAXED,
+        "CUDA_ERROR_INVALID_VALUE": loading._INVALID_VALUE,
+    }
+    assert held == {name: model("13.1").values[name] for name in held}
