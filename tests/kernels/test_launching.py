@@ -228,6 +228,15 @@ def test_a_tensor_map_gives_the_stream_and_a_graph_keeps_its_array(ops, driver, 
     assert is_gone(reference)
 
 
+@pytest.mark.parametrize("device", [CPU, 3])  # DLPack has a kind of its own for page-locked memory
+def test_a_page_locked_tensor_is_kept_even_on_its_home_stream(device, ops, gpu, launches):
+    tensor = Library(gpu, Tensor, HOME).full(1)
+    tensor.device, reference = device, weakref.ref(tensor.storage)
+    ops.bytes[1, 1](tensor, None)
+    del tensor
+    assert launches[0]["stream"] == HOME and not is_gone(reference)
+
+
 def test_arrays_of_two_devices(ops):
     class OnTheSecond(Dlpack):
         def __dlpack__(self, **options):

@@ -295,7 +295,7 @@ cdef inline Operand *leading_operand(Call *call) except? NULL:
     cdef Operand *leader = NULL
     cdef int device = -1, best = 1, rank
     while operand:
-        if operand.side != CG_ON_HOST and operand.size and operand.protocol != BY_ADDRESS and operand.device < 0:
+        if operand.side == CG_ON_DEVICE and operand.size and operand.device < 0:
             find_device(operand)
         if operand.device >= 0 and device >= 0 and operand.device != device:
             raise ValueError(f"{label(call.function)}: its arrays are on two devices, {operand.device} and {device}")

@@ -46,7 +46,7 @@ cdef inline bint put_as_it_is(Type *type, PyObject *value, void *destination) no
         if not cg_read_int(value, 8 * type.size, type.flags & CG_SIGNED, &bits):
             return False
     elif type.kind == CG_HANDLE:
-        if cls == <PyObject *>TRACKED_INT:
+        if cls == <PyObject *>TRACKED_INT and HAS_GIL:  # else the caller may not hold `lock`
             value = <PyObject *>pointer_in(&state.handles_of_ints, <uintptr_t>value)
         return value != NULL and cg_put_handle(type, value, type.size, destination)
     else:
