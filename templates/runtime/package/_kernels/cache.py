@@ -39,7 +39,8 @@ def write(key: str, binary: Binary) -> None:
 
 
 def _mark_as_used(path: Path) -> None:
-    os.utime(path, ns=(time.time_ns(),) * 2)
+    now = time.time_ns()  # the file system's own clock is too coarse to order two uses
+    os.utime(path, ns=(now, now))
 
 
 def _private_folder() -> Path | None:
