@@ -17,6 +17,7 @@ PARTS = {
     "kernel": parts.own_kernels,
     "launch": parts.launches,
     "math": parts.math_calls,
+    "batch": parts.batched_products,
     "nvml": parts.nvml_queries,
     "every": parts.every_plain_function,
     "calls": parts.chosen_calls,
@@ -25,7 +26,7 @@ PARTS = {
     "build": parts.builds,
     "growth": parts.larger_inputs,
 }
-NEED_A_GPU = ("kernel", "launch", "math", "nvml")
+NEED_A_GPU = ("kernel", "launch", "math", "batch", "nvml")
 
 
 def machine(*, with_gpu: bool) -> str:

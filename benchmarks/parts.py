@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import algebra
+import batches
 import building
 import calls
 import commands
@@ -66,6 +67,13 @@ def math_calls() -> Iterator[str]:
     imported = algebra.time_imports(rounds=7)
     rows = ((name, f"{ms:.1f}", f"{imported['cudagen'] / ms:.2f}") for name, ms in imported.items())
     yield table(("importing `cublas`", "ms", "cudagen's share"), rows)
+
+
+def batched_products() -> Iterator[str]:
+    times = batches.time_batches(rounds=30)
+    base = times[batches.TABLES][1]
+    rows = ((name, f"{host:.1f}", f"{gpu:.1f}", f"{gpu / base:.2f}") for name, (host, gpu) in times.items())
+    yield table((f"{batches.COUNT:,} products", "host, us", "GPU, us", "GPU time over the tables'"), rows)
 
 
 def nvml_queries() -> Iterator[str]:

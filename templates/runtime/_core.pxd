@@ -13,6 +13,7 @@ include "_core.h"
 # What those headers have as macros.
 cdef extern from "_core.h":
     Region *cg_region(int64_t size, int64_t element, int64_t side, int64_t is_written, int flags, const char *reasons)
+    Region *cg_with_steps(Region *, int count, ...)
     Region *cg_with_rows(Region *, int64_t rank, const void *lengths, const void *pitches)
 
 
@@ -42,14 +43,17 @@ cdef int check_field_of_argument(Call *call, int index, size_t offset, const Reg
 cdef int check_listed_memory(Call *call, int index, const size_t *sizes, size_t count, bint is_written) except -1
 cdef int require_alignment(Call *call, int index, uint64_t address, int64_t alignment) except -1
 cdef int require_address(Call *call, int index, const void *address) except -1
+cdef int refuse_if(Call *call, int index, int64_t is_refused, error, const char *reason) except -1
+
+# overlaps.pxi
+cdef int check_overlaps(Call *call) except -1
 
 # scalars.pxi, batches.pxi
 cdef int take_scalar(Call *call, int index, const Region *region, void *pointer) except -1
 cdef int take_scalar_result(Call *call, int index, const Region *region, void *pointer) except -1
 cdef object load_scalar(int element, const void *source)
-cdef bint is_nonzero_number(Call *call, int index) except -1
-cdef Operand *take_batch(Call *call, int index, const Region *table, void *pointer) except? NULL
-cdef Operand *check_in_batch(Call *call, Operand *listed, const Region *region) except? NULL
+cdef Batch *take_batch(Call *call, int index, const Region *table, void *pointer) except? NULL
+cdef int check_in_batch(Call *call, Batch *batch, int64_t count, const Region *region, int64_t alignment) except -1
 
 # describing.pxi
 cdef int check_as_described(Call *call, int index, const void *address, int keeper, const Region *own) except -1
@@ -60,9 +64,12 @@ cdef int describe_in_handle(Call *call, int index, Type *type, uint64_t bits) ex
 cdef int give_stream_to_handle(Call *call, uint64_t handle, int index, Type *type, void *stream) except -1
 cdef int begin_work_on_handle(Call *call, uint64_t handle, AskStream ask_stream, int work) except -1
 cdef int give_to_handle(Call *call, uint64_t handle, const char *name, int index) except -1
+cdef int leave_null_in_handle(Call *call, uint64_t handle, const char *name, int64_t size) except -1
+cdef int check_unclaimed(Call *call, uint64_t handle, const char *name, int index, int64_t size) except -1
+cdef int claim(Call *call, uint64_t handle, const char *name, int index, int64_t size) except -1
 cdef int share_belongings(Call *call, uint64_t handle, const char *name, uint64_t other) except -1
 cdef object kept_by_handle(Call *call, uint64_t handle, const char *name)
-cdef int check_kept(Call *call, int index, const char *name, held, const Region *region) except -1
+cdef int check_kept(Call *call, int index, const char *name, kept, const Region *region, int64_t alignment) except -1
 cdef int use_belongings(Call *call, uint64_t handle) except -1
 cdef int note(Call *call, uint64_t handle, int number, int64_t value) except -1
 cdef int forget_belongings(Call *call, uint64_t handle) except -1

@@ -24,7 +24,7 @@ from libc.errno cimport errno
 from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, isinf, isnan, ldexp, rint
 from libc.stdint cimport UINT64_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.stdio cimport snprintf, sscanf
-from libc.stdlib cimport calloc, free, getenv, malloc
+from libc.stdlib cimport calloc, free, getenv, malloc, qsort
 from libc.string cimport memcmp, memcpy, memmove, memset, strchr, strcmp, strcspn, strdup, strerror, strlen
 
 include "_state.h"
@@ -167,7 +167,9 @@ include "memory/operands.pxi"
 include "memory/dlpack.pxi"
 include "memory/homes.pxi"
 include "memory/arrays.pxi"
+include "memory/footprints.pxi"
 include "memory/views.pxi"
+include "memory/overlaps.pxi"
 include "memory/addresses.pxi"
 include "memory/checks.pxi"
 include "memory/struct_checks.pxi"
@@ -188,6 +190,7 @@ include "cuda/queues.pxi"
 include "cuda/polling.pxi"
 include "cuda/graphs.pxi"
 include "cuda/executables.pxi"
+include "cuda/address_tables.pxi"
 include "cuda/batches.pxi"
 
 # What a generated module is made of, and the tracing of its calls.

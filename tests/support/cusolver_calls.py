@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from dataclasses import dataclass
 from functools import cache
 from types import SimpleNamespace
@@ -46,7 +47,9 @@ class Routine:
         return [DTYPES[self.prefix[0]]] if self.prefix[:1] in DTYPES else list(DTYPES.values())
 
     def within(self, module, suffix=""):
-        return _by_squeezed_name(module).get(squeezed(self.function.name + suffix))
+        """`module` may be something that stands for it."""
+        name = _by_squeezed_name(module.__name__).get(squeezed(self.function.name + suffix))
+        return name and getattr(module, name)
 
     def target(self, keyword):
         """What the header says that the parameter points to."""
@@ -66,11 +69,15 @@ class Routine:
 
 @cache
 def _by_squeezed_name(module):
-    return {squeezed(name): value for name, value in vars(module).items() if inspect.isbuiltin(value)}
+    return {squeezed(name): name for name, value in vars(sys.modules[module]).items() if inspect.isbuiltin(value)}
+
+
+def keywords_of(function):
+    return _keywords_of(inspect.unwrap(function))
 
 
 @cache
-def keywords_of(function):
+def _keywords_of(function):
     return {plain(keyword): keyword for keyword in inspect.signature(function).parameters}
 
 
@@ -142,7 +149,9 @@ class Call:
             sizes = np.atleast_1d(sizer(**self._arguments_for(sizer))).tolist()
             for (name, size_name), size in zip(WORKSPACE_SIZES.items(), sizes, strict=False):
                 is_typed = routine.prefix in DTYPES
-                self._values |= {name: self._place(name)(np.zeros(size, dtype if is_typed else "u1")), size_name: size}
+                workspace = self._place(name)(np.zeros(size, dtype if is_typed else "u1"))
+                workspace.is_scratch = True
+                self._values |= {name: workspace, size_name: size}
         self.arguments = self._arguments_for(self.function)
 
     def run(self):

@@ -27,12 +27,16 @@ def accepted(of: Type) -> str:
             return "_Int | str" if of.is_letter else "_Int"
         case types.Complex():
             return "complex"
-        case types.Boolean() | types.Handle(is_int=True):
+        case types.Boolean():
             return "int"
+        case types.Handle(is_int=True):
+            return " | ".join(["_Int", "None", *_protocols(of)])
         case types.Bytes():
             return "_Bytes"
         case types.Enumeration():
-            return f"{of.name} | _PlainInt"
+            return f"{of.name} | _PlainInt{' | _Dtype' if of.dtypes else ''}"
+        case types.EitherNumber():
+            return " | ".join(dict.fromkeys(f"{accepted(of.usual)} | {accepted(of.other)}".split(" | ")))
         case types.Handle() | types.FunctionPointer():
             return " | ".join([of.name, "int", "None", *_protocols(of)])
         case types.EitherHandle():
@@ -87,7 +91,7 @@ def given(of: Type) -> str:
             return "str" if of.is_decoded else "bytes"
         case types.Class():
             return of.name
-        case types.EitherHandle():
+        case types.EitherHandle() | types.EitherNumber():
             return given(of.usual)
         case types.FixedArray() | types.PointerToMany():
             return f"list[{given(of.element)}]"

@@ -103,6 +103,8 @@ def _out(c: Context, role: roles.Role) -> Slots:
             finish=[f"{c.name} = {room}[0]"],
             output=Loaded(c.row, c.name),
         )
+    if isinstance(role, roles.Out) and role.margin:
+        return replace(_out(c, roles.Out()), finish=[f"{c.name} += cg_max({c.computed(role.margin)}, 0)"])
     if isinstance(role, roles.Out) and role.starts_as:
         return replace(_out(c, roles.Out()), prepare=[f"{c.name} = {c.computed(role.starts_as)}"])
     if isinstance(c.use.type, types.Struct):

@@ -8,7 +8,7 @@ from cudagen.emit.quoting import c_string
 from cudagen.emit.regions import printed_region
 from cudagen.emit.slots import Context, Slots
 from cudagen.plan import types
-from cudagen.plan.regions import is_checked
+from cudagen.plan.regions import POSITION, is_checked
 from cudagen.spec import roles
 from cudagen.spec.expressions import HelperCall
 
@@ -18,9 +18,11 @@ def plain_input(c: Context, role: roles.Role) -> Slots:
         return Slots(c.name, [c.zeroed(c.use.ctype)])
     if c.wrapper.arguments[c.at].is_optional:
         return Slots(c.name, [c.zeroed(c.use.ctype)], [c.take])
-    line, kind = c.take, c.use.type.usual if isinstance(c.use.type, types.EitherHandle) else c.use.type
+    line, kind = c.take, c.use.type
+    if isinstance(kind, types.EitherHandle | types.EitherNumber):
+        kind = kind.usual
     if isinstance(kind, types.Integer | types.Enumeration) and kind.size in (4, 8):
-        enum = c.row if isinstance(kind, types.Enumeration) else "NULL"
+        enum = c.tables.in_cython(kind) if isinstance(kind, types.Enumeration) else "NULL"
         line = f"if not cg_took_int(call, {c.at}, {enum}, {kind.size}, {kind.is_signed}, &{c.name}): {line}"
     elif isinstance(kind, types.Handle) and not kind.is_int:
         line = f"if not cg_took_handle(call, {c.at}, {c.row}, {kind.size}, &{c.name}): {line}"
@@ -48,6 +50,9 @@ def _value(c: Context, role: roles.Value) -> Slots:
     elif role.kept_by:
         keeper, kept_handle = c.handle_key(role.kept_by), c.handle_key(c.use.name)
         slots.finish = [f"share_belongings(call, {keeper}, {c_string(c.use.name)}, {kept_handle})"]
+    if role.refused_if:
+        refusal = f"{c.computed(role.refused_if)}, {role.raises}, {c_string(role.because)}"
+        slots.prepare.append(f"refuse_if(call, {c.at}, {refusal})")
     for kept in c.use.kept:
         checks = _memory(replace(c, use=kept), kept.role)
         slots.prepare_last += checks.prepare + checks.prepare_last
@@ -74,7 +79,13 @@ def _memory(c: Context, role: roles.Role) -> Slots:
     slots, region = plain_input(c, role), c.use.region
     if isinstance(role, roles.Buffer) and role.kept_by:
         key, name = c.handle_key(role.kept_by), role.kept_as or c.use.name
-        slots.finish = [f"give_to_handle(call, {key}, {c_string(name)}, {c.at})"]
+        kept, size = f"call, {key}, {c_string(name)}", c.printed(c.size) if c.size else "1"
+        slots.finish = [f"give_to_handle({kept}, {c.at})"]
+        if name in c.module.checked_belongings:
+            slots.finish.append(f"if not {c.name}: leave_null_in_handle({kept}, {size})")
+        if role.exclusive:
+            slots.prepare_last.append(f"check_unclaimed({kept}, {c.at}, {size})")
+            slots.finish.append(f"claim({kept}, {c.at}, {size})")
     if isinstance(role, roles.Buffer) and role.described_by:
         slots.finish.append(describing(c, role.described_by, c.region if c.size else "NULL"))
     if not (region and is_checked(role, region)):
@@ -83,7 +94,9 @@ def _memory(c: Context, role: roles.Role) -> Slots:
     elif isinstance(role, roles.Buffer) and role.kept_as and not role.kept_by:
         name = c_string(role.kept_as)
         kept = f"kept_by_handle(call, {c.handle_key(c.use.name)}, {name})"
-        _add_check(c, slots, f"if (kept := {kept}) is not None: check_kept(call, {c.at}, {name}, kept, {c.region})")
+        check = f"check_kept(call, {c.at}, {name}, kept, {c.region}, {_alignment(c)})"
+        _add_check(c, slots, f"if (kept := {kept}) is not None: {check}")
+        return slots
     elif isinstance(c.use.type, types.Struct) and isinstance(role, roles.Buffer):
         offset = next(each.member.offset for each in c.module.layouts[c.use.type].fields if each.use.name == role.field)
         _add_check(c, slots, f"check_field_of_argument(call, {c.at}, {offset}, {c.region})")
@@ -95,8 +108,12 @@ def _memory(c: Context, role: roles.Role) -> Slots:
             check = f"check_as_described(call, {c.at}, <void *><uintptr_t>{c.name}, {keeper}, {c.region})"
         _add_check(c, slots, f"if {condition}: {check}" if condition else check)
     if isinstance(role, roles.Buffer) and role.alignment:
-        _add_check(c, slots, f"require_alignment(call, {c.at}, <uintptr_t>{c.name}, {c.computed(role.alignment)})")
+        _add_check(c, slots, f"require_alignment(call, {c.at}, <uintptr_t>{c.name}, {_alignment(c)})")
     return slots
+
+
+def _alignment(c: Context) -> str:
+    return c.printed(c.use.region.alignment) if c.use.region and c.use.region.alignment else "1"
 
 
 def _when_to_check(c: Context, role: roles.Role) -> str | None:
@@ -105,16 +122,10 @@ def _when_to_check(c: Context, role: roles.Role) -> str | None:
     if isinstance(c.use.type, types.Handle) or _reads_callers_memory(c):
         return holds
     needs = f"cg_needs_check(call, {c.at}, {c.name})"
-    if isinstance(role, roles.Buffer) and role.scaled_by:
-        return f"{needs} and ({holds} or {_has_nonzero_scale(c, role)})"
     assert c.use.region
     if not c.module.regions.may_be(c.use.region.side, "device"):
         return None
     return holds if c.use.region.may_be_null else needs
-
-
-def _has_nonzero_scale(c: Context, role: roles.Buffer) -> str:
-    return f"is_nonzero_number(call, {c.wrapper.position(str(role.scaled_by))})"
 
 
 def _scalar(c: Context, role: roles.Scalar) -> Slots:
@@ -144,19 +155,27 @@ def _scalar_result(c: Context, role: roles.ScalarResult) -> Slots:
 
 
 def _batch(c: Context, role: roles.Batch) -> Slots:
-    assert c.use.region and c.use.region.length
-    length = c.printed(c.use.region.length)
-    depends_on = " ".join(map(c.python_path, c.use.region.length.names))
-    flags = "CG_MAY_BE_NULL" if role.optional else "0"
-    if role.scaled_by:
-        flags = f"0 if {_has_nonzero_scale(c, role)} else CG_MAY_BE_NULL"
-    table = f'cg_region({length}, CG_OF_INT64, CG_ON_DEVICE, 0, {flags}, "{depends_on}")'
-    lines = [
-        f"listed = take_batch(call, {c.at}, {table}, &{c.name})",
-        "while listed:",
-        f"    listed = check_in_batch(call, listed, {c.region})",
-    ]
-    return Slots(c.name, [c.declaration(c.use.ctype)], prepare_last=lines)
+    """Its region is worked out once for each group of arrays. One that varies with no groups has one for each array."""
+    region, batch, count = c.use.region, c.extra("batch"), c.extra("count")
+    assert region and region.length
+    slots = Slots(c.name, [c.declaration(c.use.ctype), f"cdef Batch *{batch}", f"cdef int64_t {count} = 0"])
+    length = c.printed(region.length)
+    if region.groups:
+        groups, in_group = c.printed(region.groups), length
+        slots.prepare_last = [f"for position in range({groups}): {count} = cg_add({count}, cg_max({length}, 0))"]
+    else:
+        groups, in_group = (count, "1") if region.varies_in_batch else ("", count)
+        slots.prepare_last = [f"{count} = {length}"]
+    names = (name for name in (*region.length.names, *(region.groups.names if region.groups else ())))
+    depends_on = " ".join(dict.fromkeys(c.python_path(name) for name in names if name != POSITION))
+    flags = "CG_MAY_BE_NULL" if role.optional else c.null_flag or "0"
+    table = f'cg_region({count}, CG_OF_INT64, CG_ON_DEVICE, 0, {flags}, "{depends_on}")'
+    check = f"check_in_batch(call, {batch}, {in_group}, {c.region}, {_alignment(c)})"
+    slots.prepare_last += [f"{batch} = take_batch(call, {c.at}, {table}, &{c.name})", f"if {batch}:"]
+    slots.prepare_last.append(f"    for position in range({groups}): {check}" if groups else f"    {check}")
+    if groups:
+        slots.declare.append("cdef int64_t position")
+    return slots
 
 
 def _reads_callers_memory(c: Context) -> bool:
@@ -164,7 +183,9 @@ def _reads_callers_memory(c: Context) -> bool:
 
 
 def _is_checked_last(c: Context) -> bool:
-    """After any list or buffer that its region reads."""
+    """After any list or buffer that its region reads, and after its factor."""
+    if isinstance(c.use.role, roles.Buffer) and c.use.role.scaled_by:
+        return True
     used = c.use.region.depends_on if c.use.region else []
     reads_list = any(isinstance(c.wrapper.parameter(name.partition(".")[0]).role, roles.List) for name in used)
     return reads_list or _reads_callers_memory(c)

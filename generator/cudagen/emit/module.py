@@ -13,6 +13,7 @@ from cudagen.emit.spelling import Speller
 from cudagen.emit.tables import Tables
 from cudagen.emit.wrappers import Body
 from cudagen.plan import types
+from cudagen.plan.elements import Unmapped, unmapped
 from cudagen.plan.module import Module
 from cudagen.plan.structs import PlannedField
 from cudagen.plan.wrappers import Wrapper
@@ -87,6 +88,10 @@ class ModuleText:
     @property
     def unmatched(self) -> list[Unmatched]:
         return list(unmatched(self.module.library, [self.module.api]))
+
+    @property
+    def unmapped(self) -> list[Unmapped]:
+        return list(unmapped(self.module.library, self.module.api))
 
     @property
     def tags(self) -> list[str]:

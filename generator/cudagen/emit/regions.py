@@ -50,10 +50,13 @@ def printed(expression: Expression, spell: Spell) -> str:
     return f"{function}({', '.join(printed(each, spell) for each in arguments)})"
 
 
-def printed_region(region: Region, spell: Spell, python_name: Spell, side: str | None = None) -> str:
+def printed_region(
+    region: Region, spell: Spell, python_name: Spell, side: str | None = None, more_flags: str | None = None
+) -> str:
     """`side` is a variable that has the side already."""
     flags = {"CG_IN_BYTES": region.counts_bytes, "CG_MAY_BE_NULL": region.may_be_null, "CG_ANY_SIZE": not region.size}
     flags["CG_SIDE_VARIES"] = not isinstance(region.side, Word)
+    flags["CG_MAY_NOT_OVERLAP"] = not region.may_overlap
     parts = [
         printed(each, spell) for each in (region.size or Number(0), region.element, region.side, region.is_written)
     ]
@@ -61,16 +64,21 @@ def printed_region(region: Region, spell: Spell, python_name: Spell, side: str |
     parts.append(" | ".join(flag for flag, is_set in flags.items() if is_set) or "0")
     if region.real_or_complex:
         parts[-1] += f" | cg_if({printed(region.real_or_complex, spell)}, CG_REAL_OR_COMPLEX, 0)"
+    if more_flags:
+        parts[-1] += f" | {more_flags}"
     reasons = ";".join(" ".join(map(python_name, names)) for names in region.reasons)
     parts.append(f'"{reasons.removesuffix(";")}"')
     plain = f"cg_region({', '.join(parts)})"
     if region.rank:
         lists = ", ".join(f"<void *>{spell(each)}" for each in region.axes)
         return f"cg_with_rows({plain}, {printed(region.rank, spell)}, {lists})"
-    if len(region.strides) < 2:
-        return f"cg_with_stride({plain}, {printed(region.strides[0], spell)})" if region.strides else plain
-    strides = ", ".join(printed(each, spell) for each in (*region.strides, region.copies or Number(0)))
-    return f"cg_with_strides({plain}, {strides})"
+    if not region.strides:
+        return plain
+    lengths = (Number(0),) * (len(region.strides) - len(region.copies)) + region.copies
+    pairs = zip(lengths, region.strides, strict=True)
+    steps = [f"cg_step({printed(length, spell)}, {printed(stride, spell)})" for length, stride in pairs]
+    stepped = f"cg_with_steps({plain}, {len(steps)}, {', '.join(steps)})"
+    return f"cg_with_width({stepped}, {printed(region.width, spell)})" if region.width else stepped
 
 
 def helper_functions(module: Module) -> Iterator[CFunction]:
@@ -100,7 +108,7 @@ def field_function(module: Module, of: FieldRegion, name: str) -> CFunction:
         return ".".join(field.name for field in module.layouts.along(of.struct, path))
 
     region = printed_region(of.region, locals_.__getitem__, python_name)
-    return CFunction(name, "const char *data", [*lines, f"return *{region};"])
+    return CFunction(name, "const char *data", [*lines, f"return cg_copy_region({region});"])
 
 
 def _local(name: str) -> str:

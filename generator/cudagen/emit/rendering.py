@@ -7,7 +7,7 @@ from importlib.resources import files
 import jinja2
 
 from cudagen.emit import annotations, docs, quoting, regions, report
-from cudagen.plan.regions import ELEMENTS
+from cudagen.plan.elements import ELEMENTS
 
 TEMPLATES = files("cudagen") / "templates"
 # A project's strict mode would object to the private names that the files share, and compiled modules have no source.

@@ -43,6 +43,8 @@ def described(role: roles.Role) -> str:
         "written": "written if {}",
     }
     parts += [spoken.get(key, key + ": {}").format(expression.text) for key, expression in role.expressions.items()]
+    if isinstance(role, roles.Buffer) and role.scaled_by:
+        parts.append(f"may be null if {role.scaled_by} is 0")
     if isinstance(role, roles.Buffer) and role.reason:
         parts.append(f"its size is {'only partly' if role.size or role.bytes else 'not'} checked, since {role.reason}")
     if isinstance(role, roles.Buffer | roles.VariantIn) and role.kept_by:

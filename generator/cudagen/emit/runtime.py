@@ -10,6 +10,8 @@ from importlib.resources.abc import Traversable
 
 from cudagen.emit.kinds import Flag, Kind
 from cudagen.emit.rendering import TEMPLATES, Renderer
+from cudagen.plan.elements import PAIRS
+from cudagen.plan.regions import MOST_STRIDES
 from cudagen.plan.wrappers import MAX_ARGUMENTS
 
 FOLDER = TEMPLATES / "runtime"
@@ -27,7 +29,9 @@ _STATIC = re.compile(r"(?m)^static (?:inline |CG_[A-Z_]+ )*([^{;\n]+?)(?: \{|;)"
 def runtime_files(render: Renderer) -> dict[str, str]:
     files = files_in(FOLDER / "package")
     files |= {name: text for name, text in files_in(FOLDER / "base").items() if name.endswith(".h")}
-    files["_kinds.h"] = render("kinds.h", kinds=Kind, flags=Flag, max_arguments=MAX_ARGUMENTS)
+    files["_kinds.h"] = render(
+        "kinds.h", kinds=Kind, flags=Flag, pairs=PAIRS, max_arguments=MAX_ARGUMENTS, most_strides=MOST_STRIDES
+    )
 
     def included(line: re.Match[str]) -> str:
         name = line[1]

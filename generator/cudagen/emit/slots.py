@@ -3,7 +3,7 @@
 A parameter's variable is `c_<name>`, and any that go with it have another prefix, so none hides a name of the runtime.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cudagen.emit.regions import printed, printed_region
 from cudagen.emit.spelling import Speller, assignable, field_path
@@ -114,7 +114,7 @@ class Context:
     def number(self, path: str) -> str:
         """A parameter or a field of one, as an expression reads it."""
         if path == POSITION and isinstance(self.use.role, roles.Batch):
-            return "listed.position"
+            return POSITION
         api, value = self.module.api, self.variable(path)
         use = self.wrapper.parameter(path.partition(".")[0])
         ctype = api.paths_among([Parameter(use.name, use.ctype)])[path]
@@ -161,7 +161,19 @@ class Context:
     @property
     def region(self) -> str:
         assert self.use.region
-        return printed_region(self.use.region, self.number, self.python_path)
+        region = self.use.region
+        if not self.wrapper.refuses_overlap:
+            region = replace(region, may_overlap=True)
+        text = printed_region(region, self.number, self.python_path, more_flags=self.null_flag)
+        for name, when in region.in_place:
+            text = f"cg_in_place({text}, {self.wrapper.position(name)}, {self.printed(when)})"
+        return text
+
+    @property
+    def null_flag(self) -> str | None:
+        """The flag of its region, for an array that may be null if its factor is 0."""
+        factor = self.use.role.scaled_by if isinstance(self.use.role, roles.Buffer) else None
+        return f"CG_MAY_BE_NULL * cg_is_zero_scalar(call, {self.wrapper.position(factor)})" if factor else None
 
     def python_path(self, path: str) -> str:
         name, _, rest = path.partition(".")

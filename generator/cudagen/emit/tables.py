@@ -60,6 +60,7 @@ class Row:
     bounds: tuple[str, ...] = ()
     trampoline: TrampolineText | None = None
     stream_helper: str | None = None
+    dtypes: tuple[tuple[str, int], ...] = ()
 
 
 class Tables:
@@ -84,7 +85,7 @@ class Tables:
         return f"&cg_t_{self._ids[of]}"
 
     def _row(self, of: Type) -> Row:
-        if isinstance(of, types.EitherHandle):
+        if isinstance(of, types.EitherHandle | types.EitherNumber):
             return replace(self._row(of.usual), id=self._ids[of], element=self._ids[of.other])
         size = size_of(of, self._module.api.pointer_size)
         row = Row(self._ids[of], _message_name(of), _KINDS[type(of)], self._flags(of), size, self._alignment(of))
@@ -101,7 +102,7 @@ class Tables:
                 return replace(row, element=self._ids[of.element])
             case types.Enumeration():
                 members = [f'{{"{m.name}", {m.value}ull, {c_string(docs.wrapped(m.doc))}}}' for m in of.members]
-                return _with_entries(row, "cg_Member", members)
+                return _with_entries(replace(row, dtypes=of.dtypes), "cg_Member", members)
             case types.Struct():
                 layout = self._module.layouts[of]
                 row = replace(row, bounds=tuple(self._bound(of, bound) for bound in layout.bounds))
@@ -239,7 +240,7 @@ def _description(of: Type) -> str:
             return f"{of.name}_letter"
         case types.Number():
             return f"{of.name}_dimension" if Flag.TRUNCATES in _own_flags(of) else of.name
-        case types.EitherHandle():
+        case types.EitherHandle() | types.EitherNumber():
             return f"{of.usual.name}_or_{_description(of.other)}"
         case types.FixedArray():
             return f"{_description(of.element)}_{of.length}"

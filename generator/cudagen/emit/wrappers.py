@@ -67,6 +67,8 @@ class Body:
         wrapper, every = self._wrapper, self._slots.values()
         lines = [line for slots in every for line in slots.prepare]
         lines += [line for slots in every for line in slots.prepare_last]
+        if wrapper.refuses_overlap:
+            lines.append("if call.footprints: check_overlaps(call)")
         lines += [line for each in wrapper.keeping for line in self._keep_before(each)]
         lines += self._around.before
         if wrapper.catches:
@@ -95,7 +97,7 @@ class Body:
         if wrapper.result:
             ctype = assignable(self._module.api, wrapper.result.ctype)
             lines.append(f"cdef {self._speller.spell(ctype, self._result_variable, 'c.')}")
-        return [line for declaration in lines for line in declaration.split("\n")]
+        return list(dict.fromkeys(line for declaration in lines for line in declaration.split("\n")))
 
     def _conversions(self) -> list[str]:
         is_lasting = any(isinstance(each, keeping.UntilReleased) for each in self._wrapper.keeping)

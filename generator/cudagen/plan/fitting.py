@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cudagen.errors import did_you_mean
 from cudagen.model import Array, CType, Function, Named, Pointer, Record, declaration
 from cudagen.plan import types
-from cudagen.plan.regions import Regions, numbers_in
+from cudagen.plan.regions import MOST_STRIDES, Regions, numbers_in, values_in
 from cudagen.plan.shapes import (
     is_byte,
     is_char,
@@ -49,7 +49,8 @@ class Setting:
 
     def problem_among(self, role: Role, settled: Mapping[str, Role]) -> str | None:
         """Why its partners' roles do not let the wrapper read them."""
-        used = [(key, name) for key, each in role.expressions.items() for name in each.names if name in self.members]
+        named = ((key, name) for key, each in role.expressions.items() for name in values_in(each))
+        used = [(key, name) for key, name in named if name in self.members]
         for key, name in (*role.partners.items(), *used):
             partner, target = settled.get(name), target_of(self.typer.api, self.members[name])
             if key == "scaled_by" and not isinstance(partner, roles.Scalar):
@@ -91,7 +92,10 @@ class Setting:
                 is_handle = isinstance(self.typer.value(ctype), types.Handle)
                 if role.kept_by and not is_handle:
                     return "a handle, if it has `kept_by`"
-                return "a handle, if it has `also`" if others and not is_handle else None
+                if role.refused_if and self.is_struct:
+                    return "a parameter, if it has `refused_if`"
+                is_one_enum = is_enum(api, ctype) and len(others) == 1
+                return "a handle or an enum, if it has `also`" if others and not (is_handle or is_one_enum) else None
             case roles.Fixed(is_null=True):
                 return None if target else "a pointer, if its value is NULL"
             case roles.Fixed():
@@ -136,7 +140,7 @@ class Setting:
                 struct = self.typer.value(target) if is_record(api, target) else None
                 is_array = isinstance(struct, types.Struct) and struct.is_array and not self.is_struct
                 return None if is_array else "a parameter whose struct has `array` in [types], if it is `returned`"
-            case roles.Out(starts_as=Expression()):
+            case roles.Out(starts_as=Expression()) | roles.Out(margin=Expression()):
                 return None if is_integer(api, target) and not is_const(target) else "a pointer to an integer"
             case roles.BorrowedTable():
                 row = api.resolve(target_of(api, target) or Named("void"))
@@ -196,6 +200,8 @@ class Setting:
 
     def _keys(self, role: Role, ctype: CType) -> Iterator[str]:
         match role:
+            case roles.Value() if bool(role.refused_if) != bool(role.because):
+                yield "`refused_if` and `because` need each other."
             case roles.Value() if role.keeps:
                 for name, part in zip(role.keeps, role.parts, strict=True):
                     is_memory = isinstance(part, roles.Source | roles.Destination)
@@ -207,6 +213,8 @@ class Setting:
                     elif problem := self.problem(part, ctype):
                         yield f"{name}: {problem}"
             case roles.Out() if role.room != 1:
+                if role.starts_as or role.margin:
+                    yield "`room` excludes `starts_as` and `margin`. Give only one of them."
                 if not (role.room and is_integer(self.typer.api, target_of(self.typer.api, ctype) or ctype)):
                     yield "`room` is 1 or more, and is for a pointer to an integer."
             case roles.OutList() | roles.OutBytes() if role.size is None and not role.size_from:
@@ -232,28 +240,29 @@ class Setting:
                 yield from self._request_keys(role, ctype)
             case roles.Batch(length=None):
                 yield "the role 'batch' needs `length`, the number of arrays in it."
-            case roles.Buffer() if len(role.strides) > 2 or (role.strides and not role.size):
-                yield "`strides` must list one or two expressions, and needs the key `size` beside it."
-            case roles.Out(starts_as=Expression()) if role.room > 1:
-                yield "`starts_as` and `room` exclude each other. Give only one of them."
+            case roles.Buffer() if len(role.strides) > MOST_STRIDES or (role.strides and not role.size):
+                yield f"`strides` must list at most {MOST_STRIDES} expressions, and needs the key `size` beside it."
+            case roles.Out(starts_as=Expression(), margin=Expression()):
+                yield "`starts_as` and `margin` exclude each other. Give only one of them."
             case roles.Buffer(alignment=Expression()) if (
-                self.is_struct
-                or not isinstance(role, roles.Source | roles.Destination)
-                or role.field
-                or is_about_kept_array(self.typer, role, ctype)
+                self.is_struct or not isinstance(role, roles.Source | roles.Destination | roles.Batch) or role.field
             ):
-                yield (
-                    "`alignment` is for a parameter that is a source or a destination. It cannot apply to a "
-                    "field, or to an array that a handle keeps."
-                )
+                yield "`alignment` is for a parameter that is a source, a destination or a batch, and not for a field."
+            case roles.Buffer() if role.in_place and (self.is_struct or not self.typer.library.style.refuses_overlap):
+                yield "`in_place` is for a parameter, and needs refuses_overlap = true in [python]."
+            case roles.Buffer() if unknown := [name for name in role.in_place if name not in self.members]:
+                hint = did_you_mean(unknown[0], self.members)
+                yield f"`in_place` names {unknown[0]!r}, but there is no parameter of that name.{hint}"
+            case roles.Buffer(exclusive=True) if not (role.kept_by and role.bytes):
+                yield "`exclusive` needs the keys `kept_by` and `bytes` beside it."
             case roles.Buffer() if (role.rank or role.lengths or role.pitches) and not (
                 role.rank and role.lengths and role.pitches and role.bytes
             ):
                 yield "`rank`, `lengths` and `pitches` need each other, and `bytes` for the size of one row."
             case roles.Buffer(described_by=str()) if not isinstance(role, roles.Source | roles.Destination):
                 yield "`described_by` is for a source, a destination or a reference."
-            case roles.Buffer(copies=Expression()) if len(role.strides) != 2:
-                yield "`copies` needs two `strides`."
+            case roles.Buffer() if len(role.copies) > len(role.strides) or (role.width and not role.strides):
+                yield "`copies` and `width` need `strides`, with one stride at least for each entry of `copies`."
             case roles.Buffer(kept_as=str(), kept_by=None) if not is_about_kept_array(self.typer, role, ctype):
                 yield "`kept_as` needs the key `kept_by` beside it, unless the parameter is itself a handle."
             case roles.Buffer(size=Expression(), bytes=Expression()):
@@ -313,9 +322,11 @@ class Setting:
                 elif isinstance(role, roles.Out) and not isinstance(spelled, _WORDS):
                     yield f"{spelling} is not a number, an enum, a handle or an address."
             case roles.Value(also=others):
+                usual = self.typer.value(ctype)
                 for other in others:
-                    if not isinstance(self.typer.spelled(other), types.Handle):
-                        yield f"{other!r} is not a handle.{did_you_mean(other, api.definitions)}"
+                    if type(self.typer.alternative(other, usual)) is not type(usual):
+                        kind = "an enum" if is_enum(api, ctype) else "a handle"
+                        yield f"{other!r} is not {kind}.{did_you_mean(other, api.definitions)}"
             case roles.StreamFlags():
                 yield from unknown_values(self.typer, role.legacy, role.per_thread)
             case roles.Fixed(value=str(value), is_null=False):

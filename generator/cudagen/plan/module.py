@@ -7,13 +7,14 @@ from functools import cached_property
 from typing import Literal
 
 from cudagen.errors import did_you_mean
-from cudagen.model import Api, Enum, Function, Omission, Record, Typedef, declaration
+from cudagen.model import Api, Enum, Enum, Function, Omission, Record, Typedef, declaration
 from cudagen.plan import types
 from cudagen.plan.belongings import has_belongings
 from cudagen.plan.fitting import unknown_type
 from cudagen.plan.inference import Use
 from cudagen.plan.names import BUILT_IN, Names
-from cudagen.plan.regions import ELEMENTS, Regions
+from cudagen.plan.elements import ELEMENTS, elements_in
+from cudagen.plan.regions import Regions
 from cudagen.plan.shapes import is_enum, is_opaque
 from cudagen.plan.status import Status
 from cudagen.plan.structs import Layouts
@@ -55,6 +56,12 @@ class Module:
         return has_belongings(self.library)
 
     @cached_property
+    def checked_belongings(self) -> set[str]:
+        """The names of the arrays that some call checks of a handle that keeps them."""
+        stated = (role for entry in self.library.functions.every for role in (entry.role, *entry.role.parts))
+        return {role.kept_as for role in stated if isinstance(role, roles.Buffer) and role.kept_as and not role.kept_by}
+
+    @cached_property
     def note_numbers(self) -> dict[str, int]:
         """What the runtime files each under, since a call may recall a dozen."""
         names = (name for name, helper in self.library.helpers.items() if helper.is_note)
@@ -72,6 +79,15 @@ class Module:
         """Those that the driver's log may explain, whatever the driver has returned."""
         log = self.library.style.driver_log
         return [self.api.values[name] for name in (log.statuses if log else ()) if name in self.api.values]
+
+    @property
+    def status_names(self) -> dict[str, int]:
+        """As C has them, where Python's are shorter."""
+        enum = self.api.definition(self.status.ctype) if self.status else None
+        if not (self.status and isinstance(enum, Enum) and isinstance(self.status.code, types.Enumeration)):
+            return {}
+        in_python = {member.name for member in self.status.code.members[: len(enum.members)]}
+        return {member.name: member.value for member in enum.members if member.name not in in_python}
 
     @property
     def error_name(self) -> str | None:
@@ -287,6 +303,10 @@ def _check_expressions(typer: Typer, regions: Regions) -> None:
     for name, facts in library.types.items():
         if facts.element and facts.element not in ELEMENTS:
             raise (library.place / "types" / name / "element").unknown("element type", facts.element, ELEMENTS)
+        if facts.dtypes and not (facts.dtypes in library.helpers and elements_in(library.helpers[facts.dtypes])):
+            raise (library.place / "types" / name / "dtypes").error(
+                f"{facts.dtypes!r} must be a helper in [expressions] that is a table of element types."
+            )
     lent = {name for lender in library.lenders for name in lender.helpers}
     for name in library.helpers:
         if not library.source.many_versions and name not in lent and (problem := regions.helper_problem(name)):

@@ -6,27 +6,16 @@ from functools import cache
 
 from cudagen.errors import did_you_mean
 from cudagen.model import CType, Enum, Named, Scalar, declaration
+from cudagen.plan.elements import ELEMENTS
 from cudagen.plan.shapes import is_byte, is_const, is_enum, is_integer, signature_of, target_of
 from cudagen.plan.typer import Typer, is_about_kept_array, is_device_address
 from cudagen.spec import roles
 from cudagen.spec.expressions import ASKING_FUNCTIONS, ITEM_SIZE, Expression, HelperCall, Name, Number, Operation
 from cudagen.spec.helpers import called_by
 
-POSITION = "position"  # in the expressions of a batch: that of the array in the list
+POSITION = "position"  # in the expressions of a batch: that of the array in the list, or of its group
 SIDES = ("either", "host", "device")
-# DLPack's code for each, and its bits. Any array will do for `bytes`.
-ELEMENTS: dict[str, tuple[int | None, int]] = {
-    "bytes": (None, 8),
-    **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},
-    **{f"uint{bits}": (1, bits) for bits in (8, 16, 32, 64)},
-    **{f"float{bits}": (2, bits) for bits in (16, 32, 64)},
-    "bfloat16": (4, 16),
-    **{f"complex{bits}": (5, bits) for bits in (32, 64, 128)},
-    "float8_e4m3fn": (10, 8),
-    "float8_e5m2": (12, 8),
-    "float8_e8m0fnu": (14, 8),
-    "float4_e2m1fn": (17, 4),
-}
+MOST_STRIDES = 4
 _WORDS_BY_KEY: dict[str, Container[str]] = {"side": SIDES, "element": ELEMENTS}
 
 
@@ -48,17 +37,27 @@ class Region:
     counts_bytes: bool = False  # and not elements
     may_be_null: bool = False
     strides: tuple[Expression, ...] = ()
-    copies: Expression | None = None  # along the second stride
+    copies: tuple[Expression, ...] = ()  # along the last strides
+    width: Expression | None = None  # of the runs between the strides, if the last run is shorter
     rank: Expression | None = None  # of a tensor, whose rows have `size`
     axes: tuple[str, ...] = ()  # the two lists that have its lengths and its pitches
     real_or_complex: Expression | None = None
-    length: Expression | None = None  # of a batch, each of whose arrays the rest describes
+    length: Expression | None = None  # of a batch, each of whose arrays the rest describes; or of each of its groups
+    groups: Expression | None = None
+    alignment: Expression | None = None
+    may_overlap: bool = True  # the call's other arrays
+    in_place: tuple[tuple[str, Expression], ...] = ()  # the parameters that may have its address, and when
 
     @property
     def depends_on(self) -> list[str]:
-        layout = (*self.strides, self.copies, self.rank)
+        layout = (*self.strides, *self.copies, self.width, self.rank, *(when for _, when in self.in_place))
         named = _names_in(self.size, self.element, self.real_or_complex, self.side, self.is_written, *layout)
         return list(dict.fromkeys([*named, *self.axes]))
+
+    @property
+    def varies_in_batch(self) -> bool:
+        parts = (self.size, self.element, self.side, self.width, self.alignment, *self.strides, *self.copies)
+        return any(POSITION in each.names for each in parts if each)
 
     @property
     def reasons(self) -> tuple[list[str], list[str]]:
@@ -101,7 +100,7 @@ class Regions:
             key: self._resolved(each, members, _WORDS_BY_KEY.get(key, ())) for key, each in role.expressions.items()
         }
         leads_to_data = target is not None and not signature_of(api, ctype) and not isinstance(role, roles.Value)
-        if not (leads_to_data or given or isinstance(role, roles.Buffer)):
+        if not (leads_to_data or isinstance(role, roles.Buffer) or (given and not isinstance(role, roles.Value))):
             return None
         is_typed = target and not isinstance(role, roles.Raw) and not is_device_address(self._typer, ctype)
         is_one = isinstance(role, _OF_ONE_VALUE)
@@ -113,11 +112,16 @@ class Regions:
             counts_bytes="bytes" in given or isinstance(role, roles.Image),
             may_be_null=not isinstance(role, roles.Buffer | roles.Image) or getattr(role, "optional", False),
             strides=tuple(each for key, each in given.items() if key.startswith("stride")),
-            copies=given.get("copies"),
+            copies=tuple(each for key, each in given.items() if key.startswith("copies")),
+            width=given.get("width"),
             rank=given.get("rank"),
             axes=tuple(role.partners[key] for key in ("lengths", "pitches") if key in role.partners),
             real_or_complex=given.get("real_or_complex"),
             length=given.get("length"),
+            groups=given.get("groups"),
+            alignment=given.get("alignment"),
+            may_overlap=not (self._typer.library.style.refuses_overlap and isinstance(role, _ARRAYS)),
+            in_place=tuple((name, given[f"in_place.{name}"]) for name in getattr(role, "in_place", ())),
         )
 
     def helper_bodies(self) -> Iterator[tuple[str, tuple[str, ...], Expression]]:
@@ -261,6 +265,7 @@ _OF_ONE_VALUE = (
     roles.Scalar,
     roles.ScalarResult,
 )
+_ARRAYS = (roles.Source, roles.Destination, roles.Batch)
 _ANYWHERE = (roles.Buffer, roles.Address, roles.BareAddress, roles.AnyHandle, roles.Raw, roles.UserData)
 
 
@@ -275,6 +280,14 @@ def numbers_in(role: roles.Role) -> set[str]:
     return {
         name for each in role.expressions.values() for name, may_be_pointer in _names(each, ()) if not may_be_pointer
     }
+
+
+def values_in(expression: Expression) -> list[str]:
+    """Its names, but for those of which only the type counts."""
+    if isinstance(expression, Operation) and expression.operator == ITEM_SIZE:
+        return []
+    own = [expression.path] if isinstance(expression, Name) else []
+    return own + [name for operand in expression.operands for name in values_in(operand)]
 
 
 def _is_written(role: roles.Role, target: CType | None) -> bool:

@@ -225,7 +225,7 @@ def size_of(whole: Type, pointer_size: int) -> int:
     match whole:
         case types.Number() | types.Bytes() | types.Class():
             return whole.size
-        case types.EitherHandle():
+        case types.EitherHandle() | types.EitherNumber():
             return whole.usual.size
         case types.FixedArray():
             return whole.length * size_of(whole.element, pointer_size)

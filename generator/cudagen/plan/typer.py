@@ -10,6 +10,7 @@ from functools import cached_property
 
 from cudagen.model import Api, Array, CType, Enum, Named, Pointer, Record, Scalar, Signature, Typedef, declaration
 from cudagen.plan import types
+from cudagen.plan.elements import members_by_dtype
 from cudagen.plan.names import Names, identifier
 from cudagen.plan.shapes import (
     decayed,
@@ -59,7 +60,8 @@ class Typer:
         target = target_of(api, ctype) or ctype
         match role:
             case roles.Value(also=others) if others:
-                return self._either(ctype, *filter(None, map(api.named, others)))
+                usual = self.value(ctype)
+                return _either(usual, *(self.alternative(other, usual) for other in others))
             case roles.Value(as_number=True):
                 size = api.size_of(ctype)
                 return types.Complex(str(self.element_of(ctype)), size, size // 2)
@@ -139,6 +141,10 @@ class Typer:
         if spelling.startswith("list of "):
             element = self.spelled(spelling.removeprefix("list of "))
             return types.PointerToMany(element) if element else None
+        if " or " in spelling:
+            usual, other = map(self.spelled, spelling.split(" or ", 1))
+            is_right = isinstance(usual, types.Integer) and isinstance(other, types.Enumeration)
+            return _either(usual, other) if is_right else None
         if (size := spelling.removeprefix("text of ")).isdecimal():
             return types.Bytes(int(size), truncated_at_nul=not self._decodes, is_decoded=self._decodes)
         if spelling == "text":
@@ -265,15 +271,20 @@ class Typer:
             is_int=self.library.style.handles == "ints",
         )
 
-    def _either(self, usual: CType, *others: CType) -> types.Handle | types.EitherHandle:
-        handle = self.value(usual)
-        assert isinstance(handle, types.Handle)
-        return types.EitherHandle(handle, self._either(*others)) if others else handle
+    def alternative(self, name: str, usual: Type) -> Type | None:
+        """A type in `also`. These headers need not use a lender's handle that is only an int."""
+        found = self.spelled(name)
+        if found is None and isinstance(usual, types.Handle) and usual.is_int:
+            for lender in (each for each in self.library.lenders if name in each.types):
+                lent = next((each.spelled(name) for each in self._lenders if each.library is lender), None)
+                return lent or replace(usual, name=name, home=f"{lender.name}.{name}", c_names=(name,))
+        return found
 
     def _enumeration(self, enum: Enum) -> types.Enumeration:
         name = self.names.of(enum)
         lent = self._lent(Named(enum.name)) if enum.is_foreign else None
-        same_as = self.library.facts_about(*self.api.names_of(enum)).same_as
+        facts = self.library.facts_about(*self.api.names_of(enum))
+        same_as, table = facts.same_as, self.library.helpers.get(facts.dtypes or "")
         return types.Enumeration(
             name=name,
             home=lent.home if lent else self._home(name),
@@ -283,6 +294,7 @@ class Typer:
             is_signed=enum.signed,
             members=self._members(enum),
             is_int=self.library.style.enums == "ints",
+            dtypes=members_by_dtype(table, self.api.values) if table else (),
         )
 
     def _members(self, enum: Enum) -> tuple[types.Member, ...]:
@@ -369,6 +381,14 @@ class Typer:
                 if isinstance(found, types.Class) and has_class(found):
                     return found
         return None
+
+
+def _either(usual: Type | None, other: Type | None, *more: Type | None) -> types.EitherHandle | types.EitherNumber:
+    if isinstance(usual, types.Integer | types.Enumeration) and isinstance(other, types.Enumeration):
+        return types.EitherNumber(usual, other)
+    rest = _either(other, *more) if more else other
+    assert isinstance(usual, types.Handle) and isinstance(rest, types.Handle | types.EitherHandle)
+    return types.EitherHandle(usual, rest)
 
 
 def is_device_address(typer: Typer, ctype: CType) -> bool:

@@ -66,6 +66,7 @@ class Enumeration(Class):
     is_signed: bool = field(compare=False)
     members: tuple[Member, ...] = field(compare=False)
     is_int: bool = field(compare=False)  # it comes back as a plain int
+    dtypes: tuple[tuple[str, int], ...] = field(compare=False, default=())  # the member for each element type
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,14 @@ class Handle(Class):
 class EitherHandle:
     usual: Handle
     other: Handle | EitherHandle
+
+
+@dataclass(frozen=True)
+class EitherNumber:
+    """It takes the members of another enum too, and comes back as the usual one."""
+
+    usual: Integer | Enumeration
+    other: Enumeration
 
 
 @dataclass(frozen=True)
@@ -179,7 +188,7 @@ class Alternatives:
 
 
 AnyPointer = Memory | String | PointerToOne | PointerToMany | LaunchArguments
-Type = Number | Bytes | Class | EitherHandle | FixedArray | AnyPointer | Alternatives
+Type = Number | Bytes | Class | EitherHandle | EitherNumber | FixedArray | AnyPointer | Alternatives
 
 
 def parts_of(whole: Type) -> list[Type]:
@@ -187,7 +196,7 @@ def parts_of(whole: Type) -> list[Type]:
     match whole:
         case FixedArray(element=element) | PointerToOne(element=element) | PointerToMany(element=element):
             return [element]
-        case EitherHandle():
+        case EitherHandle() | EitherNumber():
             return [whole.usual, whole.other]
         case FunctionPointer(trampoline=Trampoline() as trampoline):
             return [*trampoline.parameters, *filter(None, [trampoline.result])]

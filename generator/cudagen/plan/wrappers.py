@@ -22,6 +22,7 @@ from cudagen.plan.typer import Typer
 from cudagen.plan.work import implied_work, plan_work
 from cudagen.spec import RESULT, Entry, roles
 from cudagen.spec.decode import Place
+from cudagen.spec.expressions import Number
 from cudagen.spec.roles import Role
 from cudagen.spec.tables import Work
 
@@ -125,6 +126,13 @@ class Wrapper:
             if len(optional) == 1 and isinstance(optional[0].role, roles.Fill | roles.ScalarResult)
             else None
         )
+
+    @cached_property
+    def refuses_overlap(self) -> bool:
+        """Whether it has an output that may not share memory, and so must note the footprint of each array."""
+        uses = (each for use in self.parameters for each in (use, *use.kept))
+        regions = (use.region for use in uses if use.region and use.region.size and not use.region.may_overlap)
+        return any(region.is_written != Number(0) for region in regions)
 
     @property
     def required(self) -> int:

@@ -46,6 +46,8 @@ def decode(hint: Any, value: Any, place: Place) -> Any:
         return _role(value, place)
     if Expression in (hint, *arguments) and origin not in (dict, tuple):
         return _expression(value, place)
+    if origin is tuple and arguments[0] is Expression and not isinstance(value, list):
+        return (_expression(value, place),)
     options = [option for option in arguments if option is not NoneType] if origin in (Union, UnionType) else [hint]
     fitting = [option for option in options if type(value) is _toml_type(option)]
     if not fitting:

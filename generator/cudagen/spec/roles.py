@@ -26,7 +26,9 @@ class Role:
     @property
     def expressions(self) -> dict[str, Expression]:
         found = {key: value for key, value in vars(self).items() if isinstance(value, Expression)}
-        return found | {f"stride {at + 1}": each for at, each in enumerate(getattr(self, "strides", ()))}
+        found |= {f"stride {at + 1}": each for at, each in enumerate(getattr(self, "strides", ()))}
+        found |= {f"copies {at + 1}": each for at, each in enumerate(getattr(self, "copies", ()))}
+        return found | {f"in_place.{name}": when for name, when in getattr(self, "in_place", {}).items()}
 
     @property
     def parts(self) -> list["Role"]:
@@ -52,7 +54,10 @@ class Value(Input):
     word = "value"
     positions = ("parameter", "field", "result")
     as_number: bool = False  # a struct whose `element` is complex takes a Python number
-    also: tuple[str, ...] = ()  # other handle types that will do
+    also: tuple[str, ...] = ()  # other types of handle, or another enum, that will do
+    refused_if: Expression | None = None  # the library would take the call, and go wrong
+    because: str = ""  # the message for that
+    raises: Literal["ValueError", "TypeError", "NotImplementedError"] = "ValueError"
     optional: bool = False  # a number that is 0 if it is left out
     kept_by: Partner | None = None  # of a handle: another, whose work goes on using this stream or this one's arrays
     keeps: dict[str, Role] = dataclass_field(default_factory=dict, hash=False)  # of a handle: its arrays, by name
@@ -149,17 +154,20 @@ class Buffer(Input):
     real_or_complex: Expression | None = None  # when an array of either kind will do, in the element's precision
     side: Expression | None = None  # where an array must be
     strides: tuple[Expression, ...] = ()  # the steps between the elements that are used, so that a view may have gaps
-    copies: Expression | None = None  # how many matrices or vectors lie the second stride apart
+    copies: tuple[Expression, ...] = ()  # how many things lie each of the last strides apart
+    width: Expression | None = None  # how many elements are used together, if that is more than in the last run
+    in_place: dict[str, Expression] = dataclass_field(default_factory=dict, hash=False)  # when another may be the same
     rank: Expression | None = None  # `bytes` are those of one row, of a tensor with so many axes
     lengths: Partner | None = None  # the list that has the length of each axis
     pitches: Partner | None = None  # the list that has the bytes of a step along each but the first
     alignment: Expression | None = None  # in bytes, where a library needs more than its elements have
     optional: bool = False
-    scaled_by: Partner | None = None  # it may be null unless this scalar is known not to be 0
+    scaled_by: Partner | None = None  # it may be null if this scalar is known to be 0
     reason: str = ""  # why it has no size, for the report
     field: str | None = None  # the pointer is this field of a struct that is passed by value
     kept_by: Partner | None = None  # the handle that goes on using it
     kept_as: str | None = None  # its name there, if not its own. On a handle: the kept array that the role is about
+    exclusive: bool = False  # no other handle may keep its own data in the same memory
     described_by: Partner | None = None  # the struct or handle that the call makes or changes, to describe it
 
 
@@ -197,6 +205,7 @@ class Batch(Buffer):
     word = "batch"
     positions = ("parameter",)
     length: Expression | None = None
+    groups: Expression | None = None  # the other keys then describe each group of arrays
 
 
 @dataclass(frozen=True)
@@ -268,6 +277,7 @@ class Out(Role):
     starts_as: Expression | None = None  # a number that the library finds there, if not 0
     on_failure: bool = False  # it describes a failure, so it is given with one
     type: str | None = None  # what a `void *` points to, spelled as in [choices]
+    margin: Expression | None = None  # it is a size, and so much is added, since the library uses more than it tells
     room: int = 1  # the library may write so many, of which the first is the result
 
 

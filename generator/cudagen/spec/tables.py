@@ -103,6 +103,7 @@ class Style:
     text_fields: bool = False  # each `char[N]` field is a str
     version_field: str | None = None  # is filled in with the constant that has the struct's name without `suffix`
     typedef_handles: bool = False  # each typedef of an integer or of `void *` is a handle
+    refuses_overlap: bool = False  # no output may share memory with another array, unless its role has `in_place`
     rules: tuple[RuleName, ...] = SAFE_RULES
     keep_gil: tuple[str, ...] = ()  # functions that never block or call back
     calls_back: tuple[str, ...] = ()  # functions that raise what a callback raises while they run
@@ -124,6 +125,7 @@ class TypeFacts:
     describes: bool = False  # a handle or a struct that keeps the memory of a role's `described_by`
     made_by: tuple[str, ...] | None = None  # globs over the functions whose caller must destroy it
     element: str | None = None  # the type of an array's elements that a struct stands for: "complex64"
+    dtypes: str | None = None  # the table that gives the element type for each member of an enum, so a dtype will do
     stream: str | None = None  # the helper that gives the stream on which a handle's functions work
     same_as: str | None = None  # a handle or enum of a library in `shares_types_with`
     follow: bool = False  # a callback whose pointers each lead to one struct, or to text

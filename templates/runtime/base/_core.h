@@ -64,7 +64,7 @@ typedef struct {
     const char *name;
     cg_Type *type;
     unsigned offset;
-    cg_Region (*region)(const char *fields); /* null for a kernel's arguments */
+    cg_RegionCopy (*region)(const char *fields); /* null for a kernel's arguments */
     cg_Type *owner;                         /* the struct, or the nested one, whose fields give the region */
     unsigned owner_offset;
     cg_FieldSpan selector;    /* in a union: the field that says which member is in use, */
@@ -95,7 +95,8 @@ struct cg_Type {
     unsigned char kind;
     unsigned flags;
     unsigned size, alignment, count, bound_count;
-    cg_Type *element; /* of an array or pointer; a callback's result; a choice's enum; another handle that will do */
+    cg_Type *element; /* of an array or pointer; a callback's result; a choice's enum; another handle or enum that will do */
+    const cg_Constant *dtypes; /* the member of an enum that each element type stands for, by its name; or null */
     const void *rows; /* `count` members, fields or choices */
     const cg_Bound *bounds;
     void *trampoline;
@@ -122,8 +123,6 @@ typedef struct {
 enum { CG_CLASS, CG_DTYPE, CG_ERROR };
 typedef struct { const char *name; cg_Type *type; int what; int64_t status; } cg_Export;
 
-typedef struct { const char *name; int64_t value; } cg_Constant;
-
 /* Where another module's C code keeps the address of one of the library's functions. */
 typedef struct cg_Slot { struct cg_Slot *next; void **slot; } cg_Slot;
 
@@ -139,10 +138,11 @@ struct cg_Library {
     void *(*find)(cg_Library *, const char *symbols, const char *per_thread_symbols); /* needs no Python */
     cg_Type *status;
     const char *status_fields; /* of a status that is a struct, with spaces between */
-    cg_Function *functions; /* these three end with a row of zeros */
+    cg_Function *functions; /* these five end with a row of zeros */
     cg_Type *const *types;
     const cg_Export *exports;
     const cg_Constant *constants;
+    const cg_Constant *status_names;    /* as C has them */
     const int64_t *logged_statuses;     /* that the driver's log may explain, ending with 0; null if it explains none */
     _Bool has_drivers_statuses; /* so it explains any for which the driver has returned the same number */
     int64_t not_yet;                    /* the status that is no failure, and is not logged */
@@ -188,8 +188,6 @@ struct cg_Library {
 
 typedef struct cg_Cleanup { struct cg_Cleanup *next; int kind, argument; void *subject, *source; } cg_Cleanup;
 
-typedef struct { int64_t length, stride; } cg_Axis; /* in bytes */
-
 /* One buffer or array that a call was given, as an argument or within one. See memory/operands.pxi. */
 typedef struct cg_Operand {
     /* What it is. Its scope, or its Held, keeps `owner`, `anchor` and `axes` alive. */
@@ -204,7 +202,7 @@ typedef struct cg_Operand {
     _Bool may_be_pageable; /* and the device does not use it in place, so that a copy may be done with it on return */
     _Bool is_described;    /* the call has it through a descriptor or a handle, of which its library cannot know */
     uint64_t shape;        /* a digest */
-    const cg_Axis *axes;   /* if it has gaps, and only forward strides; see views.pxi */
+    const cg_Axis *axes;   /* in bytes, unless it is in row order; see views.pxi */
     const void *table;     /* DLPack's, if it was read through that */
     void *home;            /* its home stream, or null */
     /* Its place in this call. */
@@ -217,6 +215,28 @@ typedef struct cg_Operand {
     unsigned char kind_of_home, freeing, fate; /* see cuda/fate.pxi */
 } cg_Operand;
 
+enum { CG_MOST_FOOTPRINT_AXES = CG_MOST_STRIDES + 4 };
+
+/* The bytes that a call touches behind one pointer. See memory/footprints.pxi. */
+typedef struct cg_Footprint {
+    struct cg_Footprint *next;
+    char *address, *start, *end; /* the pointer; and the bounds, of which the first may lie below it */
+    uint64_t in_place;           /* as its region has it */
+    int argument, axis_count;
+    _Bool is_written;
+    cg_Axis axes[CG_MOST_FOOTPRINT_AXES]; /* in bytes */
+} cg_Footprint;
+
+/* The arrays of a batch, which are checked a group at a time. */
+typedef struct {
+    cg_Operand *whole;   /* whose slices they are; or else null, */
+    cg_Operand **listed; /* and here is each, or null for a bare address */
+    size_t checked;
+    int argument;
+} cg_Batch;
+
+enum { CG_OF_NO_ARRAY, CG_OF_VIEWS, CG_OF_EVERY_ARRAY };
+
 /* What the conversion of some values has allocated and borrowed. It is all given back together. */
 typedef struct {
     char *next, *end; /* room for small things */
@@ -226,7 +246,7 @@ typedef struct {
     int converting;     /* the argument to blame for an exception, or -1 */
     unsigned char work; /* one of CG_DOES_ */
     _Bool is_lasting;   /* what it converts may be kept afterwards, so none of that lies on the stack */
-    _Bool needs_axes;   /* of an array with gaps; a kernel that is given one knows its strides itself */
+    unsigned char axes_to_note; /* one of the three above. A kernel that is given a view knows its strides itself */
     size_t position;    /* of the list's element that is being converted */
     void *stream;       /* of the work, as the caller gave it; or its handle, while `ask_stream` is not null */
     cg_AskStream ask_stream;
@@ -240,6 +260,8 @@ struct cg_Call {
     uint64_t has_operand;                   /* a bit for each argument */
     cg_Operand *operands[CG_MAX_ARGUMENTS]; /* where its bit is set, the last one that it has */
     size_t room[CG_MAX_ARGUMENTS];          /* the bytes or elements behind each pointer argument */
+    uint64_t zero_scalars;                  /* a bit for each argument that is known to be 0 */
+    cg_Footprint *footprints;               /* that may not overlap; the last one */
     _Bool has_noted_failure;
     /* What cuda/streams.pxi has learnt of the work's stream, and decided. */
     int fates;        /* those of all its operands together */
@@ -318,6 +340,8 @@ static inline CG_ALWAYS_INLINE _Bool cg_took_address(cg_Call *call, int index, v
 }
 
 static inline _Bool cg_has_operand(cg_Call *call, int index) { return call->has_operand >> index & 1; }
+
+static inline _Bool cg_is_zero_scalar(cg_Call *call, int index) { return call->zero_scalars >> index & 1; }
 
 static inline _Bool cg_is_null(const void *address) { return (uintptr_t)address < CG_FIRST_PAGE; }
 

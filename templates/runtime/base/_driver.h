@@ -61,6 +61,8 @@
     X(cuLaunchKernelEx, void *, void *, void **, void **)                              \
     X(cuLogsCurrent, unsigned *, unsigned)                                             \
     X(cuLogsDumpToMemory, unsigned *, char *, size_t *, unsigned)                      \
+    X(cuMemAlloc_v2, void **, size_t)                                                  \
+    X(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)                      \
     X(cuMemHostAlloc, void **, size_t, unsigned)                                       \
     X(cuPointerGetAttributes, unsigned, int *, void **, void *)                        \
     X(cuStreamGetCaptureInfo_v2, void *, int *, uint64_t *, void **, void *, size_t *) \
@@ -220,15 +222,20 @@ static _Bool cg_can_be_reached(void *address) {
     return !cg_current_context(NULL) || CG_CALL(cuPointerGetAttributes, 2, attributes, answers, address) || !type || reached;
 }
 
-/* It lasts as long as the context. In the usual mode, this would spoil a capture. */
-static void *cg_allocate_page_locked(void *context, size_t size) {
+/* On the device, or else page-locked. It lasts as long as the context. In the usual mode, this would spoil a capture. */
+static void *cg_allocate(void *context, size_t size, int side) {
     int mode = CG_CU_STREAM_CAPTURE_MODE_RELAXED, has_entered = cg_enter(context);
     void *memory = NULL;
     CG_CALL(cuThreadExchangeStreamCaptureMode, &mode);
-    int status = CG_CALL(cuMemHostAlloc, &memory, size, CG_CU_MEMHOSTALLOC_PORTABLE | CG_CU_MEMHOSTALLOC_DEVICEMAP);
+    int flags = CG_CU_MEMHOSTALLOC_PORTABLE | CG_CU_MEMHOSTALLOC_DEVICEMAP;
+    int status = side == CG_ON_DEVICE ? CG_CALL(cuMemAlloc_v2, &memory, size) : CG_CALL(cuMemHostAlloc, &memory, size, flags);
     CG_CALL(cuThreadExchangeStreamCaptureMode, &mode);
     cg_leave(has_entered);
     return status ? NULL : memory;
+}
+
+static int cg_queue_upload(void *on_device, const void *on_host, size_t size, void *stream) {
+    return CG_CALL(cuMemcpyHtoDAsync_v2, on_device, on_host, size, stream);
 }
 
 /* Streams */

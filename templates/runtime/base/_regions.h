@@ -6,35 +6,61 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "_kinds.h"
+
 #define CG_OVERFLOW ((int64_t)INT64_MIN)
 /* For the helpers. A copy of one in each wrapper makes the compile take half as long again. */
 #define CG_OUT_OF_LINE __attribute__((noinline, unused))
 
 enum { CG_ON_EITHER, CG_ON_HOST, CG_ON_DEVICE };
-enum { CG_IN_BYTES = 1, CG_MAY_BE_NULL = 2, CG_ANY_SIZE = 4, CG_SIDE_VARIES = 8, CG_REAL_OR_COMPLEX = 16, CG_NOT_AS_BYTES = 32 };
+enum {
+    CG_IN_BYTES = 1, CG_MAY_BE_NULL = 2, CG_ANY_SIZE = 4, CG_SIDE_VARIES = 8, CG_REAL_OR_COMPLEX = 16,
+    CG_NOT_AS_BYTES = 32, CG_MAY_NOT_OVERLAP = 64,
+};
+
+typedef struct { int64_t length, stride; } cg_Axis;
 
 /* Rows of `row_bytes` along `rank - 1` further axes. The length of axis i is lengths[i], and its step pitches[i - 1]. */
 typedef struct { int64_t row_bytes, rank; const uint64_t *lengths, *pitches; } cg_Rows;
 
 typedef struct {
     int64_t size; /* in elements, unless the flags say otherwise */
-    int element;  /* see CG_ELEMENT */
-    unsigned char side, is_written, flags;
+    int element;  /* see CG_ELEMENT; 0 for a member of an enum that the TOML does not know */
+    unsigned char side, is_written, flags, step_count;
     const char *depends_on; /* the arguments or fields that the size follows from, and the element: "m lda;type" */
-    int64_t strides[2];     /* in elements; 0 for none */
-    int64_t copies;         /* along the second stride; 0 if that is not told */
-    const cg_Rows *rows;    /* in place of strides, or null */
+    const cg_Axis *steps;   /* in elements. A length of 0 follows from the size */
+    int64_t width;          /* of the runs between those steps, if the last run is shorter */
+    const cg_Rows *rows;    /* in place of steps, or null */
+    uint64_t in_place;      /* a bit for each argument that may have the same address */
 } cg_Region;
 
 /* A pointer to a region that lasts until the end of the block. */
 #define cg_region(size, element, side, is_written, flags, depends_on) \
-    (&(cg_Region){size, (int)(element), (unsigned char)(side), (is_written) != 0, (unsigned char)(flags), depends_on, {0, 0}, 0, NULL})
+    (&(cg_Region){size, (int)(element), (unsigned char)(side), (is_written) != 0, (unsigned char)(flags), 0, depends_on})
 
-static inline cg_Region *cg_with_strides(cg_Region *region, int64_t one, int64_t other, int64_t copies) {
-    return region->strides[0] = one, region->strides[1] = other, region->copies = copies, region;
+static inline cg_Region *cg_set_steps(cg_Region *region, int count, const cg_Axis *steps) {
+    return region->step_count = count, region->steps = steps, region;
+}
+#define cg_with_steps(region, count, ...) cg_set_steps(region, count, (const cg_Axis[]){__VA_ARGS__})
+
+static inline cg_Axis cg_step(int64_t length, int64_t stride) { return (cg_Axis){length, stride}; }
+static inline cg_Region *cg_with_width(cg_Region *region, int64_t width) { return region->width = width, region; }
+static inline cg_Region *cg_in_place(cg_Region *region, int index, int64_t is_allowed) {
+    return region->in_place |= (uint64_t)(is_allowed != 0) << index, region;
 }
 
-static inline cg_Region *cg_with_stride(cg_Region *region, int64_t one) { return region->strides[0] = one, region; }
+/* A region that outlasts its block. */
+typedef struct { cg_Region region; cg_Axis steps[CG_MOST_STRIDES]; } cg_RegionCopy;
+
+static inline cg_RegionCopy cg_copy_region(const cg_Region *region) {
+    cg_RegionCopy copy;
+    for (int step = 0; step < region->step_count; step++) copy.steps[step] = region->steps[step];
+    return copy.region = *region, copy;
+}
+
+static inline cg_Region *cg_region_in(cg_RegionCopy *copy) {
+    return copy->region.steps = copy->region.step_count ? copy->steps : NULL, &copy->region;
+}
 
 /* A number that int64_t cannot hold is still more than any buffer has. */
 static inline int64_t cg_unsigned(uint64_t value) { return value > INT64_MAX ? INT64_MAX : (int64_t)value; }

@@ -46,6 +46,7 @@ cdef class State:
     cdef dict kept  # a list for each token or identity
     cdef AddressMap kept_by_handles  # a dict for each handle, with a list for each family
     cdef AddressMap described_by_handles  # by `key_of`, a list of Held
+    cdef dict claims  # by library and handle, the first and last byte of each array that it must have to itself
     cdef unsigned long exiting_thread  # once no more callbacks are admitted
 
     # Streams and graphs
@@ -69,6 +70,8 @@ cdef class State:
     cdef AddressMap checked_kernels  # by the object that stood for the kernel
     cdef AddressMap queues_by_stream_id
     cdef PassedPage[PASSED_PAGES] passed_pages  # those that lately had a scalar
+    cdef dict uploaded_tables  # of a batch's slices, by stream and addresses, with the oldest first
+    cdef size_t uploaded_bytes
     cdef dict measures_by_dtype  # of CuPy's: the bytes of an item, and the element
     cdef object current_cupy_stream  # its function
     cdef uintptr_t last_cupy_stream
@@ -79,6 +82,7 @@ cdef class State:
         self.modules, self.chosen_places, self.classes, self.dtypes, self.rows_by_class = {}, {}, {}, {}, {}
         self.callbacks_by_token, self.recent_callbacks, self.kept = {}, {}, {}
         self.queues, self.own_captures, self.spare_tables, self.kernels, self.measures_by_dtype = {}, {}, {}, {}, {}
+        self.claims, self.uploaded_tables = {}, {}
 
 
 cdef State state = State()

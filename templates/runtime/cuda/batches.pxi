@@ -1,85 +1,123 @@
-# A batched routine takes its arrays' addresses in a table that the device can read.
-#
-# For a Python list, that table is in page-locked host memory. So it needs no copy, and works within a capture.
+# The arrays of a batched routine: a list of them, one array whose slices they are, or a ready table of their addresses.
 
-cdef enum:
-    SLAB_BYTES = 1 << 16
-
-
-@cython.final
-@cython.internal
-@cython.no_gc
-cdef class Table:
-    """To allocate such memory takes as long as fifty launches, and to free it waits for the device, so it is reused."""
-
-    cdef list spares
-    cdef uintptr_t address
-
-    def __dealloc__(self):
-        if self.spares is not None:
-            self.spares.append(self.address)
-
-
-cdef Table new_table(Library *library, size_t count):
-    cdef size_t size = 64, offset
-    cdef uint64_t context_id = 0
-    cdef char *slab = NULL
-    cdef void *context = NULL
-    cdef bint has_entered = False
-    while size < count * sizeof(void *):
-        size *= 2
-    if library.has_drivers_streams:
-        with nogil:
-            has_entered = cg_enter_if_none()
-            context = library.current_context(&context_id)
-            cg_leave(has_entered)
-    cdef list spares = state.spare_tables.setdefault((<uintptr_t>context, context_id, size), [])
-    if not spares:
-        if context:
-            with nogil:
-                slab = <char *>cg_allocate_page_locked(context, max(size, <size_t>SLAB_BYTES))
-        if slab == NULL:
-            raise MemoryError("there is no page-locked memory for the batch's addresses, or no context")
-        spares.extend([<uintptr_t>slab + offset for offset in range(0, max(size, <size_t>SLAB_BYTES), size)])
-    cdef Table table = Table.__new__(Table)
-    table.address, table.spares = spares.pop(), spares
-    return table
-
-
-cdef Operand *take_batch(Call *call, int index, const Region *table, void *pointer) except? NULL:
-    """Convert a batch, whose addresses have the region `table`. Return a list's last array, for `check_in_batch`."""
+cdef Batch *take_batch(Call *call, int index, const Region *table, void *pointer) except? NULL:
+    """Convert a batch, whose addresses have the region `table`. Return what `check_in_batch` must check, if anything."""
     value = <object>call.arguments[index]
-    if not isinstance(value, (list, tuple)):
-        take(call, index, &READ_MEMORY, pointer)
-        if cg_has_operand(call, index) or cg_is_null(read_pointer(pointer)):
-            check_argument(call, index, read_pointer(pointer), table)
-        return NULL
-    cdef tuple arrays = tuple(value)
-    cdef size_t room, position
-    call.room[index] = len(arrays)
+    if isinstance(value, (list, tuple)):
+        return take_listed(call, index, tuple(value), table, pointer)
+    call.scope.axes_to_note = CG_OF_EVERY_ARRAY
+    take(call, index, &MEMORY_WITH_GAPS, pointer)
+    call.scope.axes_to_note = CG_OF_VIEWS
+    cdef Operand *operand = call.operands[index] if cg_has_operand(call, index) else NULL
+    if operand and operand.axis_count > 2 and not holds_addresses(operand):
+        return take_slices(call, index, operand, table, pointer)
+    if operand and table.size > 0 and not is_compatible(element_of(operand), table):
+        call.scope.converting = index
+        raise TypeError(
+            "expected a list of arrays, an array with one of them at each index of its first axis, or an array of "
+            f"their addresses as int64; {this_one(operand)} has no second axis, and holds "
+            f"{element_name(element_of(operand))}"
+        )
+    if operand or cg_is_null(read_pointer(pointer)):
+        check_argument(call, index, read_pointer(pointer), table)
+    return NULL
+
+
+cdef inline bint holds_addresses(Operand *operand) noexcept:
+    return element_of(operand) in (element_for(DL_INT, 64), element_for(DL_UINT, 64))
+
+
+cdef Batch *new_batch(Call *call, int index, size_t length, const Region *table) except NULL:
+    call.room[index] = length
     check_list(call, index, table)
+    cdef Batch *batch = <Batch *>scratch(call.scope, 1, sizeof(Batch), sizeof(void *))
+    batch.argument, batch.checked, batch.whole, batch.listed = index, 0, NULL, NULL
+    return batch
+
+
+cdef Batch *take_slices(Call *call, int index, Operand *whole, const Region *table, void *pointer) except NULL:
+    cdef Batch *batch = new_batch(call, index, whole.axes[1].length, table)
+    batch.whole = whole
+    write_pointer(pointer, give_table(call, table_of_slices(call, whole.address, whole.axes[1].stride, table.size)))
+    return batch
+
+
+cdef Batch *take_listed(Call *call, int index, tuple arrays, const Region *table, void *pointer) except NULL:
+    cdef Batch *batch = new_batch(call, index, len(arrays), table)
+    cdef size_t room, position, count = table.size
+    cdef Operand *earlier
     call.scope.converting = index
-    cdef Table addresses = new_table(call.library, table.size)
-    cdef Operand *earlier = new_operand(call.scope, addresses, <void *>addresses.address, CG_ON_EITHER)
-    earlier.argument = -1
-    for position in range(<size_t>table.size):
-        call.scope.position = position
+    cdef Table addresses = new_table(call.library, count)
+    batch.listed = <Operand **>scratch(call.scope, count, sizeof(void *), sizeof(void *))
+    for position in range(count):
+        call.scope.position, earlier = position, call.scope.operands
         try:
-            (<void **>addresses.address)[position] = memory_in(&READ_MEMORY, arrays[position], call.scope, &room)
+            (<void **>addresses.on_host)[position] = memory_in(&MEMORY_WITH_GAPS, arrays[position], call.scope, &room)
             if room == CG_UNKNOWN and not table.flags & CG_MAY_BE_NULL:
-                check_address((<void **>addresses.address)[position])
+                check_address((<void **>addresses.on_host)[position])
         except BaseException as problem:
             explain(problem, f"element {position}")
             raise
+        batch.listed[position] = call.scope.operands if call.scope.operands != earlier else NULL
     call.scope.position, call.scope.converting = 0, -1
-    write_pointer(pointer, <void *>addresses.address)
-    return NULL if call.scope.operands == earlier else call.scope.operands
+    upload(call, addresses, count)
+    write_pointer(pointer, give_table(call, addresses))
+    return batch
 
 
-cdef Operand *check_in_batch(Call *call, Operand *listed, const Region *region) except? NULL:
-    """Check one array of the list, and return the one before it, if any."""
+cdef int check_in_batch(Call *call, Batch *batch, int64_t count, const Region *region, int64_t alignment) except -1:
+    """Check the batch's next `count` arrays, which have one region."""
+    if count <= 0:
+        return 0
+    call.scope.converting = batch.argument
+    if batch.whole:
+        check_slices(call, batch, count, region, alignment)
+    else:
+        check_list_of_arrays(call, batch, count, region, alignment)
+    call.scope.converting, batch.checked = -1, batch.checked + count
+    return 0
+
+
+cdef int check_slices(Call *call, Batch *batch, int64_t count, const Region *region, int64_t alignment) except -1:
+    """They differ only in their addresses, so the first two stand for all."""
     cdef Subject subject = an_argument(call)
-    subject.position, call.scope.converting = listed.position, listed.argument
-    check_region(call.library, region, listed, listed.size, False, &subject)
-    call.scope.converting = -1
-    return listed.next if listed.next.argument == listed.argument else NULL
+    cdef Operand part
+    cdef size_t position
+    for position in range(batch.checked, batch.checked + min(count, 2)):
+        subject.position = position
+        read_slice(batch.whole, position, &part, call.scope)
+        check_region(call.library, region, &part, part.size, False, &subject)
+        check_alignment(part.address, alignment if region.size else 1, &subject)
+    batch.whole.may_be_pageable = part.may_be_pageable
+    if has_footprint(region, &part):
+        first = batch.whole.address + <int64_t>batch.checked * batch.whole.axes[1].stride
+        add_axis(note_footprint(call, region, bits_for(region, &part), first), count, batch.whole.axes[1].stride)
+    return 0
+
+
+cdef int check_list_of_arrays(
+    Call *call, Batch *batch, int64_t count, const Region *region, int64_t alignment
+) except -1:
+    """Arrays that lie evenly apart share a footprint, as slices do."""
+    cdef Subject subject = an_argument(call)
+    cdef Operand *operand
+    cdef Footprint *footprint = NULL
+    cdef Axis *evenly = NULL
+    cdef size_t position
+    for position in range(batch.checked, batch.checked + count):
+        subject.position, operand = position, batch.listed[position]
+        if operand == NULL:
+            continue
+        check_region(call.library, region, operand, operand.size, False, &subject)
+        check_alignment(operand.address, alignment if region.size else 1, &subject)
+        if not has_footprint(region, operand):
+            continue
+        if evenly and evenly.length == 1 and cg_abs(operand.address - footprint.address) < 1 << 20:
+            evenly.stride = operand.address - footprint.address
+        if evenly and operand.address == footprint.address + evenly.length * evenly.stride:
+            evenly.length += 1
+        else:
+            footprint = note_footprint(call, region, bits_for(region, operand), operand.address)
+            add_axis(footprint, 1, 0)
+            evenly = &footprint.axes[footprint.axis_count - 1]
+    return 0

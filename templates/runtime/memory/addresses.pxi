@@ -1,7 +1,8 @@
 # A pointer to plain memory, which may be given as an address, a buffer or an array.
 
-cdef Type READ_MEMORY, FILLED
+cdef Type READ_MEMORY, MEMORY_WITH_GAPS, FILLED
 READ_MEMORY.kind, READ_MEMORY.size = CG_MEMORY, sizeof(void *)
+MEMORY_WITH_GAPS.kind, MEMORY_WITH_GAPS.size, MEMORY_WITH_GAPS.flags = CG_MEMORY, sizeof(void *), CG_GAPS
 FILLED.kind, FILLED.size, FILLED.flags = CG_MEMORY, sizeof(void *), CG_WRITABLE
 
 
@@ -23,6 +24,8 @@ cdef void *memory_in(Type *type, value, Scope *scope, size_t *room) except? NULL
         operand = new_operand(scope, value, address_held_by(value), CG_ON_EITHER)  # it may own what it points to
         operand.may_be_pageable = True
         return operand.address
+    if flags & IS_BYREF:
+        return referred_to(type, value, scope, room)
     if is_host_memory(type, value, flags):
         if flags & IS_NUMPY_NUMBER and type.flags & CG_UNREAD:
             reject(value, "an address of 64 bits")
@@ -38,6 +41,20 @@ cdef void *memory_in(Type *type, value, Scope *scope, size_t *room) except? NULL
     if not is_whole(value) or flags & IS_ARRAY:
         reject(value, "an address, a buffer or None")
     return address_in(value)
+
+
+cdef void *referred_to(Type *type, reference, Scope *scope, size_t *room) except? NULL:
+    """Convert what `ctypes.byref` gives, which is a value and an offset into it."""
+    if not flags_of(reference._obj) & KNOWS_ITS_TYPE or type.flags & (CG_NO_BUFFER | CG_TERMINATED):
+        reject(reference, "an address or a buffer")
+    ctypes = PyImport_Import("ctypes")
+    cdef char *address = <char *>address_in(ctypes.cast(reference, ctypes.c_void_p).value or 0)
+    cdef size_t offset = address - <char *>buffer_in(type, reference._obj, scope, room)
+    if offset > room[0]:
+        raise ValueError(f"its offset, {<Py_ssize_t>offset}, lies outside the {room[0]} bytes that it refers to")
+    room[0] -= offset
+    scope.operands.address, scope.operands.size = address, room[0]
+    return address
 
 
 cdef bint put_array(value, void **address, Scope *scope, size_t *room) except -1:
@@ -79,7 +96,7 @@ cdef bint exports_buffer(exporter) except -1:
 
 cdef void *cell_in(Type *type, value, Scope *scope, size_t *room) except? NULL:
     """Convert memory that holds a value. Here a c_void_p is such memory itself, as a c_int is."""
-    if not flags_of(value) & IS_TYPED_POINTER:
+    if not flags_of(value) & (IS_TYPED_POINTER | IS_BYREF):
         return buffer_in(type, value, scope, room)
     cdef void *address = memory_in(type, value, scope, room)
     check_address(address)

@@ -4,11 +4,6 @@ cdef enum:
     MAX_AXES = 64
 
 cdef dict CODES_BY_LETTER = {"i": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "c": DL_COMPLEX, "b": DL_BOOL}
-# numpy has no letter for these.
-cdef dict ELEMENTS_BY_NAME = {
-    element_name(each): each
-    for each in [element_for(DL_BFLOAT, 16), element_for(10, 8), element_for(12, 8), element_for(14, 8)]
-}
 
 
 cdef inline Operand *read_array(value, Traits traits, Scope *scope, bint needs_layout) except? NULL:
@@ -55,6 +50,8 @@ cdef Operand *read_buffer(exporter, Scope *scope, bint takes_gaps) except NULL:
     set_anchor(operand, exported)
     operand.protocol, operand.may_be_pageable = BY_BUFFER, True
     operand.size, operand.is_read_only = buffer.len, buffer.readonly
+    if buffer.format == NULL and (dtype := getattr(exporter, "dtype", None)) is not None:
+        operand.element = element_in(dtype.str, buffer.itemsize, exporter)
     if (buffer.ndim > 1 or takes_gaps) and buffer.shape:
         shape, strides = <const int64_t *>buffer.shape, <const int64_t *>buffer.strides
         note_layout(operand, buffer.ndim, shape, strides, buffer.itemsize, 1, scope)
@@ -90,11 +87,11 @@ cdef Operand *read_cupy_array(array, Scope *scope, bint needs_layout) except NUL
     dtype = array.dtype
     measures = <tuple>state.measures_by_dtype.get(dtype)
     if measures is None:
-        element = ELEMENTS_BY_NAME.get(getattr(dtype, "name", None)) or element_in(dtype.str, dtype.itemsize)
-        measures = state.measures_by_dtype[dtype] = (dtype.itemsize, element)
+        measures = state.measures_by_dtype[dtype] = (dtype.itemsize, element_in(dtype.str, dtype.itemsize, array))
     operand.element = measures[1]
-    if needs_layout and scope.work == CG_DOES_LAUNCH and getattr(array, "_c_contiguous", False):
-        operand.size = array.nbytes  # only a copy needs the shape
+    needs_shape = scope.work != CG_DOES_LAUNCH or scope.axes_to_note == CG_OF_EVERY_ARRAY  # a copy, or a batch
+    if needs_layout and not needs_shape and getattr(array, "_c_contiguous", False):
+        operand.size = array.nbytes
     elif needs_layout:
         read_shape(operand, array.shape, array.strides, measures[0], scope)
     return operand
@@ -167,7 +164,7 @@ cdef int read_interface(Operand *operand, interface, Scope *scope) except -1:
         return 0
     code, strides = interface["typestr"], interface.get("strides")
     cdef int64_t item_size = int(code[2:].partition("[")[0]) * (4 if code[1] == "U" else 1)
-    operand.element = element_in(code, item_size)
+    operand.element = element_in(code, item_size, <object>operand.owner)
     return read_shape(operand, tuple(interface["shape"]), None if strides is None else tuple(strides), item_size, scope)
 
 
@@ -188,8 +185,15 @@ cdef int read_shape(Operand *operand, tuple shape, tuple strides, int64_t item_s
     return note_layout(operand, ndim, lengths, NULL if strides is None else &steps[0], item_size, 1, scope)
 
 
-cdef int element_in(str type_string, int64_t item_size) except -1:
-    if type_string[1] not in CODES_BY_LETTER:
+cdef int element_in(str type_string, int64_t item_size, array) except -1:
+    """The types of ml_dtypes, which CuPy and JAX use, have no letter of their own. Only the array's dtype names them."""
+    if type_string[1] in CODES_BY_LETTER and type_string[1:] != "f1":
+        is_swapped = type_string[0] == (">" if PY_LITTLE_ENDIAN else "<") and item_size > 1
+        return element_for(BYTE_SWAPPED if is_swapped else CODES_BY_LETTER[type_string[1]], 8 * item_size)
+    if type_string[0] == "|" or type_string[1] in "mMU":  # structs, plain bytes, times and text
         return 0
-    is_swapped = type_string[0] == (">" if PY_LITTLE_ENDIAN else "<") and item_size > 1
-    return element_for(BYTE_SWAPPED if is_swapped else CODES_BY_LETTER[type_string[1]], 8 * item_size)
+    name = getattr(getattr(array, "dtype", None), "name", None)
+    if name is None:
+        return element_for(UNNAMED, 8 * item_size)
+    cdef int element = by_name(cg_named_elements()).get(name, 0)
+    return element if bits_in(element) == 8 * <size_t>item_size else element_for(OTHER_TYPE, 8 * item_size)

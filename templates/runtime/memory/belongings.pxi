@@ -4,6 +4,7 @@
 @cython.internal
 cdef class Belongings:
     cdef dict memory  # by name: a Held, or the belongings of another handle
+    cdef dict nulls  # by name, for an array that was given as null: the elements that were due
     cdef Target stream
     cdef int64_t *notes
 
@@ -19,7 +20,8 @@ cdef Belongings belongings_for(Library *library, uint64_t handle):
     cdef Belongings belongings = belongings_of(library, handle)
     if belongings is None:
         belongings = Belongings.__new__(Belongings)
-        belongings.memory, belongings.notes = {}, <int64_t *>calloc(library.note_count + 1, sizeof(int64_t))
+        belongings.memory, belongings.nulls = {}, {}
+        belongings.notes = <int64_t *>calloc(library.note_count + 1, sizeof(int64_t))
         if belongings.notes == NULL:
             raise MemoryError
         put_in(&library.belongings, handle, belongings)
@@ -28,16 +30,52 @@ cdef Belongings belongings_for(Library *library, uint64_t handle):
 
 cdef int forget_belongings(Call *call, uint64_t handle) except -1:
     call.library.recent_notes = NULL
+    state.claims.pop((<uintptr_t>call.library, handle), None)
     taken_from(&call.library.belongings, handle)
     return 0
 
 
 cdef int give_to_handle(Call *call, uint64_t handle, const char *name, int index) except -1:
     """Have the handle keep the argument's memory, in place of what it had under that name."""
-    if cg_has_operand(call, index):
-        belongings_for(call.library, handle).memory[<bytes>name] = held_of(call.operands[index])
-    elif (belongings := belongings_of(call.library, handle)) is not None:
+    cdef bint is_array = cg_has_operand(call, index)
+    cdef Belongings belongings = belongings_for(call.library, handle) if is_array else belongings_of(call.library, handle)
+    if belongings is not None:
+        belongings.nulls.pop(<bytes>name, None)
+    if is_array:
+        belongings.memory[<bytes>name] = held_of(call.operands[index])
+    elif belongings is not None:
         belongings.memory.pop(<bytes>name, None)
+    return 0
+
+
+cdef int leave_null_in_handle(Call *call, uint64_t handle, const char *name, int64_t size) except -1:
+    belongings_for(call.library, handle).nulls[<bytes>name] = size
+    return 0
+
+
+cdef int check_unclaimed(Call *call, uint64_t handle, const char *name, int index, int64_t size) except -1:
+    """Refuse `size` bytes of the argument, if a handle has claimed any of them for something else."""
+    if not cg_has_operand(call, index) or size <= 0:
+        return 0
+    start = <uintptr_t>call.operands[index].address
+    for owner, claims in list(state.claims.items()):
+        for kept_as, (first, last) in claims.items():
+            is_replaced = owner == (<uintptr_t>call.library, handle) and kept_as == name
+            if start <= last and first < start + size and not is_replaced:
+                call.scope.converting = index
+                raise ValueError(
+                    "another descriptor keeps its own data in this memory, until that is destroyed. "
+                    "Give each a buffer of its own"
+                )
+    return 0
+
+
+cdef int claim(Call *call, uint64_t handle, const char *name, int index, int64_t size) except -1:
+    cdef dict claims = state.claims.setdefault((<uintptr_t>call.library, handle), {})
+    claims.pop(<bytes>name, None)
+    if cg_has_operand(call, index) and size > 0:
+        start = <uintptr_t>call.operands[index].address
+        claims[<bytes>name] = (start, start + size - 1)
     return 0
 
 
@@ -74,19 +112,30 @@ cdef int share_belongings(Call *call, uint64_t handle, const char *name, uint64_
 
 
 cdef object kept_by_handle(Call *call, uint64_t handle, const char *name):
+    """Return a Held; the size of an array that was given as null; or None for a bare address, or if that is unknown."""
     belongings = belongings_of(call.library, handle)
-    return None if belongings is None else belongings.memory.get(<bytes>name)
+    if belongings is None:
+        return None
+    key = <bytes>name
+    return belongings.nulls[key] if key in belongings.nulls else belongings.memory.get(key)
 
 
-cdef int check_kept(Call *call, int index, const char *name, held, const Region *region) except -1:
+cdef int check_kept(Call *call, int index, const char *name, kept, const Region *region, int64_t alignment) except -1:
     cdef Subject subject = an_argument(call)
+    cdef Operand *operand = &(<Held>kept).operand if isinstance(kept, Held) else NULL
     subject.position = KEPT_ARRAY
     call.scope.converting = index
     try:
-        check_region(call.library, region, &(<Held>held).operand, (<Held>held).operand.size, False, &subject)
+        check_region(call.library, region, operand, operand.size if operand else CG_UNKNOWN, False, &subject)
+        if operand and (region.size or region.flags & CG_ANY_SIZE):
+            check_alignment(operand.address, alignment, &subject)
+        if not operand and not region.flags & CG_MAY_BE_NULL and (kept if region.flags & CG_ANY_SIZE else region.size):
+            raise ValueError("it was given None for this array, and the call uses it")
     except (TypeError, ValueError) as problem:
         explain(problem, text(name))
         raise
+    if has_footprint(region, operand):
+        note_footprint(call, region, bits_for(region, operand), operand.address)
     call.scope.converting = -1
     return 0
 

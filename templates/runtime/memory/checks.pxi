@@ -2,6 +2,7 @@
 
 cdef enum:
     MOST_REASONS = 5
+    FEWEST_BITS = 4  # of any element
     KEPT_ARRAY = -2
 
 # What is being checked. Only a message needs it.
@@ -22,7 +23,7 @@ cdef int check_region(
 ) except -1:
     """`room` is in elements for a list, and else in bytes. `operand` is null for a list, and for a bare address."""
     cdef bint has_size = not region.flags & CG_ANY_SIZE
-    cdef size_t bits = 8 if is_list or region.flags & CG_IN_BYTES else bits_in(region.element)
+    cdef size_t bits = 8 if is_list else bits_for(region, operand)
     check_answer()
     if region.size == CG_OVERFLOW:
         raise ValueError(f"the size that {spelled(subject)} needs overflows or divides by 0{reasons(region, subject)}")
@@ -30,19 +31,30 @@ cdef int check_region(
         return 0
     if operand:
         check_operand(library, region, operand, subject)
-    if room == CG_UNKNOWN or not has_size or not bits or (operand and not operand.order and region.size > 0):
+    if room == CG_UNKNOWN or not has_size or (operand and not operand.order and region.size > 0):
         return 0
-    cdef size_t count = room if bits == 8 else room // bits * 8 + room % bits * 8 // bits
-    if 0 < region.size and <uint64_t>region.size <= count:
+    cdef int64_t due_bits = cg_multiply(region.size, bits)
+    if due_bits > 0 and <uint64_t>(due_bits - 1) >> 3 < room:
         return 0
+    cdef size_t count = room // bits * 8 + room % bits * 8 // bits
     has = f"{spelled(subject)} has {count} {'element' if is_list or bits != 8 else 'byte'}{'' if count == 1 else 's'}"
     needs = "a negative number" if region.size < 0 else region.size
     raise ValueError(f"{has}, but needs {needs}{reasons(region, subject)}")
 
 
+cdef inline size_t bits_for(const Region *region, Operand *operand) noexcept:
+    """Return the bits of one element. For a type that the TOML does not know, trust the array, or take the fewest."""
+    if region.flags & CG_IN_BYTES:
+        return 8
+    if region.element:
+        return bits_in(region.element)
+    cdef int given = element_of(operand) if operand else 0
+    return FEWEST_BITS if is_plain_bytes(given) else bits_in(given)
+
+
 cdef int check_operand(Library *library, const Region *region, Operand *operand, Subject *subject) except -1:
     cdef int element
-    if not operand.order and region.size > 0:
+    if region.size > 0 and (not operand.order & IN_ROW_ORDER or runs_backwards(region)):
         check_view(region, operand, subject)
     if region.is_written and operand.is_read_only:
         raise TypeError(f"{spelled(subject)} is written to, and {this_one(operand)} is read-only")
@@ -55,6 +67,8 @@ cdef int check_operand(Library *library, const Region *region, Operand *operand,
         check_materialised(operand, subject)
     if not operand.size:
         return 0
+    if region.side == CG_ON_DEVICE and code_of(region.element) >= 0:
+        check_alignment(operand.address, bits_in(region.element) >> 3, subject)
     if region.side == CG_ON_HOST and operand.side == CG_ON_DEVICE:
         if kind_of_memory(library, operand.address) != CG_ON_BOTH:
             raise TypeError(f"{spelled(subject)} must be in host memory, and {this_one(operand)} is on a device")
@@ -66,21 +80,46 @@ cdef int check_operand(Library *library, const Region *region, Operand *operand,
 
 
 cdef inline int element_of(Operand *operand) noexcept:
-    if operand.protocol == BY_BUFFER:
+    if operand.protocol == BY_BUFFER and not operand.element:
         return element_of_buffer((<BufferExport>operand.anchor).buffer)
     return operand.element
 
 
 cdef int check_view(const Region *region, Operand *operand, Subject *subject) except -1:
-    if region.strides[0] or region.strides[1] or region.rows:
-        if operand.axes and lies_within_view(region, operand):
+    cdef Footprint footprint
+    if not (region.steps or region.rows) or (not operand.order and not operand.axes):
+        if operand.order:
             return 0
-        raise ValueError(
-            f"{spelled(subject)} is not contiguous, and the call would reach outside it{reasons(region, subject)}. "
-            "Give the view's own strides and lengths, or copy it first"
-        )
-    advice = "Copy it first; or, if a pitch describes it, pass its address"
-    raise ValueError(f"{spelled(subject)} is not contiguous. {advice}")
+        advice = "Copy it first; or, if a pitch describes it, pass its address"
+        raise ValueError(f"{spelled(subject)} is not contiguous. {advice}")
+    footprint_of(region, bits_for(region, operand), &footprint)
+    advice = "Give the view's own strides and lengths, or copy it first"
+    if (not operand.order or runs_backwards(region)) and operand.size != CG_UNKNOWN:
+        if not lies_within_view(&footprint, operand):
+            fault = "does not run backwards" if operand.order else "is not contiguous"
+            outside = f"the call would reach outside it{reasons(region, subject)}"
+            raise ValueError(f"{spelled(subject)} {fault}, and {outside}. {advice}")
+    if operand.axes and not operand.order & IN_ROW_ORDER and contradicts(&footprint, operand):
+        lengths = f"the lengths that the call has{reasons(region, subject)}"
+        raise ValueError(f"{spelled(subject)} has {lengths}, but other strides, as a transposed view does. {advice}")
+    return 0
+
+
+cdef inline int check_alignment(const void *address, int64_t alignment, Subject *subject) except -1:
+    cdef bint is_power_of_two = not alignment & (alignment - 1)
+    if alignment > 1 and (<uintptr_t>address & (alignment - 1) if is_power_of_two else <uintptr_t>address % alignment):
+        refuse_alignment(alignment, subject)
+    return 0
+
+
+cdef int refuse_alignment(int64_t alignment, Subject *subject) except -1:
+    needs = f"{spelled(subject)} lacks the alignment that the library needs"
+    raise ValueError(f"{needs}: its address must be a multiple of {alignment} bytes; copy the array, or slice it elsewhere")
+
+
+cdef inline bint has_footprint(const Region *region, Operand *operand) noexcept:
+    """Tell whether `check_overlaps` must know of it."""
+    return region.flags & CG_MAY_NOT_OVERLAP and region.size > 0 and operand != NULL and operand.size != CG_UNKNOWN
 
 
 cdef inline bint is_in_launch(Subject *subject) noexcept:
@@ -105,25 +144,24 @@ cdef inline bint may_be_lazy(Operand *operand, Subject *subject) noexcept:
     return not operand.order or operand.size * 8 <= bits_in(operand.element)
 
 
+cdef inline bint is_plain_bytes(int element) noexcept:
+    return code_of(element) < 0 or element == element_for(DL_UINT, 8)
+
+
 cdef bint is_compatible(int given, const Region *region) noexcept:
     """Plain bytes have no type. C itself lets a pointer to an integer lead to one of the other sign."""
     cdef int due = region.element
-    cdef bint is_bytes = code_of(given) < 0 or given == element_for(DL_UINT, 8)
-    if given == due or (is_bytes and not region.flags & CG_NOT_AS_BYTES):
+    if given == due or (is_plain_bytes(given) and not region.flags & CG_NOT_AS_BYTES):
         return True
     if 0 <= code_of(given) <= DL_UINT and code_of(due) <= DL_UINT:
         return bits_in(given) == bits_in(due)
-    return is_other_kind(given, region)
-
-
-cdef bint is_other_kind(int given, const Region *region) noexcept:
-    """Memory that is transformed in place holds real numbers at one time, and complex ones at another."""
-    cdef size_t bits = bits_in(region.element)
-    if not region.flags & CG_REAL_OR_COMPLEX:
-        return False
-    if code_of(region.element) == DL_COMPLEX:
-        return given == element_for(DL_FLOAT, bits // 2)
-    return code_of(region.element) == DL_FLOAT and given == element_for(DL_COMPLEX, 2 * bits)
+    if code_of(given) == UNNAMED:
+        return bits_in(given) == bits_in(due) and not has_letter(due)
+    # Few libraries have arrays of the narrow complex types. And memory that is transformed in place holds real numbers
+    # at one time, and complex ones at another.
+    if given and given == part_of(due):
+        return not has_letter(due) or region.flags & CG_REAL_OR_COMPLEX
+    return region.flags & CG_REAL_OR_COMPLEX and part_of(given) == due
 
 
 cdef int check_materialised(Operand *operand, Subject *subject) except -1:
@@ -225,6 +263,8 @@ cdef int check_argument(Call *call, int index, const void *address, const Region
     check_region(call.library, region, operand, call.room[index], False, &subject)
     if region.size and not region.flags & CG_MAY_BE_NULL:
         check_address(address)
+    if has_footprint(region, operand):
+        note_footprint(call, region, bits_for(region, operand), operand.address)
     call.scope.converting = -1
     return 0
 
@@ -286,9 +326,18 @@ cdef int require_address(Call *call, int index, const void *address) except -1:
 
 
 cdef int require_alignment(Call *call, int index, uint64_t address, int64_t alignment) except -1:
-    if alignment > 1 and address % <uint64_t>alignment:
+    cdef Subject subject = an_argument(call)
+    call.scope.converting = index
+    check_alignment(<void *><uintptr_t>address, alignment, &subject)
+    call.scope.converting = -1
+    return 0
+
+
+cdef int refuse_if(Call *call, int index, int64_t is_refused, error, const char *reason) except -1:
+    check_answer()
+    if is_refused:
         call.scope.converting = index
-        raise ValueError(f"its address must be a multiple of {alignment} bytes; copy the array, or slice it elsewhere")
+        raise error(text(reason))
     return 0
 
 

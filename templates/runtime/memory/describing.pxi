@@ -6,7 +6,8 @@
 cdef class Description(Target):
     """What a struct describes. It has the region too, for a call that gives the struct other memory of that shape."""
 
-    cdef Region region
+    cdef RegionCopy copy
+    cdef Region *region  # which is in the copy
     cdef Rows rows
 
 
@@ -35,7 +36,7 @@ cdef Description description_in(Struct owner):
 cdef int check_as_described(Call *call, int index, const void *address, int keeper, const Region *own) except -1:
     """Check an argument against the region that the struct was made for, if the bindings know it, or else `own`."""
     cdef Description former = description_in(struct_given(call, keeper))
-    return check_argument(call, index, address, own if former is None else &former.region)
+    return check_argument(call, index, address, own if former is None else former.region)
 
 
 cdef int describe_in_struct(Call *call, int index, keeper, const Region *region) except -1:
@@ -44,11 +45,12 @@ cdef int describe_in_struct(Call *call, int index, keeper, const Region *region)
         return 0
     cdef Description former = description_in(keeper), made = Description.__new__(Description)
     made.memory, made.room = described_by(call, index), CG_UNKNOWN
-    made.region.flags = CG_ANY_SIZE | CG_MAY_BE_NULL
+    made.copy.region.flags = CG_ANY_SIZE | CG_MAY_BE_NULL
     if region == NULL and former is not None:
-        region = &former.region
+        region = former.region
     if region:
-        made.region = region[0]
+        made.copy = cg_copy_region(region)
+    made.region = cg_region_in(&made.copy)
     made.region.depends_on = b""
     if region and region.rows:
         made.rows, made.region.rows = region.rows[0], &made.rows

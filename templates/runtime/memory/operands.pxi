@@ -103,6 +103,8 @@ cdef inline int note_layout(
     cdef uint64_t digest = 0
     if ndim == 1 and (strides == NULL or strides[0] * stride_unit == item_size):  # it is in either order
         return 0
+    if scope.axes_to_note == CG_OF_EVERY_ARRAY:
+        note_axes(operand, ndim, shape, strides, item_size, stride_unit, scope)
     for axis in range(ndim):
         opposite = ndim - 1 - axis
         if shape[axis] == 0:
@@ -116,6 +118,6 @@ cdef inline int note_layout(
         forwards *= shape[axis]
         backwards *= shape[opposite]
     operand.order, operand.shape = IN_ROW_ORDER if long_axes > 1 and not strides else order, digest
-    if not order and scope.needs_axes:
+    if not operand.order & IN_ROW_ORDER and scope.axes_to_note == CG_OF_VIEWS:
         note_axes(operand, ndim, shape, strides, item_size, stride_unit, scope)
     return 0

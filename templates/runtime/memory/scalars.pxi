@@ -15,10 +15,6 @@ cdef inline bint is_python_number(PyObject *value) except -1:
     return isinstance(<object>value, (float, complex))
 
 
-cdef bint is_nonzero_number(Call *call, int index) except -1:
-    return is_python_number(call.arguments[index]) and bool(<object>call.arguments[index])
-
-
 cdef inline bint is_misaligned(void *address, int element) noexcept:
     """A library may load a complex number by one instruction."""
     return code_of(element) == DL_COMPLEX and <uintptr_t>address % (bits_in(element) // 8) != 0
@@ -31,15 +27,27 @@ cdef int take_scalar(Call *call, int index, const Region *region, void *pointer)
         call.scope.converting = index
         write_pointer(pointer, number_as(call.scope, <object>call.arguments[index], region))
         call.scope.converting = -1
-        return 0
-    take_scalar_memory(call, index, &READ_MEMORY, region, pointer)
+    else:
+        take_scalar_memory(call, index, &READ_MEMORY, region, pointer)
     cdef void *address = read_pointer(pointer)
     cdef size_t size = bits_in(region.element) // 8
-    cdef bint is_one_on_host = region.side == CG_ON_HOST and region.size == 1 and size <= SCALAR_BYTES
+    cdef bint is_one_on_host = region.side == CG_ON_HOST and region.size == 1 and 0 < size <= SCALAR_BYTES and address
     if is_one_on_host and is_misaligned(address, region.element):
         copy = allocate(call.scope, 1, SCALAR_BYTES, SCALAR_BYTES)
         write_pointer(pointer, memcpy(copy, address, size))
+    if (region.size == 0 and not region.flags & CG_ANY_SIZE) or (is_one_on_host and is_zero(address, region.element)):
+        call.zero_scalars |= <uint64_t>1 << index
     return 0
+
+
+cdef inline bint is_zero(const void *number, int element) noexcept:
+    cdef size_t size = bits_in(element) // 8
+    if code_of(element) == DL_COMPLEX:
+        return is_zero(number, part_of(element)) and is_zero(<const char *>number + size // 2, part_of(element))
+    if size not in (1, 2, 4, 8):
+        return False
+    cdef uint64_t bits = read_bits(number, size, False)
+    return not (bits << 65 - 8 * size if code_of(element) in (DL_FLOAT, DL_BFLOAT) else bits)  # of either sign
 
 
 cdef int take_scalar_result(Call *call, int index, const Region *region, void *pointer) except -1:

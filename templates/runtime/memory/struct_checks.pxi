@@ -51,9 +51,10 @@ cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *data,
     cdef size_t room = room_behind(bound, data, target)
     if room == CG_UNKNOWN and target is None:
         return 0
-    cdef Region region = bound.region(data + bound.owner_offset)
+    cdef RegionCopy copy = bound.region(data + bound.owner_offset)
+    cdef Region *region = cg_region_in(&copy)
     cdef Subject subject = Subject(NULL, <PyObject *>owner, bound, data, -1)
-    check_region(bound.type.library, &region, NULL if is_list else operand_behind(target), room, is_list, &subject)
+    check_region(bound.type.library, region, NULL if is_list else operand_behind(target), room, is_list, &subject)
     if target is None or target.elements is None:
         return 0
     if bound.sizes.size and target.elements.targets:

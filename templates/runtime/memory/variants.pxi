@@ -62,7 +62,7 @@ cdef int take_host_bytes(Call *call, int index, Type *type, size_t size, void *p
     call.scope.converting, call.room[index] = index, CG_UNKNOWN
     if isinstance(value, int) or is_numpy_address(value, flags_of(value)):
         write_pointer(pointer, address_in(value))
-    elif PyObject_CheckBuffer(value):
+    elif PyObject_CheckBuffer(value) or flags_of(value) & IS_BYREF:
         write_pointer(pointer, cell_in(type, value, call.scope, &call.room[index]))
     else:
         reject(value, "an address or a buffer in host memory")

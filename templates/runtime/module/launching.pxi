@@ -240,7 +240,7 @@ cdef void *run_launch(Launch launch, PyObject **arguments, bint is_trial) except
     call.library, call.function, call.scope, call.arguments = kernel.library, &kernel.function, &scope, NULL
     call.has_operand, call.has_noted_failure, call.has_sequel = 0, False, False
     cg_begin_work(&call, launch.config.stream, CG_DOES_LAUNCH)
-    scope.needs_axes = False
+    scope.axes_to_note = CG_OF_NO_ARRAY
     try:
         if launch.stream is not None and has_destroyed_handle(launch.stream):
             raise ValueError(f"{label(call.function)}: its stream has been destroyed")

@@ -46,6 +46,7 @@ class CudaError(Exception):
 
     _status_enum: "ClassVar[Any]"
     _detail_fields: "ClassVar[list[str]]"
+    _c_names: "ClassVar[dict[int, str]]"
 
     def __init__(
         self,
@@ -63,7 +64,8 @@ class CudaError(Exception):
             setattr(self, name, getattr(detail, name, None))
         self.function, self.description, self.log = function, description or "", (log or "").strip()
         self.outputs = outputs  # those that describe the failure
-        named = f"status {status}" if self._status_enum is None else f"{self.status.name} ({int(status)})"
+        name = self._c_names.get(int(status)) or getattr(code, "name", None)
+        named = f"{name} ({int(status)})" if name else f"status {status}"
         parts = (function, named, self.description, "" if detail is None else repr(detail))
         super().__init__("\n".join(filter(None, (": ".join(filter(None, parts)), self.log))))
 
@@ -71,8 +73,11 @@ class CudaError(Exception):
         return type(self), (int(self.status), self.function, self.description, self.log, (), self.detail)
 
 
-def error_class(module: "ModuleType", name: str, status_enum: "Any", detail_fields: str) -> type:
+def error_class(
+    module: "ModuleType", name: str, status_enum: "Any", detail_fields: str, c_names: "dict[str, int]"
+) -> type:
     attributes = {"__module__": module.__name__, "_status_enum": status_enum, "_detail_fields": detail_fields.split()}
+    attributes["_c_names"] = {status: c_name for c_name, status in reversed(c_names.items())}
     return type(name, (CudaError,), attributes)
 
 

@@ -87,14 +87,32 @@ class _DlpackArray(Protocol):
 class _Stream(Protocol):
     def __cuda_stream__(self) -> tuple[int, int]: ...
 
+class _NumpyDtype(Protocol):
+    @property
+    def isnative(self) -> bool: ...
+
+class _TorchDtype(Protocol):
+    @property
+    def is_floating_point(self) -> bool: ...
+
+class _JaxDtype(Protocol):
+    @property
+    def dtype(self) -> _NumpyDtype: ...
+    def __call__(self, x: Any, /) -> Any: ...
+
 class _NumpyInteger(SupportsIndex, _HostArray, Protocol): ...
 
 _DeviceArray: TypeAlias = _CudaArray | _DlpackArray
 _Int: TypeAlias = int | _Integer | _NumpyInteger
+_Dtype: TypeAlias = _NumpyDtype | _TorchDtype | _JaxDtype | type[_HostArray]
 _Buffer: TypeAlias = Buffer | _HostArray
 _Bytes: TypeAlias = _Buffer | str | Sequence[int]
 _Text: TypeAlias = str | bytes | bytearray | PathLike[str] | PathLike[bytes]
-_Memory: TypeAlias = int | _Buffer | _DevicePointer | _DeviceArray | ctypes.c_void_p | None
+_Memory: TypeAlias = int | _Buffer | _DevicePointer | _DeviceArray | ctypes.c_void_p | ctypes._CArgObject | None
 _KernelArguments: TypeAlias = (
-    Sequence[_Handle | _Enum | _Buffer | _DeviceArray] | tuple[Sequence[Any], Sequence[Any]] | int | _Buffer | None
+    Sequence[_Handle | _Enum | _Buffer | _DeviceArray | None]
+    | tuple[Sequence[Any], Sequence[Any]]
+    | int
+    | _Buffer
+    | None
 )

@@ -14,7 +14,7 @@ cdef inline bint is_in_use(const Bound *bound, const char *data) noexcept:
 
 cdef size_t needed_by(const Bound *bound, const char *data) except? 0:
     """In elements for a list, and else in bytes. One that is negative or overflows is more than any limit."""
-    cdef Region region = bound.region(data + bound.owner_offset)
+    cdef Region region = bound.region(data + bound.owner_offset).region
     if bound.type.kind == CG_LIST or region.flags & CG_IN_BYTES:
         return region.size
     return cg_divide(cg_add(cg_multiply(region.size, bits_in(region.element)), 7), 8)
@@ -59,7 +59,7 @@ cdef object adopt(filled):
         if bound.type.kind != CG_LIST or not (bound.is_certain and is_in_use(bound, owner.data)):
             continue
         count = needed_by(bound, owner.data)
-        is_counted = bound.region(owner.data + bound.owner_offset).depends_on[0]
+        is_counted = bound.region(owner.data + bound.owner_offset).region.depends_on[0]
         if not is_counted or count > CG_MAX_OUTPUT_BYTES // bound.type.element.size:
             continue
         if read_pointer(slot) != NULL and target_at(owner, slot) is None:

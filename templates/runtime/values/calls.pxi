@@ -21,6 +21,7 @@ cdef PyObject *dispatch(
     open_scope(&scope, library, stack, sizeof(stack))
     call.library, call.function, call.arguments, call.scope = library, function, arguments, &scope
     call.has_operand, call.has_noted_failure, call.has_sequel = 0, False, False
+    call.zero_scalars, call.footprints = 0, NULL
     with cython.critical_section(lock):
         if names or count != function.count:
             order_arguments(function, arguments, count, <tuple>names if names else (), ordered)
@@ -45,7 +46,7 @@ cdef int blame(Call *call) except -1:
 
 cdef int explain(problem, str subject) except -1:
     """Say what the problem is about, unless it is an exception of the user's own."""
-    if type(problem) in (TypeError, ValueError, OverflowError, BufferError) and len(problem.args) == 1:
+    if type(problem) in (TypeError, ValueError, OverflowError, BufferError, NotImplementedError) and len(problem.args) == 1:
         problem.args = (f"{subject}: {problem.args[0]}",)
     return 0
 

@@ -24,6 +24,7 @@ cdef enum:
     IS_HANDLE = 1 << 18
     MAY_BE_NEGATIVE = 1 << 19  # of a numpy integer
     HAS_BUFFER = 1 << 20
+    IS_BYREF = 1 << 21
     MOST_KNOWN_CLASSES = 256
 
 cdef dict CTYPES_SIZES = {
@@ -68,6 +69,8 @@ cdef int flags_for(cls, set bases) except -1:
         return KNOWS_ITS_TYPE | HOLDS_ADDRESS | IS_TYPED_POINTER
     if "ctypes.c_void_p" in bases or "_ctypes.CFuncPtr" in bases:
         return KNOWS_ITS_TYPE | HOLDS_ADDRESS
+    if not bases.isdisjoint(("_ctypes.CArgObject", "builtins.CArgObject")):  # the second, up to Python 3.11
+        return IS_BYREF
     if "_ctypes._CData" in bases:
         flags |= KNOWS_ITS_TYPE
     if hasattr(cls, "__dlpack__") or hasattr(cls, "__len__"):
@@ -141,6 +144,18 @@ cdef void *address_held_by(pointer) except? NULL:
     cdef void *address = read_pointer(buffer.buf)
     PyBuffer_Release(&buffer)
     return address
+
+
+cdef str name_of_dtype(value):
+    """Return None if it is no dtype of numpy, CuPy, JAX or torch."""
+    cdef set bases = lineage(value if isinstance(value, type) else type(value))
+    if "torch.dtype" in bases:
+        return str(value).removeprefix("torch.").removesuffix("_x2")  # that is how it packs 4 bits
+    if isinstance(value, type) and ("numpy.generic" in bases or hasattr(getattr(value, "dtype", None), "isnative")):
+        value = PyImport_Import("numpy").dtype(value)
+    elif "numpy.dtype" not in bases or isinstance(value, type):
+        return None
+    return value.name if value.isnative else f"byte-swapped {value.name}"
 
 
 cdef object stream_address(value):

@@ -93,10 +93,13 @@ cdef inline bint is_quantity(Type *type) noexcept:
 
 cdef object whole_number(Type *type, value):
     """Return the int that an argument of an integer or enum type stands for."""
-    if type.kind == CG_ENUM:
+    cdef Type *other = type.element if type.kind in (CG_INTEGER, CG_ENUM) else NULL  # an enum that will do too
+    if type.kind == CG_ENUM and (other == NULL or value.__class__.__name__ != name_of(other)):
         check_enum(type, value)
     if isinstance(value, int):
         return value
+    if (type.dtypes or (other and other.dtypes)) and (name := name_of_dtype(value)) is not None:
+        return member_for_dtype(type if type.dtypes else other, name)
     value = adopted(value)
     if isinstance(value, Handle) and (<Handle>value).type.flags & (CG_OPAQUE | CG_DEVICE):
         reject(value, "an int")
@@ -112,7 +115,17 @@ cdef object whole_number(Type *type, value):
         if not value.is_integer():
             raise TypeError(f"expected an int, and {value} is not a whole number")
         return int(value)
-    reject(value, f"{name_of(type)} or an int" if type.kind == CG_ENUM else "an int")
+    reject(value, f"{name_of(type)}{', a dtype' if type.dtypes else ''} or an int" if type.kind == CG_ENUM else "an int")
+
+
+cdef object member_for_dtype(Type *type, str name):
+    cdef const Constant *row = type.dtypes
+    wanted = name.encode()
+    while row.name and strcmp(row.name, wanted):
+        row += 1
+    if row.name == NULL:
+        raise TypeError(f"{name_of(type)} has no member for {name}, but only for {', '.join(by_name(type.dtypes))}")
+    return row.value
 
 
 cdef int check_enum(Type *type, value) except -1:

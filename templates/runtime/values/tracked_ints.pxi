@@ -39,7 +39,10 @@ cdef int check_tracked_int(Type *type, number) except -1:
     cdef Handle handle = found_in(&state.handles_of_ints, <uintptr_t><PyObject *>number)
     if handle is None or not type.flags & CG_DESTROYABLE:
         return 0
-    if not is_handle_of(type, handle):
+    cdef Type *accepted = type
+    while accepted and not is_handle_of(accepted, handle):
+        accepted = accepted.element
+    if accepted == NULL:
         expected, given = text(type.library.name), text(handle.type.library.name)
         raise TypeError(f"expected a {name_of(type)} of {expected}, and this is a {name_of(handle.type)} of {given}")
     usable_bits(handle)

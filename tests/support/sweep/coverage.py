@@ -1,0 +1,60 @@
+"""What a library's plan says that the sweep must visit, and the reason for each function that it cannot."""
+
+from fnmatch import fnmatchcase
+
+from cudagen.spec import roles
+from support.sweep.recording import enum_of
+
+TYPE_ENUMS = ("cudaDataType", "ComputeType", "IndexType")
+LETTERS = [ord(each) for each in "ASON"]
+UNREACHED = {}
+
+
+def arrays_of(wrapper):
+    """The parameters that take an array, or that are a handle whose arrays are checked."""
+    uses = (each for use in wrapper.parameters for each in (use, *use.kept))
+    return [use for use in uses if isinstance(use.role, roles.Buffer) and use.region]
+
+
+def size_enums(wrapper):
+    """The parameters that are an enum or a letter, and on which an array's size or element depends."""
+    named = {name for use in arrays_of(wrapper) for name in use.region.depends_on}
+    choices = (use for use in wrapper.parameters if enum_of(use) or isinstance(use.role, roles.Letter))
+    return [use for use in choices if use.name in named]
+
+
+def members_of(use):
+    return list(dict.fromkeys(member.value for member in enum_of(use).members)) if enum_of(use) else LETTERS
+
+
+def visits_of(step):
+    """What a call adds to the record of what was tried."""
+    name = step.wrapper.function.name
+    for use in size_enums(step.wrapper):
+        value = step.value_of(use.name)
+        for each in value if isinstance(value, list) else [value]:
+            yield f"{name}.{use.name}={ord(each) if isinstance(each, str) else int(each)}"
+
+
+def reason_for(name):
+    return next((why for globs, why in UNREACHED.items() if any(fnmatchcase(name, each) for each in globs.split())), None)
+
+
+def gaps_in(plan, reached, tried, shown):
+    """Each line is something that the plan has, and that the sweep has neither done nor has a reason for."""
+    for wrapper in (each for each in plan.wrappers if arrays_of(each)):
+        name = wrapper.function.name
+        if name not in reached:
+            if not reason_for(name):
+                yield f"UNREACHED {name}"
+            continue
+        if reason_for(name):
+            yield f"REACHED after all: {name}"
+        for use in size_enums(wrapper):
+            if untried := [value for value in members_of(use) if f"{name}.{use.name}={value}" not in tried]:
+                yield f"UNTRIED {name}.{use.name} = {untried}"
+        for use in arrays_of(wrapper):
+            if use.role.in_place and f"in place {name}.{use.name}" not in shown:
+                yield f"UNPROVEN in place: {name}.{use.name}"
+            if use.role.scaled_by and f"null {name}.{use.name}" not in shown:
+                yield f"UNPROVEN as null: {name}.{use.name}"
