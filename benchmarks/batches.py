@@ -12,7 +12,7 @@ from support.isolation import run_isolated
 
 COUNT, ORDER = 20_000, 8
 TABLES = "cudagen, tables of addresses on the device"
-SLEEP_CYCLES = 60_000_000  # longer than the slowest call takes the host
+SLEEP_CYCLES = 150_000_000  # longer than two of the slowest calls take the host
 
 
 def time_batches(rounds: int) -> dict[str, tuple[float, float]]:

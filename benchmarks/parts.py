@@ -70,7 +70,7 @@ def math_calls() -> Iterator[str]:
 
 
 def batched_products() -> Iterator[str]:
-    times = batches.time_batches(rounds=30)
+    times = batches.time_batches(rounds=15)
     base = times[batches.TABLES][1]
     rows = ((name, f"{host:.1f}", f"{gpu:.1f}", f"{gpu / base:.2f}") for name, (host, gpu) in times.items())
     yield table((f"{batches.COUNT:,} products", "host, us", "GPU, us", "GPU time over the tables'"), rows)

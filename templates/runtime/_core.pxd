@@ -43,6 +43,7 @@ cdef int check_field_of_argument(Call *call, int index, size_t offset, const Reg
 cdef int check_listed_memory(Call *call, int index, const size_t *sizes, size_t count, bint is_written) except -1
 cdef int require_alignment(Call *call, int index, uint64_t address, int64_t alignment) except -1
 cdef int require_address(Call *call, int index, const void *address) except -1
+cdef int check_workspace(Call *call, int index, void *address, int64_t size, int element, const char *query) except -1
 cdef int refuse_if(Call *call, int index, int64_t is_refused, error, const char *reason) except -1
 
 # overlaps.pxi

@@ -6,7 +6,7 @@ from typing import Any
 
 from cudagen.emit.quoting import c_string
 from cudagen.emit.regions import printed_region
-from cudagen.emit.slots import Context, Slots
+from cudagen.emit.slots import Context, Slots, due_variable
 from cudagen.plan import types
 from cudagen.plan.regions import POSITION, is_checked
 from cudagen.spec import roles
@@ -84,8 +84,9 @@ def _memory(c: Context, role: roles.Role) -> Slots:
         if name in c.module.checked_belongings:
             slots.finish.append(f"if not {c.name}: leave_null_in_handle({kept}, {size})")
         if role.exclusive:
-            slots.prepare_last.append(f"check_unclaimed({kept}, {c.at}, {size})")
-            slots.finish.append(f"claim({kept}, {c.at}, {size})")
+            query = next((each for each in c.wrapper.queries if each.workspace == c.use.name), None)
+            claimed = f"{kept}, {c.at}, {due_variable(query.answer) if query else size}"
+            slots.verify, slots.finish = [f"check_unclaimed({claimed})"], [*slots.finish, f"claim({claimed})"]
     if isinstance(role, roles.Buffer) and role.described_by:
         slots.finish.append(describing(c, role.described_by, c.region if c.size else "NULL"))
     if not (region and is_checked(role, region)):

@@ -12,6 +12,7 @@ from cudagen.model import CType, Parameter, Scalar
 from cudagen.plan import types
 from cudagen.plan.inference import Use
 from cudagen.plan.module import Module
+from cudagen.plan.names import identifier
 from cudagen.plan.regions import POSITION
 from cudagen.plan.shapes import is_enum, is_integer, target_of
 from cudagen.plan.wrappers import Wrapper
@@ -47,6 +48,7 @@ class Slots:
     convert: list[str] = field(default_factory=list)  # from the argument; it needs no other parameter
     prepare: list[str] = field(default_factory=list)  # once all are converted and the sizes are known
     prepare_last: list[str] = field(default_factory=list)  # reads what the others have checked
+    verify: list[str] = field(default_factory=list)  # once the library has been asked about workspaces
     finish: list[str] = field(default_factory=list)  # after success
     if_failed: list[str] = field(default_factory=list)  # may raise a better error than the status
     output: Loaded | str | None = None  # an expression
@@ -54,6 +56,11 @@ class Slots:
     needs_more_room: str | None = None  # an expression that is true if the call must be made again
     if_too_small: list[str] = field(default_factory=list)  # before that is asked
     trial: Trial | None = None
+
+
+def due_variable(size: str) -> str:
+    """The one in which a query leaves the size of a workspace."""
+    return f"due_{identifier(size)}"
 
 
 @dataclass(frozen=True)

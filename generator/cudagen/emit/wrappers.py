@@ -3,15 +3,17 @@
 from collections.abc import Callable, Sequence
 
 from cudagen.emit.converters import convert
-from cudagen.emit.slots import Context, Loaded, Slots
+from cudagen.emit.quoting import c_string
+from cudagen.emit.slots import Context, Loaded, Slots, due_variable
 from cudagen.emit.spelling import Speller, assignable, field_path
 from cudagen.emit.tables import Tables
 from cudagen.emit.work import around
-from cudagen.model import Function
+from cudagen.model import CType, Function, Parameter
 from cudagen.plan import keeping, types
 from cudagen.plan.inference import Use
 from cudagen.plan.module import Module
 from cudagen.plan.results import Readiness, Result, Results
+from cudagen.plan.shapes import target_of
 from cudagen.plan.status import Status
 from cudagen.plan.wrappers import Sizer, Wrapper
 from cudagen.spec import RESULT, roles
@@ -67,6 +69,7 @@ class Body:
         wrapper, every = self._wrapper, self._slots.values()
         lines = [line for slots in every for line in slots.prepare]
         lines += [line for slots in every for line in slots.prepare_last]
+        lines += self._ask_about_workspaces() + [line for slots in every for line in slots.verify]
         if wrapper.refuses_overlap:
             lines.append("if call.footprints: check_overlaps(call)")
         lines += [line for each in wrapper.keeping for line in self._keep_before(each)]
@@ -92,6 +95,9 @@ class Body:
         for sizer in wrapper.sizers:
             output = self._contexts[sizer.output]
             lines.append(output.zeroed(sizer.size_type, output.extra("size")))
+        for size in (each for query in wrapper.queries for each in query.arguments if isinstance(each, Parameter)):
+            target = target_of(self._module.api, size.type) or size.type
+            lines.append(f"cdef {self._speller.spell(target, due_variable(size.name), 'c.')} = 0")
         if any(isinstance(each, keeping.Release) for each in wrapper.keeping):
             lines.append("cdef uintptr_t released")
         if wrapper.result:
@@ -123,6 +129,30 @@ class Body:
         if sizer.has_status:
             return self._call(sizer.function, passed, "status") + self._if_failed(with_outputs=False)
         return self._call(sizer.function, passed, None if None in sizer.arguments else size)
+
+    def _ask_about_workspaces(self) -> list[str]:
+        """If the library refuses a query, it will refuse the call too. A bare address has no size to compare."""
+        lines = []
+        for function in dict.fromkeys(query.function for query in self._wrapper.queries):
+            queries = [query for query in self._wrapper.queries if query.function == function]
+            passed = [
+                f"&{due_variable(each.name)}"
+                if isinstance(each, Parameter)
+                else self._cast(self._slots[each.name].passed, each.ctype, parameter.type)
+                for each, parameter in zip(queries[0].arguments, function.named_parameters, strict=True)
+            ]
+            spaces = [self._contexts[query.workspace] for query in queries]
+            lines.append(f"if {' or '.join(f'cg_needs_check(call, {c.at}, {c.name})' for c in spaces)}:")
+            lines += [f"    {line}" for line in self._call(function, passed, "status")]
+            for query, c in zip(queries, spaces, strict=True):
+                name = c_string(self._module.names[function.name])
+                element = c.printed(c.use.region.element) if c.use.region and not c.use.region.counts_bytes else 8
+                check = f"check_workspace(call, {c.at}, {c.name}, {due_variable(query.answer)}, {element}, {name})"
+                lines.append(f"    if status == {self._wrapper.successes[0]}: {check}")
+        return lines
+
+    def _cast(self, value: str, given: CType, due: CType) -> str:
+        return value if given == due else f"<{self._speller.spell(due, '', 'c.')}>{value}"
 
     @property
     def _result_variable(self) -> str:

@@ -253,8 +253,10 @@ class Setting:
             case roles.Buffer() if unknown := [name for name in role.in_place if name not in self.members]:
                 hint = did_you_mean(unknown[0], self.members)
                 yield f"`in_place` names {unknown[0]!r}, but there is no parameter of that name.{hint}"
-            case roles.Buffer(exclusive=True) if not (role.kept_by and role.bytes):
-                yield "`exclusive` needs the keys `kept_by` and `bytes` beside it."
+            case roles.Destination(size_from=str()) if self.is_struct or role.field:
+                yield "`size_from` is for a parameter that is a pointer."
+            case roles.Buffer(exclusive=True) if not role.kept_by or role.size:
+                yield "`exclusive` needs the key `kept_by` beside it, and any size in `bytes`."
             case roles.Buffer() if (role.rank or role.lengths or role.pitches) and not (
                 role.rank and role.lengths and role.pitches and role.bytes
             ):

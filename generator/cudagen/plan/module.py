@@ -356,6 +356,7 @@ def _questions(typer: Typer) -> dict[QuestionName, tuple[Question, Library]]:
 def _needed(wrappers: Sequence[Wrapper], raised: Status | None, questions: Iterable[Question]) -> set[str]:
     functions = [wrapper.function for wrapper in wrappers]
     functions += [sizer.function for wrapper in wrappers for sizer in wrapper.sizers]
+    functions += [query.function for wrapper in wrappers for query in wrapper.queries]
     if raised:
         functions += filter(None, [raised.describe])
     if raised and raised.log:

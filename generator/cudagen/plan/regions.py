@@ -10,7 +10,9 @@ from cudagen.plan.elements import ELEMENTS
 from cudagen.plan.shapes import is_byte, is_const, is_enum, is_integer, signature_of, target_of
 from cudagen.plan.typer import Typer, is_about_kept_array, is_device_address
 from cudagen.spec import roles
-from cudagen.spec.expressions import ASKING_FUNCTIONS, ITEM_SIZE, Expression, HelperCall, Name, Number, Operation
+from cudagen.spec.expressions import (
+    ASKING_FUNCTIONS, ITEM_SIZE, PART_SIZE, SIZE_FUNCTIONS, Expression, HelperCall, Name, Number, Operation,
+)
 from cudagen.spec.helpers import called_by
 
 POSITION = "position"  # in the expressions of a batch: that of the array in the list, or of its group
@@ -233,8 +235,9 @@ class Regions:
                 return Word(path)
             case Name(path) if path not in members:
                 return Number(self._api.values[path], text=path)
-            case Operation(operator, (Name(path),)) if operator == ITEM_SIZE:
-                return Number(self._api.size_of(target_of(self._api, members[path]) or members[path]))
+            case Operation(operator, (Name(path),)) if operator in SIZE_FUNCTIONS:
+                item = target_of(self._api, members[path]) or members[path]
+                return Number(self._api.size_of(target_of(self._api, item) or item if operator == PART_SIZE else item))
             case Operation("if", (condition, *branches)):
                 chosen = (self._resolved(each, members, words) for each in branches)
                 return replace(expression, arguments=(self._resolved(condition, members, ()), *chosen))
@@ -284,7 +287,7 @@ def numbers_in(role: roles.Role) -> set[str]:
 
 def values_in(expression: Expression) -> list[str]:
     """Its names, but for those of which only the type counts."""
-    if isinstance(expression, Operation) and expression.operator == ITEM_SIZE:
+    if isinstance(expression, Operation) and expression.operator in SIZE_FUNCTIONS:
         return []
     own = [expression.path] if isinstance(expression, Name) else []
     return own + [name for operand in expression.operands for name in values_in(operand)]
@@ -300,7 +303,7 @@ def _is_written(role: roles.Role, target: CType | None) -> bool:
 
 def _measured_in(expression: Expression) -> list[Expression]:
     return [
-        each.arguments[0] for each in expression.walk() if isinstance(each, Operation) and each.operator == ITEM_SIZE
+        each.arguments[0] for each in expression.walk() if isinstance(each, Operation) and each.operator in SIZE_FUNCTIONS
     ]
 
 
@@ -324,7 +327,7 @@ def _names(expression: Expression, words: Container[str], may_be_pointer: bool =
                 yield from _names(branch, words)
         case Operation(operator, arguments):
             for each in arguments:
-                yield from _names(each, (), may_be_pointer=operator in (*ASKING_FUNCTIONS, ITEM_SIZE, "not"))
+                yield from _names(each, (), may_be_pointer=operator in (*ASKING_FUNCTIONS, *SIZE_FUNCTIONS, "not"))
         case HelperCall(_, arguments):
             for each in arguments:
                 yield from _names(each, (), may_be_pointer=True)

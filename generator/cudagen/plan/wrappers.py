@@ -20,6 +20,7 @@ from cudagen.plan.status import Status, plan_status
 from cudagen.plan.structs import Layouts
 from cudagen.plan.typer import Typer
 from cudagen.plan.work import implied_work, plan_work
+from cudagen.plan.workspaces import WorkspaceQuery, plan_queries
 from cudagen.spec import RESULT, Entry, roles
 from cudagen.spec.decode import Place
 from cudagen.spec.expressions import Number
@@ -82,6 +83,7 @@ class Wrapper:
     not_yet: int | None  # the status that it gives as False, where it gives success as True
     raises: bool
     sizers: tuple[Sizer, ...]
+    queries: tuple[WorkspaceQuery, ...]
     asks_count_first: bool  # by a call of the function itself, with no room
     too_small: int | None  # the status with which the library asks for more room
     keeping: tuple[Keeping, ...]
@@ -195,6 +197,7 @@ class Wrapping:
         parameters = [decayed(self.api, parameter) for parameter in function.named_parameters]
         setting = Setting(typer, self.regions, self.api.paths_among(parameters), is_struct=False)
         uses = infer(setting, Owner(function.name, parameters), entries)
+        uses, queries = plan_queries(typer, self.status, function.name, uses)
         result = self._result(function, entries.get(RESULT))
         self._check_becomes(uses, result, entries)
         outputs = [output for use in uses for output in self._outputs(use, uses)]
@@ -232,6 +235,7 @@ class Wrapping:
             not_yet=not_yet,
             raises=typer.raises,
             sizers=tuple(filter(None, (self._sizer(use, setting, status) for use in uses))),
+            queries=tuple(queries),
             asks_count_first=typer.raises and any(use.role == roles.Capacity(query=True) for use in uses),
             too_small=self.api.values.get(style.too_small or ""),
             keeping=tuple(plan_keeping(function.name, uses, self.library, self.layouts, is_work=work is not None)),

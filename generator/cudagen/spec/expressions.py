@@ -22,7 +22,9 @@ _OPERATORS: dict[type, str] = {
 # These take a CUDA array, and put the library's question `array_element` to it.
 ASKING_FUNCTIONS = ("array_element", "array_block")
 ITEM_SIZE = "item_size"  # of what a pointer leads to, in bytes
-FUNCTIONS = ("min", "max", "abs", ITEM_SIZE, *ASKING_FUNCTIONS)
+PART_SIZE = "part_size"  # likewise, behind a pointer to pointers
+SIZE_FUNCTIONS = (ITEM_SIZE, PART_SIZE)
+FUNCTIONS = ("min", "max", "abs", *SIZE_FUNCTIONS, *ASKING_FUNCTIONS)
 
 
 class BadExpressionError(Exception):

@@ -180,6 +180,7 @@ class Source(Buffer):
 @dataclass(frozen=True)
 class Destination(Buffer):
     word = "destination"
+    size_from: str | None = None  # the function that tells how large it must be. `{name}` stands for this one's name
 
 
 @dataclass(frozen=True)

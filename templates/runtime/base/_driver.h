@@ -65,6 +65,7 @@
     X(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)                      \
     X(cuMemHostAlloc, void **, size_t, unsigned)                                       \
     X(cuPointerGetAttributes, unsigned, int *, void **, void *)                        \
+    X(cuStreamCreate, void **, unsigned)                                               \
     X(cuStreamGetCaptureInfo_v2, void *, int *, uint64_t *, void **, void *, size_t *) \
     X(cuStreamGetCtx, void *, void **)                                                 \
     X(cuStreamGetCtx_v2, void *, void **, void **)                                     \
@@ -234,10 +235,6 @@ static void *cg_allocate(void *context, size_t size, int side) {
     return status ? NULL : memory;
 }
 
-static int cg_queue_upload(void *on_device, const void *on_host, size_t size, void *stream) {
-    return CG_CALL(cuMemcpyHtoDAsync_v2, on_device, on_host, size, stream);
-}
-
 /* Streams */
 
 typedef struct { void *context, *green_context; } cg_StreamPlace;
@@ -359,6 +356,29 @@ static void cg_wait_for_stream(void *stream, void *producer, void *streams_conte
     int has_entered = cg_enter(producers_context);
     CG_CALL(cuStreamSynchronize, producer);
     cg_leave(has_entered);
+}
+
+/* One that waits for no other. Null on failure. */
+static void *cg_new_stream(void *context) {
+    int mode = CG_CU_STREAM_CAPTURE_MODE_RELAXED, has_entered = cg_enter(context);
+    void *stream = NULL;
+    CG_CALL(cuThreadExchangeStreamCaptureMode, &mode);
+    int status = CG_CALL(cuStreamCreate, &stream, CG_CU_STREAM_NON_BLOCKING);
+    CG_CALL(cuThreadExchangeStreamCaptureMode, &mode);
+    cg_leave(has_entered);
+    return status ? NULL : stream;
+}
+
+/* Copy on the stream `own`, and have `waiting` wait for that. A capture cannot, so then this thread does. */
+static int cg_upload(void *on_device, const void *on_host, size_t size, void *own, void *waiting) {
+    int mode = CG_CU_STREAM_CAPTURE_MODE_RELAXED, has_entered = cg_enter_if_none();
+    CG_CALL(cuThreadExchangeStreamCaptureMode, &mode);
+    int status = CG_CALL(cuMemcpyHtoDAsync_v2, on_device, on_host, size, own);
+    _Bool is_captured = waiting != CG_LEGACY_STREAM && cg_capture_of(waiting, NULL);
+    if (!status && (is_captured || !cg_wait_by_event(waiting, own, NULL, NULL, 0))) status = CG_CALL(cuStreamSynchronize, own);
+    CG_CALL(cuThreadExchangeStreamCaptureMode, &mode);
+    cg_leave(has_entered);
+    return status;
 }
 
 /* For a trace: the name of the status with which the stream's work has failed, or null. It spoils no capture. */

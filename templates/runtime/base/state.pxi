@@ -57,6 +57,7 @@ cdef class State:
     cdef AddressMap graphs_by_node  # since a driver before CUDA 13.1 cannot tell
     cdef bint has_any_graph_memory
     cdef dict spare_tables  # by context and size, the addresses of a batch's tables that are not in use
+    cdef dict upload_streams  # by context, the one that copies those tables
     cdef dict kernels  # by address
 
     # Tracing
@@ -70,8 +71,8 @@ cdef class State:
     cdef AddressMap checked_kernels  # by the object that stood for the kernel
     cdef AddressMap queues_by_stream_id
     cdef PassedPage[PASSED_PAGES] passed_pages  # those that lately had a scalar
-    cdef dict uploaded_tables  # of a batch's slices, by stream and addresses, with the oldest first
-    cdef size_t uploaded_bytes
+    cdef dict cached_tables  # of batches' slices: for each stream, by their addresses, with the oldest first
+    cdef size_t cached_table_bytes
     cdef dict measures_by_dtype  # of CuPy's: the bytes of an item, and the element
     cdef object current_cupy_stream  # its function
     cdef uintptr_t last_cupy_stream
@@ -82,7 +83,7 @@ cdef class State:
         self.modules, self.chosen_places, self.classes, self.dtypes, self.rows_by_class = {}, {}, {}, {}, {}
         self.callbacks_by_token, self.recent_callbacks, self.kept = {}, {}, {}
         self.queues, self.own_captures, self.spare_tables, self.kernels, self.measures_by_dtype = {}, {}, {}, {}, {}
-        self.claims, self.uploaded_tables = {}, {}
+        self.claims, self.upload_streams, self.cached_tables = {}, {}, {}
 
 
 cdef State state = State()

@@ -1,7 +1,8 @@
 # A batched routine takes its arrays' addresses in a table that the device can read.
 #
 # A short table is in page-locked host memory, so it needs no copy. Every block of a kernel would read a long one over
-# the bus, so the call's stream copies that to device memory first. Both work within a capture.
+# the bus, so that is copied to device memory. A stream of our own does so at once, while the call's stream may still
+# be busy with earlier work. Both work within a capture, and add nothing to its graph.
 
 cdef enum:
     SLAB_BYTES = 1 << 16
@@ -18,10 +19,24 @@ cdef class Table:
     cdef list spares
     cdef size_t size
     cdef uintptr_t on_host, on_device  # the same address, unless it is long
+    cdef uintptr_t upload_stream
+    cdef Py_ssize_t leases
 
     def __dealloc__(self):
         if self.spares is not None:
             self.spares.append((self.on_host, self.on_device))
+
+
+@cython.final
+@cython.internal
+@cython.no_gc
+cdef class Lease:
+    """While a call has one, its work may not be queued yet, so no event can show that the table is free."""
+
+    cdef Table table
+
+    def __dealloc__(self):
+        self.table.leases -= 1
 
 
 cdef Table new_table(Library *library, size_t count):
@@ -36,23 +51,34 @@ cdef Table new_table(Library *library, size_t count):
             has_entered = cg_enter_if_none()
             context = library.current_context(&context_id)
             cg_leave(has_entered)
-    cdef list spares = state.spare_tables.setdefault((<uintptr_t>context, context_id, size), [])
+    cdef uintptr_t stream = upload_stream_in(context, context_id) if count > MOST_ADDRESSES_ON_HOST else 0
+    cdef list spares = state.spare_tables.setdefault((<uintptr_t>context, context_id, size, stream), [])
     if not spares:
-        spares.extend(allocate_tables(context, size))
+        spares.extend(allocate_tables(context, size, stream != 0))
     cdef Table table = Table.__new__(Table)
     table.on_host, table.on_device = spares.pop()
-    table.spares, table.size = spares, size
+    table.spares, table.size, table.upload_stream = spares, size, stream
     return table
 
 
-cdef list allocate_tables(void *context, size_t size):
+cdef uintptr_t upload_stream_in(void *context, uint64_t context_id) except? 0:
+    """Return 0 if there can be none."""
+    cdef void *made = NULL
+    key = (<uintptr_t>context, context_id)
+    if context and key not in state.upload_streams:
+        with nogil:
+            made = cg_new_stream(context)
+    return state.upload_streams.setdefault(key, <uintptr_t>made) if made else state.upload_streams.get(key, 0)
+
+
+cdef list allocate_tables(void *context, size_t size, bint is_long):
     cdef size_t offset, slab_size = max(size, <size_t>SLAB_BYTES)
     cdef char *on_host = NULL
     cdef char *on_device = NULL
     if context:
         with nogil:
             on_host = <char *>cg_allocate(context, slab_size, CG_ON_HOST)
-            if on_host and size > MOST_ADDRESSES_ON_HOST * sizeof(void *):
+            if on_host and is_long:
                 on_device = <char *>cg_allocate(context, slab_size, CG_ON_DEVICE)
     if on_host == NULL:
         raise MemoryError("there is no page-locked memory for the batch's addresses, or no context")
@@ -61,19 +87,16 @@ cdef list allocate_tables(void *context, size_t size):
 
 
 cdef int upload(Call *call, Table table, size_t count) except -1:
-    """Queue the copy. It keeps the table by itself, since the call may yet be refused."""
+    """Have the call's stream wait for the copy. If the call is refused, a later copy to this table still comes after."""
     if table.on_device == table.on_host:
         return 0
     cdef void *stream = stream_of_work(call.scope)
+    cdef void *own = <void *>table.upload_stream
     with nogil:
-        has_entered = cg_enter_if_none()
-        status = cg_queue_upload(<void *>table.on_device, <void *>table.on_host, count * sizeof(void *), stream)
-        look_for_capture(call)
-        record_event(call)
-        cg_leave(has_entered)
+        status = cg_upload(<void *>table.on_device, <void *>table.on_host, count * sizeof(void *), own, stream)
     if status:
         raise RuntimeError(f"the batch's addresses could not be copied to the device: CUDA error {status}")
-    return keep_until_done(call, [table])
+    return 0
 
 
 cdef void *give_table(Call *call, Table table) except NULL:
@@ -83,33 +106,59 @@ cdef void *give_table(Call *call, Table table) except NULL:
     return operand.address
 
 
-cdef Table table_of_slices(Call *call, char *first, int64_t stride, size_t count):
-    """Return the table for addresses that lie evenly apart. One that this stream has copied before is used again."""
+cdef void *table_of_slices(Call *call, char *first, int64_t stride, size_t count) except NULL:
+    """Return the table for addresses that lie evenly apart.
+
+    A cache stands in front of it, with the long tables that each stream has had. It keeps them, so the call need not.
+    """
     cdef size_t position
-    cdef Table table
-    key = None
-    if count > MOST_ADDRESSES_ON_HOST and not cg_shared.skips_caches:
-        stream_of_work(call.scope)
-        with nogil:
-            look_for_capture(call)
-            identify_stream(call)
-        if call.context and call.stream_id:
-            key = (call.context_id, call.stream_id, <uintptr_t>first, stride, count)
-            if (table := state.uploaded_tables.get(key)) is not None:
-                return table
+    cdef dict known = tables_known_to_stream(call) if count > MOST_ADDRESSES_ON_HOST else None
+    key = (<uintptr_t>first, stride, count)
+    cdef Table table = None if known is None else known.get(key)
+    if table is not None:
+        return lease(call, table)
     table = new_table(call.library, count)
     for position in range(count):
         (<char **>table.on_host)[position] = first + <int64_t>position * stride
     upload(call, table, count)
-    if key is not None:
-        remember_table(key, table)
-    return table
+    if known is None or not make_room_for(call, known, table.size) or known.setdefault(key, table) is not table:
+        return give_table(call, table)
+    state.cached_table_bytes += table.size
+    return lease(call, table)
 
 
-cdef int remember_table(key, Table table) except -1:
-    if state.uploaded_tables.setdefault(key, table) is table:
-        state.uploaded_bytes += table.size
-    while state.uploaded_bytes > MOST_CACHED_TABLE_BYTES and len(state.uploaded_tables) > 1:
-        oldest = state.uploaded_tables.pop(next(iter(state.uploaded_tables)))
-        state.uploaded_bytes -= (<Table>oldest).size
-    return 0
+cdef dict tables_known_to_stream(Call *call):
+    """Return None if the stream cannot be told from all others, as in a capture."""
+    if cg_shared.skips_caches or not call.library.has_drivers_streams:
+        return None
+    stream_of_work(call.scope)
+    with nogil:
+        look_for_capture(call)
+        identify_stream(call)
+    if not (call.context and call.stream_id):
+        return None
+    key = (call.context_id, call.stream_id)
+    if key not in state.cached_tables and state.cached_table_bytes >= MOST_CACHED_TABLE_BYTES:
+        return None
+    return state.cached_tables.setdefault(key, {})
+
+
+cdef void *lease(Call *call, Table table) except NULL:
+    cdef Lease taken = Lease.__new__(Lease)
+    taken.table = table
+    table.leases += 1
+    hold(call.scope, taken)
+    return <void *>table.on_device
+
+
+cdef bint make_room_for(Call *call, dict known, size_t size) except -1:
+    """Drop this stream's oldest tables, each once the stream has passed all that is queued on it now."""
+    cdef list dropped = []
+    for key, table in list(known.items()):
+        if state.cached_table_bytes + size <= MOST_CACHED_TABLE_BYTES:
+            break
+        if not (<Table>table).leases:
+            dropped.append(known.pop(key))
+            state.cached_table_bytes -= (<Table>table).size
+    keep_for_stream(call, dropped, call.scope.stream)
+    return state.cached_table_bytes + size <= MOST_CACHED_TABLE_BYTES

@@ -38,7 +38,7 @@ cdef Batch *new_batch(Call *call, int index, size_t length, const Region *table)
 cdef Batch *take_slices(Call *call, int index, Operand *whole, const Region *table, void *pointer) except NULL:
     cdef Batch *batch = new_batch(call, index, whole.axes[1].length, table)
     batch.whole = whole
-    write_pointer(pointer, give_table(call, table_of_slices(call, whole.address, whole.axes[1].stride, table.size)))
+    write_pointer(pointer, table_of_slices(call, whole.address, whole.axes[1].stride, table.size))
     return batch
 
 

@@ -333,6 +333,19 @@ cdef int require_alignment(Call *call, int index, uint64_t address, int64_t alig
     return 0
 
 
+cdef int check_workspace(Call *call, int index, void *address, int64_t size, int element, const char *query) except -1:
+    """Check it against what the function `query` has said, since a library may go past the size that it is told."""
+    cdef size_t item_size = bits_in(element) // 8, count = call.room[index] // item_size
+    if size <= 0:
+        return 0
+    require_address(call, index, address)
+    if call.room[index] != CG_UNKNOWN and count < <uint64_t>size:
+        call.scope.converting = index
+        unit = f"{'byte' if item_size == 1 else 'element'}{'' if count == 1 else 's'}"
+        raise ValueError(f"it has {count} {unit}, but needs {size}, as {text(query)} tells")
+    return 0
+
+
 cdef int refuse_if(Call *call, int index, int64_t is_refused, error, const char *reason) except -1:
     check_answer()
     if is_refused:

@@ -3,15 +3,17 @@
 import itertools
 from functools import partial
 
+import numpy as np
 from cudagen.plan import types
 from cudagen.plan.regions import Word
 from cudagen.spec import roles
 from cudagen.spec.expressions import HelperCall
 from support.sweep.coverage import TYPE_ENUMS, arrays_of, members_of, size_enums
+from support.sweep.memory import numpy_type
 from support.sweep.recording import enum_of
 
 BATCH, GROUPS = 3, [1, 2]
-DRAWS = ("aligned", "small", "odd", "empty")
+DRAWS = ("aligned", "small", "odd", "empty", "padded")
 LENGTHS = ("m", "n", "k", "nrhs", "rows", "cols", "M", "N", "K")
 USUAL_WORK = (68, 72)  # COMPUTE_32F and COMPUTE_32I
 WIDER_TYPES = ("R_16F", "R_32F", "R_32I", "C_32F", "R_64F")
@@ -27,12 +29,14 @@ def programs(library):
         shapes = [dict(zip([use.name for use in shaping], each, strict=True)) for each in itertools.product(*map(members_of, shaping))]  # fmt: skip
         typings = list(_typings(library, wrapper))
         is_twin = wrapper.function.name.endswith("_64")
-        for at, typing in enumerate(typings):
+        for typing in typings:
             # Most types are refused at once. Those of single precision get every shape.
             is_usual = set(typing.values()) <= {0, 4, 68}
             for number, shape in enumerate(shapes if is_usual else [{name: int(name.startswith("transa")) for name in shapes[0]}]):  # fmt: skip
                 draws = DRAWS if is_usual else DRAWS[: 1 if is_twin else 3 : 2]
-                for draw in [draws[(at + number) % len(draws)]] if is_twin and len(shapes) > 4 else draws:
+                if len(shapes) > 4 and is_usual:  # they take turns
+                    draws = [draws[(number + turn) % len(draws)] for turn in ((0,) if is_twin else (0, 2))]
+                for draw in draws:
                     title = f"{wrapper.function.name} {shape | typing} {draw}"
                     yield title, partial(one_call, wrapper, shape | typing, draw)
     yield "cublasSetWorkspace", with_a_workspace
@@ -71,17 +75,17 @@ def _numbers(draw, random):
     if draw == "aligned":
         lengths = sorted(8 * random.integers(2, 5, 3), reverse=True)
     else:
-        lengths = random.integers(*((33, 75) if draw == "odd" else (1, 8)), 3)
+        lengths = random.integers(*{"odd": (33, 71), "padded": (9, 33)}.get(draw, (1, 8)), 3)
     numbers = dict(zip(LENGTHS, map(int, [*lengths, lengths[2], *lengths[:2], *lengths]), strict=True))
     if draw == "empty":
         numbers |= dict.fromkeys([("m", "rows"), ("n", "cols"), ("k", "nrhs")][random.integers(3)], 0)
     numbers["kl"], numbers["ku"] = map(int, random.integers(0, 4, 2))
     longest = max(*lengths, 7) + 1
     for name in ("lda", "ldb", "ldc", "lda_inv"):
-        numbers[name] = 40 if draw == "aligned" else int(longest + random.integers(0, 4))
+        numbers[name] = 40 if draw in ("aligned", "padded") else int(longest + random.integers(0, 4))
     for name in ("incx", "incy"):
-        numbers[name] = 1 if draw == "aligned" else int(random.choice([1, 2, 3, -2]))
-    matrix = int((longest + 8) ** 2)
+        numbers[name] = 1 if draw in ("aligned", "padded") else int(random.choice([1, 2, 3, -2]))
+    matrix = int(max(numbers["lda"], longest + 4) * (longest + 1))
     strides = {"strideA": matrix, "strideB": matrix, "strideC": matrix, "stridex": 4 * longest, "stridey": 4 * longest}
     return numbers | {name: 8 * -(-int(each) // 8) + (draw != "aligned") for name, each in strides.items()}, matrix
 
@@ -92,7 +96,8 @@ def one_call(wrapper, enums, draw, blas, handles):
     if "Vector" in wrapper.function.name:  # these take no negative step
         numbers |= {name: abs(numbers[name]) for name in ("incx", "incy")}
     numbers |= {use.name: int(blas.random.integers(2)) for use in wrapper.parameters if enum_of(use)}
-    numbers |= OTHERS | enums | {"handle": handles[has_device_scalars]}
+    is_fast = draw in ("aligned", "padded") and blas.random.random() < 0.5
+    numbers |= OTHERS | enums | {"handle": handles[2 if is_fast else has_device_scalars]}
     arguments = {}
     for argument in wrapper.arguments:
         use, stem = argument.use, argument.use.name.removesuffix("_array")
@@ -115,7 +120,10 @@ def _memory(blas, use, numbers, room, has_device_scalars, draw):
     if isinstance(use.role, roles.Scalar) and use.region.size.value == 1 and is_on_host and draw != "small":
         return 2.0
     if not use.region.size.names:
-        return blas.ample(word, 32, is_on_host=is_on_host)
+        array = blas.ample(word, 32, is_on_host=is_on_host)
+        if use.name == "param":  # its flag for a full matrix
+            array.data.view(numpy_type(word))[:1] = np.array([-1]).astype(numpy_type(word))
+        return array
     is_pivots = word == "int32" and isinstance(use.role, roles.Source) and isinstance(use.region.element, Word)
     count = room * (BATCH + 1 if use.role.copies else 1) * (4 if word == "bytes" else 1)
     arrays = [blas.ample(word, count, is_on_host=is_on_host, is_index=is_pivots) for _ in range(BATCH if isinstance(use.role, roles.Batch) else 1)]  # fmt: skip
@@ -131,7 +139,8 @@ def with_a_workspace(blas, handles):
 
 
 def shared(module):
-    """A handle for scalars on the host, and one for scalars on the device."""
-    handles = module.create(), module.create()
+    """A handle for scalars on the host, one for scalars on the device, and one that uses tensor cores."""
+    handles = module.create(), module.create(), module.create()
+    module.set_math_mode(handles[2], module.Math.TF32_TENSOR_OP_MATH)
     module.set_pointer_mode(handles[1], module.PointerMode.DEVICE)
     return handles

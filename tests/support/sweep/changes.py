@@ -43,19 +43,47 @@ class OtherTypes:
                 step.arguments[argument.name] = float(round(step.arguments[argument.name]))
 
 
+@dataclass
+class OtherIndices:
+    indices: str  # an element, by which a program makes its arrays of indices
+    value: int
+
+    def __call__(self, recorder, step):
+        for argument in step.wrapper.arguments:
+            if (enum := enum_of(argument.use)) and enum.name == "IndexType":
+                step.arguments[argument.name] = self.value
+
+
+def _with_visits(change, wrappers, value, is_changed):
+    """The library may refuse a value at an earlier call, such as the query for a workspace. It was tried all the same."""
+    uses = ((wrapper.function.name, use) for wrapper in wrappers for use in size_enums(wrapper))
+    change.visits = [f"{name}.{use.name}={int(value)}" for name, use in uses if is_changed(use)]
+    return change
+
+
+def _is_a(name):
+    return lambda use: enum_of(use) and enum_of(use).name == name
+
+
 def changed_enums(*wrappers):
     uses = {use.name: use for wrapper in wrappers for use in size_enums(wrapper)}
-    for use in uses.values():
-        if not (enum_of(use) and enum_of(use).name in TYPE_ENUMS):
-            yield from ((f"{use.name}={value}", OtherValue(use.name, value)) for value in members_of(use))
+    for name, use in uses.items():
+        for value in members_of(use) if not (enum_of(use) and enum_of(use).name in TYPE_ENUMS) else ():
+            change = _with_visits(OtherValue(name, value), wrappers, value, lambda each, name=name: each.name == name)
+            yield f"{name}={value}", change
 
 
-def changed_types(library, wrapper, mixes):
-    if wrapper and not any(enum_of(use) and enum_of(use).name == "cudaDataType" for use in wrapper.parameters):
-        return
+def changed_types(library, wrappers, mixes):
     members = library.module.cudaDataType
-    for narrow in members:
+    for narrow in members if any(map(_is_a("cudaDataType"), (use for each in wrappers for use in each.parameters))) else ():
         wider = [members[name] for name in MIXES.get(narrow.name, ())] if mixes else []
         for values in [(narrow,) * 3, *(each for wide in wider for each in [(narrow, narrow, wide), (narrow, wide, wide)])]:  # fmt: skip
-            title = " ".join(each.name for each in values)
-            yield title, OtherTypes(library.data_type(values[0]), library.data_type(values[1]), values)
+            change = OtherTypes(library.data_type(values[0]), library.data_type(values[1]), values)
+            yield " ".join(each.name for each in values), _with_visits(change, wrappers, narrow, _is_a("cudaDataType"))
+
+
+def changed_indices(library, wrappers):
+    elements = library.plan.library.helpers["index_type"].cases
+    for name, element in elements.items():
+        value = library.plan.api.values[name]
+        yield name, _with_visits(OtherIndices(element.path, value), wrappers, value, _is_a("IndexType"))

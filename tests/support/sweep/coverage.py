@@ -1,5 +1,6 @@
 """What a library's plan says that the sweep must visit, and the reason for each function that it cannot."""
 
+import re
 from fnmatch import fnmatchcase
 
 from cudagen.spec import roles
@@ -7,7 +8,20 @@ from support.sweep.recording import enum_of
 
 TYPE_ENUMS = ("cudaDataType", "ComputeType", "IndexType")
 LETTERS = [ord(each) for each in "ASON"]
-UNREACHED = {}
+UNREACHED = {
+    "cublasSetFixedPointEmulationMantissaBitCountPointer": "It serves only the emulation of doubles, on later GPUs.",
+    "cufftXtMemcpy cufftXtQueryPlan": "They are for a plan that spans several GPUs.",
+    "cufftXtSetJITCallback": "Its array is code, in host memory. test_math_checks.py runs it.",
+    "cufftXtSetWorkAreaPolicy": "Its array is one number on the host, which the policies that exist do not use.",
+    "cusolverDn?sytri": "The bindings refuse it, since the library does nothing.",
+    "cusparseSpMMOp cusparseSpMMOp_createPlan": "They need operators that are compiled for the library's own linker.",
+}
+# The bindings ask for what the routine's definition has, and the library does not always need all of it.
+LOOSE = {
+    r"REFUSED without its last element.*: x \| cublasI.?am(ax|in)": "Only the largest or smallest element matters.",
+    r"REFUSED without its last element.*: x \| cublas.gbmv": "A wide band does not reach every element of x.",
+    r"REFUSED without its last element.*: x \| cublas.t[rbp][ms]v.*'diag': 1": "With ones on the diagonal, it may stay.",
+}
 
 
 def arrays_of(wrapper):
@@ -36,19 +50,30 @@ def visits_of(step):
             yield f"{name}.{use.name}={ord(each) if isinstance(each, str) else int(each)}"
 
 
-def reason_for(name):
+def takes_arrays(wrapper):
+    """More than the single numbers that some functions take or give."""
+    return any(not isinstance(use.role, roles.Scalar | roles.ScalarResult) for use in arrays_of(wrapper))
+
+
+def is_explained(finding):
+    return any(re.match(pattern, finding) for pattern in LOOSE)
+
+
+def reason_for(name, plan):
+    if any(fnmatchcase(name, glob) for glob in plan.library.source.never_exported):
+        return "No release of the library has it."
     return next((why for globs, why in UNREACHED.items() if any(fnmatchcase(name, each) for each in globs.split())), None)
 
 
 def gaps_in(plan, reached, tried, shown):
     """Each line is something that the plan has, and that the sweep has neither done nor has a reason for."""
-    for wrapper in (each for each in plan.wrappers if arrays_of(each)):
+    for wrapper in (each for each in plan.wrappers if takes_arrays(each)):
         name = wrapper.function.name
         if name not in reached:
-            if not reason_for(name):
+            if not reason_for(name, plan):
                 yield f"UNREACHED {name}"
             continue
-        if reason_for(name):
+        if reason_for(name, plan):
             yield f"REACHED after all: {name}"
         for use in size_enums(wrapper):
             if untried := [value for value in members_of(use) if f"{name}.{use.name}={value}" not in tried]:

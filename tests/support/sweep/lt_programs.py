@@ -5,7 +5,7 @@ from functools import partial
 
 from cudagen.plan.elements import ELEMENTS
 
-WORKSPACE, BATCH = 1 << 20, 3
+WORKSPACE, BATCH = 1 << 15, 3
 # Of A and B, of C, of D, of the work, and of alpha and beta.
 USUAL = {
     "half": ("R_16F", "R_16F", "R_16F", "32F", "R_32F"),
@@ -37,7 +37,7 @@ def programs(library):
         if "8F" in types[0]:
             yield from (_product(types, batch=batch, stated=each, epilogue="GELU_AUX_BIAS") for each in names)
             for scales in itertools.product(getattr(lt, "MatmulMatrixScale", [0]), repeat=2):
-                yield _product(types, batch=batch, scales=tuple(map(int, scales)), sizes=(256, 256, 512))
+                yield _product(types, batch=batch, scales=tuple(map(int, scales)), sizes=(128, 128, 512))
     for pair in [("C_16F", "C_16F"), ("C_16BF", "C_16BF"), ("C_16F", "C_32F")]:
         yield _product((*pair, pair[1], "32F", "C_32F"), is_planar=True)
     for name, order, turn in itertools.product(names, lt.Order, (0, 1)):
@@ -70,14 +70,14 @@ def matrix(lt, type_name, rows, columns, order="COL", batch=1, is_planar=False):
     return array, layout
 
 
-def product(types, lt, handle, batch=1, sizes=(128, 48, 64), turns=(1, 0), order="COL", mode="HOST", **options):
+def product(types, lt, handle, batch=1, sizes=(128, 16, 32), turns=(1, 0), order="COL", mode="HOST", **options):
     (m, n, k), layout = sizes, {"order": order, "batch": batch, "is_planar": options.get("is_planar", False)}
     a = matrix(lt, types[0], *((k, m) if turns[0] else (m, k)), **layout)
     b = matrix(lt, types[0], *((n, k) if turns[1] else (k, n)), **layout)
     c, d = (matrix(lt, each, m, n, **layout) for each in types[1:3])
     descriptor = lt.matmul_desc_create(COMPUTE_TYPES[types[3]], lt.cudaDataType[types[4]])
     settings = {"TRANSA": turns[0], "TRANSB": turns[1], "POINTER_MODE": lt.PointerMode[mode]}
-    alpha, beta, scale = 1.0, 1.0, lt.library.data_type(lt.cudaDataType[types[4]])
+    alpha, beta, scale = 1 / 8 if types[2:] == ("R_8I", "32I", "R_32F") else 1.0, 1.0, lt.library.data_type(lt.cudaDataType[types[4]])
     if mode != "HOST":
         alpha = lt.ample(scale, 2 * batch * m)
     if mode in ("DEVICE", "DEVICE_VECTOR"):
@@ -87,8 +87,10 @@ def product(types, lt, handle, batch=1, sizes=(128, 48, 64), turns=(1, 0), order
     if "epilogue" in options:
         settings |= _epilogue(lt, options["epilogue"], options.get("stated"), m, n, batch)
         beta = 0.0 if "GRAD" in options["epilogue"] else beta
+    if beta == 0 or mode.endswith("BETA_ZERO"):  # C has its layout's size, though it does not matter
+        c[0].length = len(c[0].data)
     if "8F" in types[0]:
-        settings |= _scales(lt, options.get("scales"), "8F" in types[2], batch * max(sizes) * 8)
+        settings |= _scales(lt, options.get("scales"), "8F" in types[2], batch * 1024)
     for name, value in sorted(settings.items(), key=lambda each: each[0].endswith("_POINTER")):
         lt.matmul_desc_set_attribute(descriptor, lt.MatmulDescAttribute[name], value)
     c = c if options.get("has_c_layout", True) else (c[0], None)

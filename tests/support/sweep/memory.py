@@ -11,7 +11,7 @@ from cudagen.plan.elements import ELEMENTS
 
 ARENA_BYTES = 1 << 29
 PARTS = {"complex32": "float16", "bcomplex32": "bfloat16"}
-NOT_A_NUMBER, FINITE = "all bits set", "a finite number"  # the two things that may lie outside an array
+NOT_A_NUMBER, FINITE = "not a number", "a finite number"  # the two things that may lie outside an array
 
 
 @cache
@@ -56,7 +56,7 @@ class Array:
 
     @property
     def band(self):
-        return 512 * (2 + min(len(self.data), 1 << 18) // 512)
+        return 512 * (4 + min(len(self.data), 1 << 16) // 512)
 
     @property
     def span(self):
@@ -66,8 +66,9 @@ class Array:
     def filling(self, kind, size):
         if self.is_index:
             one = np.array([kind == FINITE], f"u{self.item_size}").view("u1")
-            return np.resize(one, size)
-        return np.full(size, 0xFF if kind == NOT_A_NUMBER else 0x41, "u1")
+            return np.tile(one, size // len(one) + 1)[:size]
+        # This is NaN in every type. It is also the NaN that comes of adding 0, as atomics on halves do to a neighbour.
+        return np.full(size // 2 + 1, 0x7FFF if kind == NOT_A_NUMBER else 0x4141, "u2").view("u1")[:size]
 
     def decoded(self, data):
         dtype = numpy_type(self.element)
@@ -143,7 +144,7 @@ class DeviceMemory:
             raise SystemExit(f"{name} gave {status}: the context is lost")
 
     def write(self, start, data):
-        self._call("cuMemcpyHtoD_v2", self.address + start, data.ctypes.data, len(data))
+        self._call("cuMemcpyHtoDAsync_v2", self.address + start, data.ctypes.data, len(data), 0)
 
     def read(self, start, stop):
         """All work is on the legacy stream, so this waits for it."""
@@ -198,7 +199,8 @@ class Arenas:
         for array in self.arrays:
             images[array.is_on_host][array.span] = self.content(array, places[array], outside)
         for side, image in zip(self._sides, images, strict=True):
-            side.write(0, image)
+            if len(image):
+                side.write(0, image)
         return {array: images[array.is_on_host][array.span] for array in self.arrays}
 
     def contents(self):

@@ -68,7 +68,7 @@ class Recorder:
         """An array with these values, which are all that the mathematics calls for. Another element keeps the zeros."""
         values = np.ravel(values, "F")
         own = "bytes" if values.dtype == np.uint8 else values.dtype.name
-        element, is_index = element or own, values.dtype.kind == "i"
+        element, is_index = element or own, values.dtype.kind in "iu" and own != "bytes"
         facts.setdefault("is_scratch", own == "bytes")
         count = len(values) if own == "bytes" or len(values) > 1 << 15 else ROOM * len(values) + 64
         data = np.ones(count, values.dtype).view("u1") if is_index else harmless(element, count, self.random)

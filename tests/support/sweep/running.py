@@ -12,13 +12,14 @@ from importlib import import_module
 
 import numpy as np
 from support.isolation import run_isolated
-from support.sweep.coverage import visits_of
+from support.sweep.coverage import is_explained, visits_of
 from support.sweep.memory import DeviceMemory, HostMemory
 from support.sweep.recording import Library, Recorder
 from support.sweep.trials import Trials
 from support.toolkits import planned
 
 PROGRAMS = {"cublas": "blas", "cublasLt": "lt", "cufft": "fft", "curand": "rand", "cusolverDn": "solver", "cusparse": "sparse"}  # fmt: skip
+WITH_RIGHT_PROGRAMS = ("cusolverDn", "cusparse")  # the others try every combination, and leave it to the library
 MOST_CRASHES = 6
 
 
@@ -30,7 +31,7 @@ class Sweep:
     library: str
     seed: int
     only: str = ""  # a pattern for the programs' titles
-    seconds: float = 900
+    seconds: int = 900
 
 
 @dataclass
@@ -41,19 +42,17 @@ class Report:
     shown: Counter = field(default_factory=Counter)
 
 
-def device_for(sweep):
-    return DeviceMemory()
-
-
 def run_program(library, memory, shared, seed, title, program, change=None, may_shift=True, on_stage=lambda _: None):
     recorder, entry = Recorder(library, memory, np.random.default_rng([seed, zlib.crc32(title.encode())]), change), {}
     with recorder.session():
         try:
             program(recorder, shared)
-        except (library.error, NotImplementedError):
-            entry = {"shown": {"refused by the library": 1}}
+        except (library.error, NotImplementedError) as refusal:
+            is_right = library.plan.name in WITH_RIGHT_PROGRAMS and not change and isinstance(refusal, library.error)
+            entry = {"findings": [f"REFUSED by the library: {refusal}"] * is_right, "shown": {"refused by the library": 1}}
         except (TypeError, ValueError, OverflowError) as refusal:
-            is_made_up = change is not None or "type of the number" in str(refusal)
+            reasons = (getattr(use.role, "because", "") for use in recorder.steps[-1].wrapper.parameters)
+            is_made_up = change or any(each and each in str(refusal) for each in (*reasons, "type of the number"))
             entry = {"shown": {"refused as addresses": 1}} if is_made_up else {"findings": [f"REFUSED as addresses: {refusal}"]}  # fmt: skip
         except AssertionError as problem:
             entry = {"findings": [f"WRONG with addresses: {problem}"]}
@@ -62,13 +61,14 @@ def run_program(library, memory, shared, seed, title, program, change=None, may_
             trials.run_all(may_shift)
             reached = [step.wrapper.function.name for step in recorder.steps] if trials.shown["smallest"] else []
             entry = {"findings": trials.findings, "shown": trials.shown, "reached": reached}
-    return entry | {"tried": [each for step in recorder.steps for each in visits_of(step)]}
+    tried = [each for step in recorder.steps for each in visits_of(step)]
+    return entry | {"tried": tried + getattr(change, "visits", [])}
 
 
 def work(sweep, share, shares, first, may_shift, log, deadline):
     """The log has each stage as it is begun, and then what its program has shown."""
     np.seterr(all="ignore")
-    memory = device_for(sweep), HostMemory()
+    memory = DeviceMemory(), HostMemory()
     library = Library(import_module(f"{sweep.package}.{sweep.library}"), planned(sweep.toolkit, sweep.library))
     source = import_module(f"support.sweep.{PROGRAMS[sweep.library]}_programs")
     shared = source.shared(library.module)
@@ -97,7 +97,7 @@ def run_share(sweep, share, shares, log, deadline):
     while len(crashes) < MOST_CRASHES:
         may_shift = sum("(shifted)" in each for each in crashes) < 2
         try:
-            run_isolated(work, sweep, share, shares, first, may_shift, log, deadline, path=sweep.path, timeout=sweep.seconds + 60)  # fmt: skip
+            run_isolated(work, sweep, share, shares, first, may_shift, log, deadline, path=sweep.path, timeout=sweep.seconds + 60, is_forked=False)  # fmt: skip
             break
         except AssertionError as crash:
             stages = [each for each in map(json.loads, log.read_text().splitlines()) if "stage" in each]
@@ -118,4 +118,6 @@ def run_sweep(sweep, folder, shares):
         report.reached.update(entry.get("reached", ()))
         report.tried.update(entry.get("tried", ()))
         report.shown.update(entry.get("shown", {}))
+    report.shown["findings with a known reason"] = sum(map(is_explained, report.findings))
+    report.findings = [each for each in report.findings if not is_explained(each)]
     return report

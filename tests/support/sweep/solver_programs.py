@@ -23,7 +23,7 @@ def programs(library):
         program = partial(one_case, routine, dtype, (7, 6), options)
         for title, change in changed_enums(wrapper):
             yield f"{routine.function.name} {title}", program, change
-        for title, change in changed_types(library, wrapper, mixes=False):
+        for title, change in changed_types(library, [wrapper], mixes=False):
             yield f"{routine.function.name} {title}", program, change
 
 

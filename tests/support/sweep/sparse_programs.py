@@ -4,11 +4,11 @@ from functools import partial
 
 from support import cusparse_generic, cusparse_legacy  # noqa: F401 (they fill CASES)
 from support.cusparse_cases import CASES, Trial
-from support.sweep.changes import changed_enums, changed_types
+from support.sweep.changes import changed_enums, changed_indices, changed_types
 
 # The case in which each function that takes a cudaDataType is tried with every one.
 WITH_EVERY_TYPE = (
-    "spmv csr, spmv coo, spmv csc, spmv const, spmv sliced_ell, spmm columns, spmm rows, spmm coo, spmm bsr, "
+    "spmv csr, spmv coo, spmv csc, spmv sliced_ell, spmm columns, spmm rows, spmm coo, spmm bsr, "
     "spmm prepared, spmm_of_blocked_ell, sddmm preprocessed, spsv lower, spsm plain, spgemm default, spgemm_for_reuse, "
     "sparse_to_dense csr, dense_to_sparse csr, axpby, gather_and_scatter, rot, spvv, csr2csc, spmv preprocessed"
 ).split(", ")
@@ -20,7 +20,8 @@ class Recorded(Trial):
     def make(self, given):
         change, is_number = self.sp.change, given.values.dtype.kind in "fc"
         element = getattr(change, "results" if given.is_written else "inputs", None) if is_number else None
-        return self.sp.holding(given.values, element)
+        is_changed_index = given.values.dtype.kind == "i" and hasattr(change, "indices")
+        return self.sp.holding(given.values.astype(change.indices) if is_changed_index else given.values, element)
 
     def equal(self, answer, expected):
         pass
@@ -30,51 +31,68 @@ class Recorded(Trial):
 
 
 class Constant:
-    """It has each descriptor that is only read made by the function for constant ones."""
+    """It stands for the module, and makes each descriptor whose arrays are only read by the function for that."""
 
-    def __call__(self, recorder, step):
-        twin = recorder.library.wrappers.get(step.wrapper.name.replace("create_", "create_const_"))
-        if twin and None not in step.arguments.values():
-            step.wrapper = twin
+    def __init__(self, module, trial):
+        self._module, self._trial = module, trial
+
+    def __getattr__(self, name):
+        twin = getattr(self._module, name.replace("create_", "create_const_"), None) if "const" not in name else None
+        usual = getattr(self._module, name)
+        if not (twin and name.startswith("create_")):
+            return usual
+
+        def create(*arguments):
+            written = [array for given, array in self._trial.arrays if given.is_written]
+            return (usual if any(each is None or any(each is one for one in written) for each in arguments) else twin)(*arguments)  # fmt: skip
+
+        return create
 
 
 def programs(library):
     for name, (run, dtypes, options) in CASES.items():
         for dtype in dtypes:
-            yield f"{name}, {dtype}", partial(one_case, run, dtype, options)
-        first = partial(one_case, run, dtypes[0], options)
-        if name in WITH_EVERY_TYPE:
-            yield f"{name}, constant", first, Constant()
-            for title, change in changed_types(library, None, mixes=name.startswith(("spm", "sddmm", "spvv", "axpby"))):
-                yield f"{name}, {title}", first, change
-        for dtype in dtypes:
-            for title, change in changed_enums(*_called_in(library, run, dtype, options)):
-                yield f"{name}, {dtype}, {title}", partial(one_case, run, dtype, options), change
+            program = partial(one_case, run, dtype, options, False)
+            yield f"{name}, {dtype}", program
+            # The indices of the other case of gemvi suit its matrix either way round.
+            for title, change in changed_enums(*_called_in(library, program)) if name != "gemvi plain" else ():
+                yield f"{name}, {dtype}, {title}", program, change
+        for is_constant in (False, True) if name in WITH_EVERY_TYPE else ():
+            program = partial(one_case, run, dtypes[0], options, is_constant)
+            called, mixes = _called_in(library, program), name.startswith(("spm", "sddmm", "spvv", "axpby"))
+            changes = [*changed_types(library, called, mixes and not is_constant)]
+            for title, change in changes + [*changed_indices(library, called)] * (name != "csr2csc"):
+                yield f"{name}, {title}{', constant' * is_constant}", program, change
 
 
-def _called_in(library, run, dtype, options):
+def _called_in(library, program):
     """The functions that a case calls, as a run on nothing shows."""
     called = []
 
     class Nothing:
+        change = None
+
+        def holding(self, *_):
+            return object()
+
         def __getattr__(self, name):
-            if name not in library.wrappers:
-                return getattr(library.module, name)
-            called.append(library.wrappers[name])
-            return lambda *_: (8, 8, 8) if name == "sp_gemm_reuse_nnz" else 8
+            def call(*_):
+                called.append(library.wrappers[name])
+                return (8, 8, 8) if name == "sp_gemm_reuse_nnz" else 8
 
-    class Unmade(Recorded):
-        def make(self, given):
-            return None
+            return call if name in library.wrappers else getattr(library.module, name)
 
-    run(Unmade(Nothing(), None, dtype), **options)
+    program(Nothing(), None)
     return called
 
 
-def one_case(run, dtype, options, sp, handle):
-    sp.library.module.set_pointer_mode(handle, sp.PointerMode.HOST)
-    sp.repeat_from_here()
-    run(Recorded(sp, handle, dtype), **options)
+def one_case(run, dtype, options, is_constant, sp, handle):
+    if handle:
+        sp.repeat_from_here()
+        sp.set_pointer_mode(handle, sp.PointerMode.HOST)
+    trial = Recorded(sp, handle, dtype)
+    trial.sp = Constant(sp, trial) if is_constant else sp
+    run(trial, **options)
 
 
 def shared(module):

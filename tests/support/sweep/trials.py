@@ -42,7 +42,9 @@ class Trials:
                 self.findings.append(f"REFUSED with arrays, and right with addresses: {refusal}")
             return
         self._on_stage("smallest")
-        smallest = {array: Place(self._smallest_size(array)) for array in self._whole}
+        unsized = self._unsized()
+        self.shown["arrays of no known size"] += len(unsized)
+        smallest = {array: Place(array.length if array in unsized else self._smallest_size(array)) for array in self._whole}
         self._hold("smallest", smallest)
         self._on_stage("views")
         views = self._views(smallest)
@@ -77,7 +79,7 @@ class Trials:
 
     def _refusal(self, places, changes=()):
         """What the bindings say against these arrays, if anything. The data around them is all there."""
-        if len(self._steps) > 1 or any(array.is_index for array in places):
+        if any(array.is_index for array in places):
             self._arenas.lay_out(self._whole, FINITE)
         try:
             self._recorder.repeat(places, changes)
@@ -118,6 +120,12 @@ class Trials:
         return "/".join(sorted(array.names)) or "an unused array"
 
     # The smallest arrays
+
+    def _unsized(self):
+        """Those for which the TOML gives a reason in place of a size."""
+        uses = ((step, use) for step in self._steps for use in step.wrapper.parameters)
+        reasoned = (step.value_of(use.name) for step, use in uses if getattr(use.role, "reason", ""))
+        return {array for value in reasoned for array in arrays_in(value) if array.length is not None}
 
     def _smallest_size(self, array):
         """The bindings' message gives a guess, and a search between the refused and the accepted makes sure."""
@@ -234,6 +242,8 @@ class Trials:
 
     def _check_in_place(self, step, use, source, target, smallest):
         size = smallest[target].size
+        if source is target:  # the program does so by itself
+            self.shown[f"in place {step.wrapper.function.name}.{use.name}"] += 1
         if source is target or (source.element, smallest[source].size) != (target.element, size) or not size:
             return
         apart = smallest | {target: Place(size, data=source.data)}
