@@ -17,10 +17,7 @@ from support.toolkits import model
 pytestmark = pytest.mark.gpu
 SHAPES = [(7, 5), (90, 67)]  # the library has other kernels for small matrices
 MOST_CRASHES = 8
-# Those of CUDA 13.0's cuSOLVER, which no binding can mend. docs/math.md tells of both.
-FAULTS_OF_THE_LIBRARY = re.compile(
-    r"FAILED cusolverDn(.sytri .*the relative error is|C[KEY]gels .*'d_workspace: the library wrote past the array')"
-)
+DOES_NOTHING = re.compile(r"FAILED cusolverDn.sytri .*NotImplementedError")  # in CUDA 13.0's cuSOLVER
 
 
 def packages():
@@ -80,7 +77,7 @@ def test_each_function_gives_the_known_result(tmp_path):
             crashes.append(f"CRASHED after {log.read_text().splitlines()[-1:]}: {account[-400:]}")
         lines = log.read_text().splitlines()
         waiting = [each for each in waiting if each.function.name not in lines]
-    failures = [line for line in lines if line.startswith("FAILED") and not FAULTS_OF_THE_LIBRARY.match(line)]
+    failures = [line for line in lines if line.startswith("FAILED") and not DOES_NOTHING.match(line)]
     assert not crashes + failures, "\n".join(crashes + failures)
     assert sum(line.startswith("MISSING") for line in lines) < 10  # the library may be older than the headers
 

@@ -116,7 +116,7 @@ def test_each_status_has_its_exception():
     fake, nvml = start()
     with (
         fake.returning("nvmlInit", 9),
-        pytest.raises(nvml.DriverNotLoadedError, match="init_v2: ERROR_DRIVER_NOT_LOADED"),
+        pytest.raises(nvml.DriverNotLoadedError, match="init_v2: NVML_ERROR_DRIVER_NOT_LOADED"),
     ):
         nvml.init_v2()
     with fake.returning("nvmlInit", 700), pytest.raises(nvml.NvmlError) as newer:

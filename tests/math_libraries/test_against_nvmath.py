@@ -26,12 +26,17 @@ NEEDED_BY = {
 }
 # By library: a pattern for differences that are meant, with the reason.
 INTENDED = {
+    "cublas": {"c(sy|he)rk(3m)?_ex.*'ctype': it must be C_32F": "the library would write past a narrower result"},
     "cublasLt": {
         "MatmulBatchInvarianceFlags: ours is missing|MatmulTile.TILE_4x1: ours is 'missing'": "they came after 13.1",
         r"disable_cpu_instructions_set_mask: .*, None\), and ours .*, 0\)": "C's result is the former mask",
         r"matmul_algo_get_ids: .*\((\d[\d, ]*)\)\), and ours .*\[\1\]\)": "ours gives a list, and theirs a tuple",
     },
-    "cufft": {r"xt_set_jit_callback: theirs gives \('TypeError'": "ours takes the symbol's name as text too"},
+    "cufft": {
+        r"xt_set_jit_callback: theirs gives \('TypeError'": "ours takes the symbol's name as text too",
+        "exec_.*made for another type of transform": "this test gives one plan to them all",
+    },
+    "cusolverDn": {"(c[key]_|irs_x)gels_buffer_size": "the library uses more than it tells"},
     "cusolver": {"EigComp: ours is missing": "it came with CUDA 13.2"},
     "curand": {r"get_(direction_vectors|scramble_constants).*'size'": "C has no `size`; test_curand.py covers these"},
     "cusparse": {

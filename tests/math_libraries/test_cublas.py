@@ -16,7 +16,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from support.fake import load_fake
-from support.math_libraries import OnDevice, module, on_device
+from support.math_libraries import OnDevice, module, on_device, page_locked_memory
 from support.own import report_of
 from support.streams import LEGACY, PRIMARY, goes_unaided, is_gone, simulated
 from support.values import ADDRESS, Tabled
@@ -116,14 +116,19 @@ def test_sizes_past_32_bits(cublas, handle):
         cublas.sscal_64(handle, 2**62, 2.0, huge, 2**62)
 
 
-def test_what_a_routine_does_not_read_may_be_null(cublas, library, handle):
-    c = on_device((8, 8))
+def test_an_array_may_be_null_only_if_it_is_empty_or_the_library_is_known_to_pass_it_over(cublas, library, handle):
+    a, c = on_device((2, 4, 8)), on_device((8, 8))
     with library.on("cublasSgemm"), library.on("cublasSgeam") as calls:
-        cublas.sgemm(handle, N, N, 8, 8, 8, 0.0, None, 8, 0, 8, 2.0, c, 8)
         cublas.sgemm(handle, N, N, 8, 8, 0, 1.0, None, 8, None, 1, 2.0, c, 8)
         cublas.sgemm(handle, N, N, 0, 8, 8, 1.0, None, 1, None, 8, 2.0, on_device(0), 1)
-        cublas.sgeam(handle, T, N, 8, 8, 1.0, on_device((2, 4, 8)), 8, 0.0, None, 8, c, 8)
-        assert sum("gem" in each.name or "geam" in each.name for each in calls) == 4
+        cublas.sgeam(handle, T, N, 8, 8, 1.0, a, 8, 0.0, None, 8, c, 8)
+        assert sum("gem" in each.name or "geam" in each.name for each in calls) == 3
+    with pytest.raises(ValueError, match="'a': there is no memory"):
+        cublas.ssyrk(handle, 0, N, 8, 8, 0.0, None, 8, 2.0, c, 8)
+    one = np.ones(1, "f4")
+    for beta in (1.0, one, one.ctypes.data):
+        with pytest.raises(ValueError, match="'b': there is no memory"):
+            cublas.sgeam(handle, T, N, 8, 8, 1.0, a, 8, beta, None, 8, c, 8)
 
 
 @pytest.mark.parametrize("kind", [OnDevice, Tabled])
@@ -131,13 +136,13 @@ def test_a_view_with_its_own_strides_passes_just_if_it_has_every_element_that_is
     """numpy's indexing says which elements a view has."""
     whole = np.arange(3 * 6 * 5, dtype="f4").reshape(3, 6, 5)
     views = [whole[0, 1:4, 1:4], whole[0, ::2], whole[0, :, ::2], whole[:, 1], whole[0, :4, :3].T, whole[:2, :3, :4], whole[0, :, 2]]  # fmt: skip
-    other, outcomes = on_device(1000), set()
+    x, y, outcomes = on_device(1000), on_device(1000), set()
     for view, m, n, ld, count, stride in itertools.product(
         views, (1, 3, 4), (1, 3, 4), (5, 6, 10, 30), (1, 2), (15, 30)
     ):
         used = {view.flat[0] + b * stride + j * ld + i for b in range(count) for j in range(n) for i in range(m)}
         try:
-            cublas.sgemv_strided_batched(handle, N, m, n, 1.0, kind(view), ld, stride, other, 1, 9, 0.0, other, 1, 9, count)  # fmt: skip
+            cublas.sgemv_strided_batched(handle, N, m, n, 1.0, kind(view), ld, stride, x, 1, 9, 0.0, y, 1, 9, count)  # fmt: skip
         except ValueError:
             has_passed = False
         else:
@@ -172,7 +177,7 @@ def test_a_host_view_can_be_copied(cublas, library, handle):
 def test_enums_choose_the_types_of_arrays_and_scalars(cublas, library, handle, data_type, dtype, compute_type, scale):
     def call(array, alpha):
         compute = cublas.ComputeType[compute_type]
-        cublas.gemm_ex(handle, N, N, 2, 2, 2, alpha, array, data_type, 2, array, data_type, 2, 0.0, array, data_type, 2, compute, -1)  # fmt: skip
+        cublas.gemm_ex(handle, N, N, 2, 2, 2, alpha, array, data_type, 2, array, data_type, 2, 0.0, on_device(4, dtype), data_type, 2, compute, -1)  # fmt: skip
 
     number = 0.3 - 2j if dtype == "c8" else -3.0 if dtype == "i4" else 0.3
     for alpha in (number, scale, np.array([scale])):
@@ -256,11 +261,8 @@ def test_a_result_in_the_middle_may_be_none(cublas, library, handle):
 
 
 @pytest.fixture
-def page_locked(fake):
-    """The bindings keep what they allocate for tables, so it is never freed."""
-    libc = ctypes.CDLL(None)
-    libc.malloc.restype = ctypes.c_void_p
-    with fake.on("cuMemHostAlloc", lambda memory, size, flags: memory.__setitem__(0, libc.malloc(size))):
+def page_locked():
+    with page_locked_memory():
         yield
 
 
@@ -281,7 +283,7 @@ def test_a_list_of_arrays_will_do_for_a_batch(cublas, library, handle, page_lock
         ({"b": [on_device(6, "f8"), *b[1:]]}, TypeError, "element 0 must hold float32"),
         ({"b": [*b[:2], read_only(np.zeros(6, "f4"))]}, TypeError, "element 2 is written to"),
         ({"b": [*b[:2], None]}, ValueError, "element 2.* no memory at address 0"),
-        ({"a": on_device(27)}, TypeError, "must hold int64"),
+        ({"a": on_device(27)}, TypeError, "has no second axis, and holds float32"),
         ({"a": None}, ValueError, "no memory at address 0"),
     ]:
         with pytest.raises(error, match=message):

@@ -9,6 +9,7 @@ from collections import defaultdict
 from contextlib import ExitStack
 from importlib import import_module
 
+import ml_dtypes
 import numpy as np
 import pytest
 from support.builds import imported
@@ -235,7 +236,7 @@ def test_a_matrix_is_what_its_layout_says(lt, name, order, count):
 )
 def test_the_rarer_layouts(lt, attributes, dtype, count):
     made = layout(lt, 3, 33, **attributes)
-    needs_exactly(count, lambda a: multiply(lt, a=a, adesc=made), dtype)
+    needs_exactly(count, lambda b: multiply(lt, b=b, bdesc=made), dtype)
 
 
 def test_only_the_result_must_be_writable_and_c_may_be_null_if_beta_is_0(lt):
@@ -284,7 +285,7 @@ def test_alpha_and_beta_follow_the_pointer_mode(lt):
         ("bias_pointer", {"epilogue": "RELU_BIAS"}, "float32", 3),
         ("bias_pointer", {"epilogue": "BIAS", "bias_data_type": HALF, "bias_batch_stride": 8}, "float16", 8 + 3),
         ("bias_pointer", {"epilogue": "BGRADB"}, "float32", 5),
-        ("epilogue_aux_pointer", {"epilogue": "GELU_AUX", "epilogue_aux_ld": 8}, "float32", 4 * 8 + 3),
+        ("epilogue_aux_pointer", {"epilogue": "GELU_AUX", "epilogue_aux_ld": 8, "epilogue_aux_batch_stride": 40}, "float32", 40 + 4 * 8 + 3),
         ("epilogue_aux_pointer", {"epilogue": "DRELU", "epilogue_aux_ld": 128}, "uint8", 5 * 16),
         ("a_scale_pointer", {}, "float32", 1),
         ("b_scale_pointer", {"b_scale_mode": 3}, "float32", 5),
@@ -306,10 +307,29 @@ def test_a_descriptors_arrays_are_checked_at_the_product(lt, name, attributes, d
             call(on_device(count, "float64"))
 
 
-def test_a_bias_is_left_alone_where_it_is_unused_or_its_type_is_unknown(lt):
+def test_a_bias_is_left_alone_where_it_is_unused(lt):
     multiply(lt, compute_desc=operation(lt, epilogue=lt.Epilogue.RELU, bias_pointer=on_device(1, "f8")))
-    biased = operation(lt, epilogue=lt.Epilogue.BIAS, bias_pointer=on_device(3, "f2"))
-    multiply(lt, compute_desc=biased, adesc=layout(lt, 3, 4, type=FP8), a=on_device(12, "u1"))
+
+
+def test_the_bias_of_an_fp8_product_is_wider_than_its_result(lt):
+    def call(bias):
+        narrow = {"adesc": layout(lt, 3, 4, type=FP8), "ddesc": layout(lt, 3, 5, type=FP8)}
+        narrow |= {"a": on_device(12, "u1"), "d": on_device(15, "u1")}
+        multiply(lt, compute_desc=operation(lt, epilogue=lt.Epilogue.BIAS, bias_pointer=bias), **narrow)
+
+    needs_exactly(3, call, ml_dtypes.bfloat16)
+
+
+def test_a_batch_needs_an_alpha_for_each_of_its_matrices(lt):
+    batch = {"ddesc": layout(lt, 3, 5, batch_count=8, strided_batch_offset=15), "d": on_device(120)}
+    mode = {"pointer_mode": lt.PointerMode.ALPHA_DEVICE_VECTOR_BETA_HOST, "alpha_vector_batch_stride": 4}
+    needs_exactly(7 * 4 + 3, lambda alpha: multiply(lt, compute_desc=operation(lt, **mode), alpha=alpha, **batch))
+
+
+def test_a_result_may_not_share_memory_with_its_descriptors_arrays(lt):
+    d = on_device((3, 5))
+    with pytest.raises(ValueError, match="shares memory with BIAS_POINTER of 'compute_desc'"):
+        multiply(lt, compute_desc=operation(lt, epilogue=lt.Epilogue.BIAS, bias_pointer=d), d=d)
 
 
 @pytest.mark.parametrize("ending", ["destroyed", "a value", "an address and a size"])

@@ -120,7 +120,10 @@ def test_each_buffer_size_takes_null_arrays_and_returns_its_sizes(dn, library, h
             arguments = dict.fromkeys(keywords_of(sizer).values(), 0) | {"handle": handle, "n": 4}
             arguments |= {keyword: 4 for keyword in ("m", "k", "nrhs", "lda") if keyword in arguments}
             with answering_sizes(library, routine.function.name + "_bufferSize"):
-                assert sizer(**arguments) == ((LWORK, LWORK) if routine.prefix == "X" else LWORK)
+                if routine.family == "gels" and routine.prefix in ("CK", "CE", "CY", "IRSX"):  # these use more
+                    assert sizer(**arguments) > LWORK + 4864
+                else:
+                    assert sizer(**arguments) == ((LWORK, LWORK) if routine.prefix == "X" else LWORK)
 
 
 def test_the_enums_and_the_exception_are_those_of_the_module_cusolver(dn, library, handle):
@@ -128,7 +131,7 @@ def test_the_enums_and_the_exception_are_those_of_the_module_cusolver(dn, librar
     assert dn.cuSOLVERError is cusolver.cuSOLVERError and dn.EigMode is cusolver.EigMode
     with (
         library.returning("cusolverDnSpotrf_bufferSize", 3),
-        pytest.raises(cusolver.cuSOLVERError, match=r"spotrf_buffer_size: INVALID_VALUE \(3\)") as caught,
+        pytest.raises(cusolver.cuSOLVERError, match=r"spotrf_buffer_size: CUSOLVER_STATUS_INVALID_VALUE \(3\)") as caught,
     ):
         dn.spotrf_buffer_size(handle, 0, -1, None, 1)
     assert caught.value.status is cusolver.Status.INVALID_VALUE

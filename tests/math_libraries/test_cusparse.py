@@ -13,13 +13,13 @@ from support import cusparse_generic, cusparse_legacy  # noqa: F401 (they fill C
 from support.cusparse_cases import CASES, Trial
 from support.fake import load_fake
 from support.isolation import run_isolated
-from support.math_libraries import OnDevice, module, on_device, package_of
+from support.math_libraries import OnDevice, aligned, module, on_device, package_of
 from support.peer import installed
 from support.streams import is_gone, simulated
 
 ANSWER = 96  # of each query for a buffer's size
 FLOAT32, INT32, BY_COLUMNS, BY_ROWS = 0, 2, 1, 2
-HOME, MINE = 0x5100, 0x5200
+HOME, MINE, BUFFER = 0x5100, 0x5200, 0x7F00_0000_0000
 
 
 class Library:
@@ -122,7 +122,7 @@ class OnFake(Trial):
         library.mode = 0
 
     def make(self, given):
-        values = given.values.flatten("F")
+        values = aligned(given.values.ravel("F"))
         if len(self.arrays) == self.spoilt:
             return self.spoil(values)
         return OnDevice(values) if given.is_written else read_only(values)
@@ -176,7 +176,7 @@ def test_a_product_waits_for_its_descriptors_arrays_and_keeps_them_until_it_has_
     a, arrays = identity(sp, stream=HOME)
     sp.set_stream(handle, MINE)
     with fake.on("cusparseSpMV", lambda *_: gpu.queue(MINE) and None):
-        sp.sp_mv(handle, 0, 1.0, a, vector(sp), 0.0, vector(sp), FLOAT32, 0, None)
+        sp.sp_mv(handle, 0, 1.0, a, vector(sp), 0.0, vector(sp), FLOAT32, 0, BUFFER)
     assert (MINE, HOME) in gpu.waits
     sp.destroy_sp_mat(a)
     assert not any(map(is_gone, arrays))
@@ -196,13 +196,17 @@ def test_a_plan_works_on_its_handles_stream_with_its_matrices_present_arrays(sp,
 
 def solver_with(sp, handle, buffer):
     solver = sp.sp_sv_create_descr()
-    sp.sp_sv_analysis(handle, 0, 1.0, identity(sp)[0], vector(sp), vector(sp), FLOAT32, 0, solver, buffer)
+    problem = handle, 0, 1.0, identity(sp)[0], vector(sp), vector(sp), FLOAT32, 0, solver
+    sp.sp_sv_buffer_size(*problem)
+    sp.sp_sv_analysis(*problem, buffer)
     return lambda: sp.sp_sv_destroy_descr(solver)
 
 
 def block_solver_with(sp, handle, buffer):
     solver = sp.sp_sm_create_descr()
-    sp.sp_sm_analysis(handle, 0, 0, 1.0, identity(sp)[0], matrix(sp), matrix(sp), FLOAT32, 0, solver, buffer)
+    problem = handle, 0, 0, 1.0, identity(sp)[0], matrix(sp), matrix(sp), FLOAT32, 0, solver
+    sp.sp_sm_buffer_size(*problem)
+    sp.sp_sm_analysis(*problem, buffer)
     return lambda: sp.sp_sm_destroy_descr(solver)
 
 
@@ -226,6 +230,36 @@ def test_a_buffer_that_the_library_goes_on_using_lasts_as_long_as_its_descriptor
     assert not is_gone(reference)
     destroy()
     assert is_gone(reference)
+
+
+def test_one_buffer_serves_one_analysis_at_a_time(sp, handle):
+    memory = aligned(np.zeros(1024, "u1"))
+    destroy = solver_with(sp, handle, OnDevice(memory[:512]))
+    for prepare in (solver_with, block_solver_with, preprocessed_with):
+        with pytest.raises(ValueError, match="'external_buffer'.* another"):
+            prepare(sp, handle, OnDevice(memory[16:]))
+        prepare(sp, handle, OnDevice(memory[512:]))()
+    destroy()
+    solver_with(sp, handle, OnDevice(memory))()
+
+
+def test_a_buffer_is_held_against_what_the_library_asks_for(sp, library, handle):
+    product = handle, 0, 1.0, identity(sp)[0], vector(sp), 0.0, vector(sp), FLOAT32, 0
+    with pytest.raises(ValueError, match="no memory at address 0"):
+        sp.sp_mv(*product, None)
+    with pytest.raises(ValueError, match=f"has 8 bytes, but needs {ANSWER}, as .* tells"):
+        sp.sp_mv(*product, on_device(8, "u1"))
+    library.answer = 0
+    sp.sp_mv(*product, None)
+
+
+def test_a_matrix_with_no_values_is_refused_until_it_has_them(sp, handle):
+    a = sp.create_csr(4, 4, 4, on_device(5, "i4"), on_device(4, "i4"), None, np.int32, np.dtype("i4"), 0, np.float32)
+    product = handle, 0, 1.0, a, vector(sp), 0.0, vector(sp), FLOAT32, 0, BUFFER
+    with pytest.raises(ValueError, match=r"'mat_a'.* it was given None for this array"):
+        sp.sp_mv(*product)
+    sp.sp_mat_set_values(a, on_device(4))
+    sp.sp_mv(*product)
 
 
 def test_a_descriptor_that_was_asked_about_two_problems_takes_the_smaller_ones_buffer(sp, library, handle):
@@ -262,7 +296,7 @@ def test_arrays_that_a_new_pattern_has_outgrown_are_refused(sp, library, handle)
 def test_a_batch_may_be_set_before_its_array(sp, handle):
     b = matrix(sp)
     sp.dn_mat_set_strided_batch(b, 3, 20)
-    arguments = handle, 0, 0, 1.0, identity(sp)[0], b, 0.0, matrix(sp), FLOAT32, 0, None
+    arguments = handle, 0, 0, 1.0, identity(sp)[0], b, 0.0, matrix(sp), FLOAT32, 0, BUFFER
     with pytest.raises(ValueError, match="has 16 elements, but needs 56"):
         sp.sp_mm(*arguments)
     sp.dn_mat_set_values(b, on_device(56))
@@ -273,7 +307,7 @@ def test_a_part_of_a_matrix_will_do_if_its_stride_is_the_leading_dimension(sp, h
     part = OnDevice(np.zeros((6, 9), "f4")[1:5, 2:6])
     c = sp.create_dn_mat(4, 4, 9, part, FLOAT32, BY_ROWS)
     sp.dn_mat_set_values(c, part)
-    sp.sp_mm(handle, 0, 0, 1.0, identity(sp)[0], matrix(sp), 0.0, c, FLOAT32, 0, None)
+    sp.sp_mm(handle, 0, 0, 1.0, identity(sp)[0], matrix(sp), 0.0, c, FLOAT32, 0, BUFFER)
     with pytest.raises(ValueError, match="not contiguous"):
         sp.create_dn_mat(4, 4, 4, part, FLOAT32, BY_ROWS)
 
@@ -293,12 +327,12 @@ def test_another_packages_descriptor_takes_any_type_and_size(sp, fake, library):
 def test_a_number_becomes_the_compute_type(compute_type, dtype, sp, fake, handle):
     seen = []
     with fake.on("cusparseSpMV", lambda _, op, alpha, *rest: seen.append(alpha.read(np.dtype(dtype).itemsize))):
-        sp.sp_mv(handle, 0, 3.0, identity(sp)[0], vector(sp), 0.0, vector(sp), compute_type, 0, None)
+        sp.sp_mv(handle, 0, 3.0, identity(sp)[0], vector(sp), 0.0, vector(sp), compute_type, 0, BUFFER)
     assert seen == [np.array(3, dtype).tobytes()]
 
 
 def test_a_scalar_is_held_against_the_pointer_mode(sp, handle):
-    operands = identity(sp)[0], vector(sp), 0.0, vector(sp), FLOAT32, 0, None
+    operands = identity(sp)[0], vector(sp), 0.0, vector(sp), FLOAT32, 0, BUFFER
     with pytest.raises(TypeError, match="must be in host memory"):
         sp.sp_mv(handle, 0, on_device(1), *operands)
     sp.set_pointer_mode(handle, sp.PointerMode.DEVICE)

@@ -83,7 +83,7 @@ MISTAKES = {
     f'[functions]\npaint_mix.colours = {{ role = "list", size = "{"1+" * 900}1" }}': "at most 1000 characters",
     f'[functions]\npaint_mix.colours = {{ role = "list", size = "{"(" * 30}1{" in (1, 2, 3))" * 30}" }}': "at most 2000 parts",
     '[functions]\npaint_mix.colours = { role = "source", side = "devise" }': "`side` must come out as one of either, host, device. Did you mean 'device'?",
-    '[functions]\npaint_mix.colours = { role = "source", element = "count" }': "`element` must come out as one of bytes, int8",
+    '[functions]\npaint_mix.colours = { role = "source", element = "count" }': "`element` must come out as one of bytes, int4",
     '[functions]\npaint_mix.colours = { role = "source", pitch = "count" }': "a pitched buffer needs `height`",
     '[functions]\npaint_mix.colours = { role = "source", side_by = "count" }': "`side_by` needs `on_host` or `on_device`",
     '[expressions]\nf = "1"': "[expressions] f: the key must be a name with parameters",

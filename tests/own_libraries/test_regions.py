@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support.arrays import Interfaced, Library
 from support.fake import load_fake
-from support.own import bound, write_library
+from support.own import bound, report_of, write_library
 from support.streams import LEGACY, PRIMARY, goes_unaided, is_gone, simulated
 from support.values import ADDRESS, CPU, Dlpack, Tabled, with_interface
 
@@ -129,7 +129,11 @@ def test_plain_bytes_pass_and_swapped_ones_do_not(paint):
 def test_an_enum_chooses_the_element(paint):
     kinds = paint.type_t
     paint.typed(np.zeros(3), kinds.AS_DOUBLE, 3), paint.typed(bytes(2), kinds.AS_NIBBLE, 4)
-    paint.typed(np.zeros(1, "i2"), kinds.AS_FUTURE, 99)  # one that the TOML does not know refuses nothing
+    paint.typed(np.zeros(3, "i2"), kinds.AS_FUTURE, 3), paint.typed(bytes(2), kinds.AS_FUTURE, 4)
+    for too_short in (np.zeros(4, "i2"), bytes(2)):  # whatever the type that the TOML does not know turns out to be
+        with pytest.raises(ValueError, match="has 4 elements, but needs 5"):
+            paint.typed(too_short, kinds.AS_FUTURE, 5)
+    assert "- `AS_FUTURE`, which the table `type_of` lacks" in report_of(paint)
     with pytest.raises(TypeError, match="must hold float32 for type=AS_SINGLE, and this ndarray holds float64"):
         paint.typed(np.zeros(3), kinds.AS_SINGLE, 3)
     with pytest.raises(ValueError, match="has 4 elements, but needs 5"):

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 import pytest
 from cudagen.model import Enum, Named, declaration
+from cudagen.plan.elements import unmapped
 from cudagen.plan import types
 from cudagen.plan.typer import Typer
 from cudagen.plan.wrappers import Wrapping
@@ -92,6 +93,20 @@ def test_nothing_is_raw_without_a_reason_and_every_choice_has_a_type(release):
             typed = {alternative.key for alternative in choices.alternatives}
             untyped = [m.name for m in choices.keys.members if m.value not in typed]
             assert all(fnmatchcase(name, "*_MAX") or name.endswith("_NUM_OPTIONS") for name in untyped), untyped
+
+
+@pytest.mark.parametrize(
+    ("release", "group"),
+    [
+        pytest.param(release, group, marks=[pytest.mark.exhaustive] * (release not in usual))
+        for group, usual in {"runtime": MAIN_RELEASES, "math": ["13.1"]}.items()
+        for release in RELEASES
+        if (release, group) != ("11.8", "math")
+    ],
+)
+def test_each_member_of_an_enum_of_types_has_an_element(release, group):
+    for library in libraries_named([group]):
+        assert list(unmapped(library, model(release, library.name))) == [], library.name
 
 
 def unmatched_in(library, releases):

@@ -222,6 +222,7 @@ typedef struct cg_Footprint {
     struct cg_Footprint *next;
     char *address, *start, *end; /* the pointer; and the bounds, of which the first may lie below it */
     uint64_t in_place;           /* as its region has it */
+    const char *kept_as;         /* the array's name, if the argument is a handle that keeps it */
     int argument, axis_count;
     _Bool is_written;
     cg_Axis axes[CG_MOST_FOOTPRINT_AXES]; /* in bytes */

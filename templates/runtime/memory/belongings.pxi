@@ -135,7 +135,7 @@ cdef int check_kept(Call *call, int index, const char *name, kept, const Region 
         explain(problem, text(name))
         raise
     if has_footprint(region, operand):
-        note_footprint(call, region, bits_for(region, operand), operand.address)
+        note_footprint(call, region, bits_for(region, operand), operand.address).kept_as = name
     call.scope.converting = -1
     return 0
 

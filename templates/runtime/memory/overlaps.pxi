@@ -11,7 +11,7 @@ cdef inline Footprint *note_footprint(Call *call, const Region *region, size_t b
     """Add one to the call, for the argument that is being checked."""
     cdef Footprint *footprint = <Footprint *>scratch(call.scope, 1, sizeof(Footprint), sizeof(void *))
     footprint_of(region, bits, footprint)
-    footprint.address, footprint.argument = address, call.scope.converting
+    footprint.address, footprint.argument, footprint.kept_as = address, call.scope.converting, NULL
     footprint.is_written, footprint.in_place = region.is_written, region.in_place
     footprint.next, call.footprints = call.footprints, footprint
     return footprint
@@ -137,7 +137,9 @@ cdef bint can_reach(const Axis *axes, int count, int64_t distance) noexcept:
 
 cdef int refuse_overlap(Call *call, const Footprint *output, const Footprint *other) except -1:
     call.scope.converting = output.argument
-    if other.argument == output.argument:
-        raise ValueError("it is written to, and its parts overlap each other. Give each output memory of its own")
-    name = parameter_names(call.function)[other.argument][0]
-    raise ValueError(f"it is written to, and shares memory with {name!r}. The function cannot work in place that way")
+    written = f"{text(output.kept_as)}: its array is written to" if output.kept_as else "it is written to"
+    if other.argument == output.argument and other.kept_as == output.kept_as:
+        raise ValueError(f"{written}, and its parts overlap each other. Give each output memory of its own")
+    name = repr(parameter_names(call.function)[other.argument][0])
+    name = f"{text(other.kept_as)} of {name}" if other.kept_as else name
+    raise ValueError(f"{written}, and shares memory with {name}. The function cannot work in place that way")

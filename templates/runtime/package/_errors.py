@@ -46,7 +46,7 @@ class CudaError(Exception):
 
     _status_enum: "ClassVar[Any]"
     _detail_fields: "ClassVar[list[str]]"
-    _c_names: "ClassVar[dict[int, str]]"
+    _c_names: "ClassVar[dict[int, str]]" = {}  # where the enum's members have shorter ones
 
     def __init__(
         self,
@@ -64,8 +64,8 @@ class CudaError(Exception):
             setattr(self, name, getattr(detail, name, None))
         self.function, self.description, self.log = function, description or "", (log or "").strip()
         self.outputs = outputs  # those that describe the failure
-        name = self._c_names.get(int(status)) or getattr(code, "name", None)
-        named = f"{name} ({int(status)})" if name else f"status {status}"
+        c_name = self._c_names.get(int(status)) or getattr(code, "name", None)
+        named = f"{c_name} ({int(status)})" if c_name else f"status {status}"
         parts = (function, named, self.description, "" if detail is None else repr(detail))
         super().__init__("\n".join(filter(None, (": ".join(filter(None, parts)), self.log))))
 
