@@ -199,7 +199,9 @@ def test_right_transforms_are_accepted():
 
     crops = torch.rand(3, 6, 7, 10, device="cuda", dtype=torch.complex64)[:, 1:5, 2:6, :8]
     spectra = torch.empty(crops.shape, dtype=torch.complex64, device="cuda")
-    cufft.exec_c2c(many(cufft, [4, 4, 8], 3, single, ([6, 7, 10], 1, 420), ([4, 4, 8], 1, 128)), crops, spectra, forward)
+    cufft.exec_c2c(
+        many(cufft, [4, 4, 8], 3, single, ([6, 7, 10], 1, 420), ([4, 4, 8], 1, 128)), crops, spectra, forward
+    )
     torch.testing.assert_close(spectra, torch.fft.fftn(crops, dim=(1, 2, 3)), atol=1e-3, rtol=1e-4)
 
 
@@ -232,7 +234,9 @@ def test_wrong_sparse_calls_are_refused():
 
     def matrix(values):
         indices = a.crow_indices(), a.col_indices()
-        return sp.create_csr(64, 64, 64, *indices, values, *(each.dtype for each in indices), sp.IndexBase.ZERO, a.dtype)
+        return sp.create_csr(
+            64, 64, 64, *indices, values, *(each.dtype for each in indices), sp.IndexBase.ZERO, a.dtype
+        )
 
     buffer = torch.empty(1 << 20, dtype=torch.uint8, device="cuda")
     with pytest.raises(ValueError, match="it was given None"):

@@ -40,6 +40,7 @@ INTENDED = {
     "cusolver": {"EigComp: ours is missing": "it came with CUDA 13.2"},
     "curand": {r"get_(direction_vectors|scramble_constants).*'size'": "C has no `size`; test_curand.py covers these"},
     "cusparse": {
+        "create_.*needs indices of 32 or 64 bits": "the library would misread narrower ones",
         "(SpMatStorage|SymmetryType|ApiParam|Sp(MVOp|MatConvert|GEAM)Alg|get_api_param_dtype): ours is m": "after 13.1",
         "sp_mv_op_(create_descr|buffer_size): theirs takes .*'alg'": "that parameter came with CUDA 13.3",
         r"sp_mv_op_set_global_user_data: theirs gives \('TypeError'": "ours takes the name as text too",

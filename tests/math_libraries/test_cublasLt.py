@@ -12,7 +12,7 @@ from importlib import import_module
 import ml_dtypes
 import numpy as np
 import pytest
-from support.builds import imported
+from support.builds import built, imported
 from support.fake import load_fake
 from support.isolation import run_isolated
 from support.math_libraries import OnDevice, module, on_device, package_of
@@ -285,7 +285,12 @@ def test_alpha_and_beta_follow_the_pointer_mode(lt):
         ("bias_pointer", {"epilogue": "RELU_BIAS"}, "float32", 3),
         ("bias_pointer", {"epilogue": "BIAS", "bias_data_type": HALF, "bias_batch_stride": 8}, "float16", 8 + 3),
         ("bias_pointer", {"epilogue": "BGRADB"}, "float32", 5),
-        ("epilogue_aux_pointer", {"epilogue": "GELU_AUX", "epilogue_aux_ld": 8, "epilogue_aux_batch_stride": 40}, "float32", 40 + 4 * 8 + 3),
+        (
+            "epilogue_aux_pointer",
+            {"epilogue": "GELU_AUX", "epilogue_aux_ld": 8, "epilogue_aux_batch_stride": 40},
+            "float32",
+            40 + 4 * 8 + 3,
+        ),
         ("epilogue_aux_pointer", {"epilogue": "DRELU", "epilogue_aux_ld": 128}, "uint8", 5 * 16),
         ("a_scale_pointer", {}, "float32", 1),
         ("b_scale_pointer", {"b_scale_mode": 3}, "float32", 5),
@@ -318,6 +323,27 @@ def test_the_bias_of_an_fp8_product_is_wider_than_its_result(lt):
         multiply(lt, compute_desc=operation(lt, epilogue=lt.Epilogue.BIAS, bias_pointer=bias), **narrow)
 
     needs_exactly(3, call, ml_dtypes.bfloat16)
+
+
+def test_gelus_matrix_has_the_type_of_c_if_the_result_is_fp8(lt):
+    def call(aux):
+        narrow = {"cdesc": layout(lt, 3, 5, type=HALF), "ddesc": layout(lt, 3, 5, type=FP8)}
+        gelu = operation(lt, epilogue=lt.Epilogue.GELU_AUX, epilogue_aux_ld=3, epilogue_aux_pointer=aux)
+        multiply(lt, compute_desc=gelu, c=on_device(15, "f2"), d=on_device(15, "u1"), **narrow)
+
+    needs_exactly(15, call, "float16")
+
+
+def test_a_handle_of_cublas_will_do_and_no_other(fake):
+    load_fake(), load_fake(library="cublas")
+    only = ("cublasCreate", "cublasLtMatmulPreferenceCreate", "cublasLtMatmulAlgoGetIds")
+    folder = built(libraries=("cublas", "cublasLt"), package="both_blas", only=only)
+    cublas, lt = (imported(name, folder, "both_blas") for name in ("cublas", "cublasLt"))
+    with fake.on("cublasLtMatmulAlgoGetIds") as calls:
+        lt.matmul_algo_get_ids(handle := cublas.create(), cublas.ComputeType.COMPUTE_32F, *[np.float32] * 5, 1)
+    assert calls[-1].arguments["lightHandle"] == handle
+    with pytest.raises(TypeError, match="expected a Handle of cublasLt"):
+        lt.matmul_algo_get_ids(lt.matmul_preference_create(), COMPUTE_32F, *[np.float32] * 5, 1)
 
 
 def test_a_batch_needs_an_alpha_for_each_of_its_matrices(lt):

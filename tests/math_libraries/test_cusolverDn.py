@@ -119,6 +119,8 @@ def test_each_buffer_size_takes_null_arrays_and_returns_its_sizes(dn, library, h
         if sizer := routine.within(dn, "_bufferSize"):
             arguments = dict.fromkeys(keywords_of(sizer).values(), 0) | {"handle": handle, "n": 4}
             arguments |= {keyword: 4 for keyword in ("m", "k", "nrhs", "lda") if keyword in arguments}
+            if routine.family == "sygvdx":  # which writes to it
+                arguments["meig"] = np.zeros(1, "i4")
             with answering_sizes(library, routine.function.name + "_bufferSize"):
                 if routine.family == "gels" and routine.prefix in ("CK", "CE", "CY", "IRSX"):  # these use more
                     assert sizer(**arguments) > LWORK + 4864
@@ -131,7 +133,9 @@ def test_the_enums_and_the_exception_are_those_of_the_module_cusolver(dn, librar
     assert dn.cuSOLVERError is cusolver.cuSOLVERError and dn.EigMode is cusolver.EigMode
     with (
         library.returning("cusolverDnSpotrf_bufferSize", 3),
-        pytest.raises(cusolver.cuSOLVERError, match=r"spotrf_buffer_size: CUSOLVER_STATUS_INVALID_VALUE \(3\)") as caught,
+        pytest.raises(
+            cusolver.cuSOLVERError, match=r"spotrf_buffer_size: CUSOLVER_STATUS_INVALID_VALUE \(3\)"
+        ) as caught,
     ):
         dn.spotrf_buffer_size(handle, 0, -1, None, 1)
     assert caught.value.status is cusolver.Status.INVALID_VALUE

@@ -236,7 +236,7 @@ def test_one_buffer_serves_one_analysis_at_a_time(sp, handle):
     memory = aligned(np.zeros(1024, "u1"))
     destroy = solver_with(sp, handle, OnDevice(memory[:512]))
     for prepare in (solver_with, block_solver_with, preprocessed_with):
-        with pytest.raises(ValueError, match="'external_buffer'.* another"):
+        with pytest.raises(ValueError, match=r"'external_buffer'.* another"):
             prepare(sp, handle, OnDevice(memory[16:]))
         prepare(sp, handle, OnDevice(memory[512:]))()
     destroy()

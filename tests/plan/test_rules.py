@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 
 import pytest
 from cudagen.model import Enum, Named, declaration
-from cudagen.plan.elements import unmapped
 from cudagen.plan import types
+from cudagen.plan.elements import unmapped
 from cudagen.plan.typer import Typer
 from cudagen.plan.wrappers import Wrapping
 from cudagen.selection import libraries_named

@@ -120,7 +120,7 @@ class Reader:
                 continue
             for block in group:
                 if kind == "file":
-                    self._save(block)
+                    self.save(block)
                 else:
                     self._run_commands(block, f"{under_nvidias_name()}:" if "cuda.bindings" in block.needs else "")
         assert not self.problems, "\n\n".join(self.problems)
@@ -132,7 +132,7 @@ class Reader:
             text = text.replace(old, new)
         return text
 
-    def _save(self, block):
+    def save(self, block):
         name, is_continued = _FILE.match(block.text).groups()
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         with (self.folder / name).open("a" if is_continued else "w") as file:

@@ -56,8 +56,9 @@ def members_by_dtype(helper: Helper, values: Mapping[str, int]) -> tuple[tuple[s
 
 def unmapped(library: Library, api: Api) -> Iterator[Unmapped]:
     """For each table of element types that the library can use, its lenders' too."""
+    enums = [each for each in api.definitions.values() if isinstance(each, Enum)]
     for name, helper in library.helpers.items():
         mapped = {api.values[member] for member in helper.cases if member in api.values}
-        for enum in (each for each in api.definitions.values() if isinstance(each, Enum)) if elements_in(helper) else ():
+        for enum in enums if elements_in(helper) else ():
             if any(member.name in helper.cases for member in enum.members):
                 yield from (Unmapped(name, member.name) for member in enum.members if member.value not in mapped)

@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import Literal
 
 from cudagen.errors import did_you_mean
-from cudagen.model import Api, Enum, Enum, Function, Omission, Record, Typedef, declaration
+from cudagen.model import Api, Enum, Function, Omission, Record, Typedef, declaration
 from cudagen.plan import types
 from cudagen.plan.belongings import has_belongings
+from cudagen.plan.elements import ELEMENTS, elements_in
 from cudagen.plan.fitting import unknown_type
 from cudagen.plan.inference import Use
 from cudagen.plan.names import BUILT_IN, Names
-from cudagen.plan.elements import ELEMENTS, elements_in
 from cudagen.plan.regions import Regions
 from cudagen.plan.shapes import is_enum, is_opaque
 from cudagen.plan.status import Status

@@ -11,7 +11,15 @@ from cudagen.plan.shapes import is_byte, is_const, is_enum, is_integer, signatur
 from cudagen.plan.typer import Typer, is_about_kept_array, is_device_address
 from cudagen.spec import roles
 from cudagen.spec.expressions import (
-    ASKING_FUNCTIONS, ITEM_SIZE, PART_SIZE, SIZE_FUNCTIONS, Expression, HelperCall, Name, Number, Operation,
+    ASKING_FUNCTIONS,
+    ITEM_SIZE,
+    PART_SIZE,
+    SIZE_FUNCTIONS,
+    Expression,
+    HelperCall,
+    Name,
+    Number,
+    Operation,
 )
 from cudagen.spec.helpers import called_by
 
@@ -303,7 +311,9 @@ def _is_written(role: roles.Role, target: CType | None) -> bool:
 
 def _measured_in(expression: Expression) -> list[Expression]:
     return [
-        each.arguments[0] for each in expression.walk() if isinstance(each, Operation) and each.operator in SIZE_FUNCTIONS
+        each.arguments[0]
+        for each in expression.walk()
+        if isinstance(each, Operation) and each.operator in SIZE_FUNCTIONS
     ]
 
 

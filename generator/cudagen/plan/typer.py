@@ -277,7 +277,9 @@ class Typer:
         if found is None and isinstance(usual, types.Handle) and usual.is_int:
             for lender in (each for each in self.library.lenders if name in each.types):
                 lent = next((each.spelled(name) for each in self._lenders if each.library is lender), None)
-                return lent or replace(usual, name=name, home=f"{lender.name}.{name}", c_names=(name,))
+                if isinstance(lent, types.Handle):
+                    return replace(lent, name=name)  # its name in Python may be one that this module has too
+                return replace(usual, name=name, home=f"{lender.name}.{name}", c_names=(name,))
         return found
 
     def _enumeration(self, enum: Enum) -> types.Enumeration:

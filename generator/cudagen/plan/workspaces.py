@@ -35,7 +35,9 @@ def plan_queries(
                 queries.append(_query(typer, status, use.role.size_from.replace("{name}", name), use, uses))
             except MisfitError as problem:
                 if not typer.library.source.many_versions:
-                    raise (typer.library.place / "functions" / name / use.name).error(f"`size_from`: {problem}") from None
+                    raise (typer.library.place / "functions" / name / use.name).error(
+                        f"`size_from`: {problem}"
+                    ) from None
                 planned[at] = replace(use, origin=f"{use.origin}, whose `size_from` does not fit: {problem}")
     return planned, queries
 

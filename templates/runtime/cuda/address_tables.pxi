@@ -87,7 +87,7 @@ cdef list allocate_tables(void *context, size_t size, bint is_long):
 
 
 cdef int upload(Call *call, Table table, size_t count) except -1:
-    """Have the call's stream wait for the copy. If the call is refused, a later copy to this table still comes after."""
+    """Have the call's stream wait for the copy. If the call is refused, a later copy to the table still follows it."""
     if table.on_device == table.on_host:
         return 0
     cdef void *stream = stream_of_work(call.scope)

@@ -1,7 +1,7 @@
 # The arrays of a batched routine: a list of them, one array whose slices they are, or a ready table of their addresses.
 
 cdef Batch *take_batch(Call *call, int index, const Region *table, void *pointer) except? NULL:
-    """Convert a batch, whose addresses have the region `table`. Return what `check_in_batch` must check, if anything."""
+    """Convert a batch, whose addresses have the region `table`. Return what `check_in_batch` must check, or null."""
     value = <object>call.arguments[index]
     if isinstance(value, (list, tuple)):
         return take_listed(call, index, tuple(value), table, pointer)

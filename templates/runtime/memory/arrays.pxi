@@ -186,7 +186,7 @@ cdef int read_shape(Operand *operand, tuple shape, tuple strides, int64_t item_s
 
 
 cdef int element_in(str type_string, int64_t item_size, array) except -1:
-    """The types of ml_dtypes, which CuPy and JAX use, have no letter of their own. Only the array's dtype names them."""
+    """The types of ml_dtypes, which CuPy and JAX use, have no letter. Only the array's dtype names them."""
     if type_string[1] in CODES_BY_LETTER and type_string[1:] != "f1":
         is_swapped = type_string[0] == (">" if PY_LITTLE_ENDIAN else "<") and item_size > 1
         return element_for(BYTE_SWAPPED if is_swapped else CODES_BY_LETTER[type_string[1]], 8 * item_size)

@@ -38,7 +38,7 @@ cdef int forget_belongings(Call *call, uint64_t handle) except -1:
 cdef int give_to_handle(Call *call, uint64_t handle, const char *name, int index) except -1:
     """Have the handle keep the argument's memory, in place of what it had under that name."""
     cdef bint is_array = cg_has_operand(call, index)
-    cdef Belongings belongings = belongings_for(call.library, handle) if is_array else belongings_of(call.library, handle)
+    belongings = belongings_for(call.library, handle) if is_array else belongings_of(call.library, handle)
     if belongings is not None:
         belongings.nulls.pop(<bytes>name, None)
     if is_array:

@@ -114,7 +114,7 @@ cdef inline int check_alignment(const void *address, int64_t alignment, Subject 
 
 cdef int refuse_alignment(int64_t alignment, Subject *subject) except -1:
     needs = f"{spelled(subject)} lacks the alignment that the library needs"
-    raise ValueError(f"{needs}: its address must be a multiple of {alignment} bytes; copy the array, or slice it elsewhere")
+    raise ValueError(f"{needs}: its address must be a multiple of {alignment} bytes. Copy it, or slice it elsewhere")
 
 
 cdef inline bint has_footprint(const Region *region, Operand *operand) noexcept:

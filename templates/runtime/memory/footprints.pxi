@@ -41,7 +41,7 @@ cdef int64_t take_rows(const Rows *rows, Footprint *footprint) noexcept:
 
 
 cdef inline int64_t take_steps(const Region *region, Footprint *footprint) noexcept:
-    """Add an axis for each stride, and return the length of a run. What the TOML does not tell follows from the size."""
+    """Add an axis for each stride, and return the length of a run. What the TOML leaves out follows from the size."""
     cdef int64_t[CG_MOST_STRIDES] untold  # the widest first
     cdef int64_t stride, steps, last = region.size - 1
     cdef int step, at, untold_count = 0
@@ -63,7 +63,7 @@ cdef inline int64_t take_steps(const Region *region, Footprint *footprint) noexc
 
 
 cdef inline bint runs_backwards(const Region *region) noexcept:
-    """A stride with a length of its own leads below the pointer if it is negative. Any other counts without its sign."""
+    """A stride with a length of its own leads below the pointer if it is negative. Any other counts with no sign."""
     for step in range(region.step_count):
         if region.steps[step].length > 1 and region.steps[step].stride < 0:
             return True

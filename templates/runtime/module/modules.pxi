@@ -79,7 +79,8 @@ cdef object export(Library *library, name):
         value = errors.LoadError
     elif library.error_name and name == text(library.error_name):
         status_enum = class_of(library.status) if library.status.kind == CG_ENUM else None
-        value = errors.error_class(module, name, status_enum, text(library.status_fields), by_name(library.status_names))
+        c_names = by_name(library.status_names)
+        value = errors.error_class(module, name, status_enum, text(library.status_fields), c_names)
     elif name.startswith("__"):
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
     else:

@@ -46,7 +46,7 @@ class CudaError(Exception):
 
     _status_enum: "ClassVar[Any]"
     _detail_fields: "ClassVar[list[str]]"
-    _c_names: "ClassVar[dict[int, str]]" = {}  # where the enum's members have shorter ones
+    _c_names: "ClassVar[dict[int, str]]"  # where the enum's members have shorter ones
 
     def __init__(
         self,

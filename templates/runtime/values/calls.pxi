@@ -46,7 +46,8 @@ cdef int blame(Call *call) except -1:
 
 cdef int explain(problem, str subject) except -1:
     """Say what the problem is about, unless it is an exception of the user's own."""
-    if type(problem) in (TypeError, ValueError, OverflowError, BufferError, NotImplementedError) and len(problem.args) == 1:
+    is_plain = type(problem) in (TypeError, ValueError, OverflowError, BufferError, NotImplementedError)
+    if is_plain and len(problem.args) == 1:
         problem.args = (f"{subject}: {problem.args[0]}",)
     return 0
 

@@ -115,7 +115,9 @@ cdef object whole_number(Type *type, value):
         if not value.is_integer():
             raise TypeError(f"expected an int, and {value} is not a whole number")
         return int(value)
-    reject(value, f"{name_of(type)}{', a dtype' if type.dtypes else ''} or an int" if type.kind == CG_ENUM else "an int")
+    if type.kind == CG_ENUM:
+        reject(value, f"{name_of(type)}{', a dtype' if type.dtypes else ''} or an int")
+    reject(value, "an int")
 
 
 cdef object member_for_dtype(Type *type, str name):

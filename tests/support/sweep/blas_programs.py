@@ -18,7 +18,9 @@ LENGTHS = ("m", "n", "k", "nrhs", "rows", "cols", "M", "N", "K")
 USUAL_WORK = (68, 72)  # COMPUTE_32F and COMPUTE_32I
 WIDER_TYPES = ("R_16F", "R_32F", "R_32I", "C_32F", "R_64F")
 OTHERS = {"algo": -1, "stream": 0, "elemSize": 4, "C_mult": 1, "group_count": len(GROUPS), "group_size": GROUPS}
-OTHERS |= dict.fromkeys(("batchCount", "batchSize"), BATCH) | dict.fromkeys(("A_bias", "B_bias", "C_bias", "C_shift"), 0)
+OTHERS |= dict.fromkeys(("batchCount", "batchSize"), BATCH) | dict.fromkeys(
+    ("A_bias", "B_bias", "C_bias", "C_shift"), 0
+)
 
 
 def programs(library):
@@ -96,6 +98,8 @@ def one_call(wrapper, enums, draw, blas, handles):
     if "Vector" in wrapper.function.name:  # these take no negative step
         numbers |= {name: abs(numbers[name]) for name in ("incx", "incy")}
     numbers |= {use.name: int(blas.random.integers(2)) for use in wrapper.parameters if enum_of(use)}
+    if "gels" in wrapper.function.name:  # which takes no other
+        numbers["trans"] = 0
     is_fast = draw in ("aligned", "padded") and blas.random.random() < 0.5
     numbers |= OTHERS | enums | {"handle": handles[2 if is_fast else has_device_scalars]}
     arguments = {}

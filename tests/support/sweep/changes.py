@@ -75,7 +75,9 @@ def changed_enums(*wrappers):
 
 def changed_types(library, wrappers, mixes):
     members = library.module.cudaDataType
-    for narrow in members if any(map(_is_a("cudaDataType"), (use for each in wrappers for use in each.parameters))) else ():
+    for narrow in (
+        members if any(map(_is_a("cudaDataType"), (use for each in wrappers for use in each.parameters))) else ()
+    ):
         wider = [members[name] for name in MIXES.get(narrow.name, ())] if mixes else []
         for values in [(narrow,) * 3, *(each for wide in wider for each in [(narrow, narrow, wide), (narrow, wide, wide)])]:  # fmt: skip
             change = OtherTypes(library.data_type(values[0]), library.data_type(values[1]), values)

@@ -16,11 +16,15 @@ UNREACHED = {
     "cusolverDn?sytri": "The bindings refuse it, since the library does nothing.",
     "cusparseSpMMOp cusparseSpMMOp_createPlan": "They need operators that are compiled for the library's own linker.",
 }
-# The bindings ask for what the routine's definition has, and the library does not always need all of it.
+# Findings that are no faults. Most are where the bindings ask for all that the routine's definition has.
 LOOSE = {
     r"REFUSED without its last element.*: x \| cublasI.?am(ax|in)": "Only the largest or smallest element matters.",
     r"REFUSED without its last element.*: x \| cublas.gbmv": "A wide band does not reach every element of x.",
     r"REFUSED without its last element.*: x \| cublas.t[rbp][ms]v.*'diag': 1": "With ones on the diagonal, it may stay.",
+    r"REFUSED without its last element.*: p \| cublas.getriBatched": "The last pivot can only be the last row.",
+    r"REFUSED without .*\| cublas(.gels|GemmGrouped)Batched.* empty": "A problem with no elements is passed over.",
+    r"REFUSED without .*: [ac] \| cublasLtMatmul.*DRELU": "The mask hides some elements of the product.",
+    r"DEPENDS .*\| curand generate_uniform.* TEST": "This generator's numbers repeat for a while, and then change.",
 }
 
 
@@ -62,7 +66,9 @@ def is_explained(finding):
 def reason_for(name, plan):
     if any(fnmatchcase(name, glob) for glob in plan.library.source.never_exported):
         return "No release of the library has it."
-    return next((why for globs, why in UNREACHED.items() if any(fnmatchcase(name, each) for each in globs.split())), None)
+    return next(
+        (why for globs, why in UNREACHED.items() if any(fnmatchcase(name, each) for each in globs.split())), None
+    )
 
 
 def gaps_in(plan, reached, tried, shown):

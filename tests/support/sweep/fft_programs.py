@@ -20,7 +20,10 @@ def programs(library):
                 yield f"cufft {planner} {kind} {layout}", partial(transform, planner, kind, TYPES[kind], shape, layout)
         for shape, layout in itertools.product(SHAPES, LAYOUTS[2:]):
             planner = ("plan_many", "make_plan_many", "make_plan_many64")[len(shape) - 2]
-            yield f"cufft {planner} {kind} {shape} {layout}", partial(transform, planner, kind, TYPES[kind], shape, layout)
+            yield (
+                f"cufft {planner} {kind} {shape} {layout}",
+                partial(transform, planner, kind, TYPES[kind], shape, layout),
+            )
     for name in (member.name for member in cufft.cudaDataType if member.name.startswith("C_")):
         real = f"R_{name[2:]}"
         for types, shape, layout in itertools.product([(name, name), (real, name), (name, real)], SHAPES[:2], LAYOUTS[:3]):  # fmt: skip

@@ -13,10 +13,19 @@ USUAL = {
     "single": ("R_32F", "R_32F", "R_32F", "32F", "R_32F"),
     "double": ("R_64F", "R_64F", "R_64F", "64F", "R_64F"),
     "bytes": ("R_8I", "R_8I", "R_8I", "32I", "R_32F"),
-    **{f"fp8 to {d}": ("R_8F_E4M3", c, d, "32F", "R_32F") for c, d in [("R_16BF",) * 2, ("R_16F",) * 2, ("R_32F",) * 2]},
+    **{
+        f"fp8 to {d}": ("R_8F_E4M3", c, d, "32F", "R_32F") for c, d in [("R_16BF",) * 2, ("R_16F",) * 2, ("R_32F",) * 2]
+    },
     **{f"fp8 with {c}": ("R_8F_E4M3", c, "R_8F_E4M3", "32F", "R_32F") for c in ("R_16BF", "R_16F")},
 }
-WORK = [("16F", "R_16F"), ("32I", "R_32I"), ("32I", "R_32F"), ("32F", "R_32F"), ("32F", "C_32F"), ("32F_FAST_TF32", "R_32F")]
+WORK = [
+    ("16F", "R_16F"),
+    ("32I", "R_32I"),
+    ("32I", "R_32F"),
+    ("32F", "R_32F"),
+    ("32F", "C_32F"),
+    ("32F_FAST_TF32", "R_32F"),
+]
 WORK += [("64F", "R_64F"), ("64F", "C_64F")]
 COMPUTE_TYPES = {"16F": 64, "32F": 68, "64F": 70, "32I": 72, "32F_FAST_TF32": 77}  # cuBLAS's module has that enum
 
@@ -77,7 +86,11 @@ def product(types, lt, handle, batch=1, sizes=(128, 16, 32), turns=(1, 0), order
     c, d = (matrix(lt, each, m, n, **layout) for each in types[1:3])
     descriptor = lt.matmul_desc_create(COMPUTE_TYPES[types[3]], lt.cudaDataType[types[4]])
     settings = {"TRANSA": turns[0], "TRANSB": turns[1], "POINTER_MODE": lt.PointerMode[mode]}
-    alpha, beta, scale = 1 / 8 if types[2:] == ("R_8I", "32I", "R_32F") else 1.0, 1.0, lt.library.data_type(lt.cudaDataType[types[4]])
+    alpha, beta, scale = (
+        1 / 8 if types[2:] == ("R_8I", "32I", "R_32F") else 1.0,
+        1.0,
+        lt.library.data_type(lt.cudaDataType[types[4]]),
+    )
     if mode != "HOST":
         alpha = lt.ample(scale, 2 * batch * m)
     if mode in ("DEVICE", "DEVICE_VECTOR"):

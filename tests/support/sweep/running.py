@@ -49,7 +49,10 @@ def run_program(library, memory, shared, seed, title, program, change=None, may_
             program(recorder, shared)
         except (library.error, NotImplementedError) as refusal:
             is_right = library.plan.name in WITH_RIGHT_PROGRAMS and not change and isinstance(refusal, library.error)
-            entry = {"findings": [f"REFUSED by the library: {refusal}"] * is_right, "shown": {"refused by the library": 1}}
+            entry = {
+                "findings": [f"REFUSED by the library: {refusal}"] * is_right,
+                "shown": {"refused by the library": 1},
+            }
         except (TypeError, ValueError, OverflowError) as refusal:
             reasons = (getattr(use.role, "because", "") for use in recorder.steps[-1].wrapper.parameters)
             is_made_up = change or any(each and each in str(refusal) for each in (*reasons, "type of the number"))

@@ -35,7 +35,9 @@ def one_case(routine, dtype, shape, options, dn, handle):
         return array
 
     case = CASES[routine.family][0](Inputs(routine.family, dtype, *shape), **options)
-    call = Call(dn, handle, routine, dtype, next(case), partial(place, is_on_host=False), partial(place, is_on_host=True))
+    call = Call(
+        dn, handle, routine, dtype, next(case), partial(place, is_on_host=False), partial(place, is_on_host=True)
+    )
     if dn.change:
         call.function(**call.arguments)
         return

@@ -7,11 +7,31 @@ from support.cusparse_cases import CASES, Trial
 from support.sweep.changes import changed_enums, changed_indices, changed_types
 
 # The case in which each function that takes a cudaDataType is tried with every one.
-WITH_EVERY_TYPE = (
-    "spmv csr, spmv coo, spmv csc, spmv sliced_ell, spmm columns, spmm rows, spmm coo, spmm bsr, "
-    "spmm prepared, spmm_of_blocked_ell, sddmm preprocessed, spsv lower, spsm plain, spgemm default, spgemm_for_reuse, "
-    "sparse_to_dense csr, dense_to_sparse csr, axpby, gather_and_scatter, rot, spvv, csr2csc, spmv preprocessed"
-).split(", ")
+WITH_EVERY_TYPE = [
+    "spmv csr",
+    "spmv coo",
+    "spmv csc",
+    "spmv sliced_ell",
+    "spmm columns",
+    "spmm rows",
+    "spmm coo",
+    "spmm bsr",
+    "spmm prepared",
+    "spmm_of_blocked_ell",
+    "sddmm preprocessed",
+    "spsv lower",
+    "spsm plain",
+    "spgemm default",
+    "spgemm_for_reuse",
+    "sparse_to_dense csr",
+    "dense_to_sparse csr",
+    "axpby",
+    "gather_and_scatter",
+    "rot",
+    "spvv",
+    "csr2csc",
+    "spmv preprocessed",
+]
 
 
 class Recorded(Trial):

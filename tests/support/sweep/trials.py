@@ -44,7 +44,9 @@ class Trials:
         self._on_stage("smallest")
         unsized = self._unsized()
         self.shown["arrays of no known size"] += len(unsized)
-        smallest = {array: Place(array.length if array in unsized else self._smallest_size(array)) for array in self._whole}
+        smallest = {
+            array: Place(array.length if array in unsized else self._smallest_size(array)) for array in self._whole
+        }
         self._hold("smallest", smallest)
         self._on_stage("views")
         views = self._views(smallest)
@@ -254,13 +256,16 @@ class Trials:
             except self._error:
                 return
             self.shown[f"in place {step.wrapper.function.name}.{use.name}"] += 1
-            if found.strays or self._differences(expected, found, together):
-                self.findings.append(f"WRONG in place: {step.wrapper.name} {use.name}")
+            if wrong := found.strays or self._differences(expected, found, together):
+                self.findings.append(f"WRONG in place: {step.wrapper.name} {use.name}, in {', '.join(wrong)}")
 
     def _check_unread(self, step, use, arrays, smallest):
         """A null pointer is given only once known values have shown that the array does not matter."""
         changes = {id(step): {step.name_of(use.role.scaled_by): 0.0}}
-        expected = self._run(smallest, FINITE, changes)
+        try:
+            expected = self._run(smallest, FINITE, changes)
+        except self._error:
+            return
         faults = self._faults(self._as_addresses(smallest | dict.fromkeys(arrays, Place(0))), expected, changes)
         faults = faults or self._faults(smallest | dict.fromkeys(arrays, Place(0, "null")), expected, changes)
         self.shown[f"null {step.wrapper.function.name}.{use.name}"] += 1
@@ -272,7 +277,9 @@ class Trials:
         except self._error:  # which does no harm
             outcome = None
         self.shown[f"null {step.wrapper.function.name}.{use.name}"] += 1
-        self.findings += [f"WRITTEN outside {each} (with no {use.name})" for each in (outcome.strays if outcome else ())]
+        self.findings += [
+            f"WRITTEN outside {each} (with no {use.name})" for each in (outcome.strays if outcome else ())
+        ]
 
     def _check_told_size(self, step, use, array, smallest):
         """The library must refuse a workspace that it is told is too small, or else keep within it."""
@@ -281,7 +288,10 @@ class Trials:
         if type(told) is not int or told < 2 or smallest[array].size not in (told, told * array.item_size):
             return
         part = told // 8
-        changes, places = {id(step): {step.name_of(names[0]): part}}, {array: Place(smallest[array].size // told * part)}
+        changes, places = (
+            {id(step): {step.name_of(names[0]): part}},
+            {array: Place(smallest[array].size // told * part)},
+        )
         self.shown["told too little"] += 1
         try:
             strays = self._run(smallest | places, NOT_A_NUMBER, changes).strays
@@ -299,6 +309,7 @@ class Trials:
             try:
                 faults = self._faults(shifted, None)
             except self._error:
+                self._arenas.contents()  # if that was a fault, this shows that the context is lost
                 self.shown["shifted, and refused by the library"] += 1
                 return
             except ValueError as refusal:

@@ -26,6 +26,7 @@ def error_class() -> "type[CudaError]":
         "__module__": f"{__name__.rsplit('.', 2)[0]}.kernels",
         "_status_enum": status_enum,
         "_detail_fields": [],
+        "_c_names": {},
     }
     return type("DriverError", (CudaError,), attributes)
 
