@@ -63,6 +63,8 @@ def test_work_in_place_needs_the_very_same_elements(cublas, handle):
     cublas.saxpy(handle, 8, 2.0, x, 1, x, 1)
     cublas.saxpy(handle, 8, 2.0, x, 2, next_x, 2)
     cublas.sgeam(handle, N, N, 8, 8, 1.0, x, 8, 0.0, None, 8, x, 8)
+    cublas.sgeam(handle, N, N, 8, 8, 1.0, x, 8, 0.0, next_x, 8, x, 8)
+    assert is_refused(cublas.sgeam, handle, N, N, 8, 8, 1.0, x, 8, 1.0, next_x, 8, x, 8)
     assert is_refused(cublas.saxpy, handle, 8, 2.0, x, 1, next_x, 1)
     assert is_refused(cublas.saxpy, handle, 8, 2.0, x, 1, x, 2)
     assert is_refused(cublas.sgeam, handle, cublas.Operation.T, N, 8, 8, 1.0, x, 8, 0.0, None, 8, x, 8)

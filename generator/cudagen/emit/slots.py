@@ -180,7 +180,8 @@ class Context:
     def null_flag(self) -> str | None:
         """The flag of its region, for an array that may be null if its factor is 0."""
         factor = self.use.role.scaled_by if isinstance(self.use.role, roles.Buffer) else None
-        return f"CG_MAY_BE_NULL * cg_is_zero_scalar(call, {self.wrapper.position(factor)})" if factor else None
+        at = self.wrapper.position(factor) if factor else None
+        return f"(CG_MAY_BE_NULL | CG_IS_UNREAD) * cg_is_zero_scalar(call, {at})" if factor else None
 
     def python_path(self, path: str) -> str:
         name, _, rest = path.partition(".")

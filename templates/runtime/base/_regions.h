@@ -16,6 +16,7 @@ enum { CG_ON_EITHER, CG_ON_HOST, CG_ON_DEVICE };
 enum {
     CG_IN_BYTES = 1, CG_MAY_BE_NULL = 2, CG_ANY_SIZE = 4, CG_SIDE_VARIES = 8, CG_REAL_OR_COMPLEX = 16,
     CG_NOT_AS_BYTES = 32, CG_MAY_NOT_OVERLAP = 64,
+    CG_IS_UNREAD = 128, /* its factor is 0 */
 };
 
 typedef struct { int64_t length, stride; } cg_Axis;

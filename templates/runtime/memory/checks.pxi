@@ -119,7 +119,8 @@ cdef int refuse_alignment(int64_t alignment, Subject *subject) except -1:
 
 cdef inline bint has_footprint(const Region *region, Operand *operand) noexcept:
     """Tell whether `check_overlaps` must know of it."""
-    return region.flags & CG_MAY_NOT_OVERLAP and region.size > 0 and operand != NULL and operand.size != CG_UNKNOWN
+    cdef bint may_clash = region.flags & (CG_MAY_NOT_OVERLAP | CG_IS_UNREAD) == CG_MAY_NOT_OVERLAP
+    return may_clash and region.size > 0 and operand != NULL and operand.size != CG_UNKNOWN
 
 
 cdef inline bint is_in_launch(Subject *subject) noexcept:

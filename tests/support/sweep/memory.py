@@ -11,7 +11,8 @@ from cudagen.plan.elements import ELEMENTS
 
 ARENA_BYTES = 1 << 29
 PARTS = {"complex32": "float16", "bcomplex32": "bfloat16"}
-NOT_A_NUMBER, FINITE = "not a number", "a finite number"  # the two things that may lie outside an array
+# What may lie outside an array, in every type. The first is also the NaN that atomics on halves leave in a neighbour.
+NOT_A_NUMBER, FINITE, NEGATIVE = 0x7FFF, 0x4141, 0xC5C5
 
 
 @cache
@@ -67,8 +68,7 @@ class Array:
         if self.is_index:
             one = np.array([kind == FINITE], f"u{self.item_size}").view("u1")
             return np.tile(one, size // len(one) + 1)[:size]
-        # This is NaN in every type. It is also the NaN that comes of adding 0, as atomics on halves do to a neighbour.
-        return np.full(size // 2 + 1, 0x7FFF if kind == NOT_A_NUMBER else 0x4141, "u2").view("u1")[:size]
+        return np.full(size // 2 + 1, kind, "u2").view("u1")[:size]
 
     def decoded(self, data):
         dtype = numpy_type(self.element)

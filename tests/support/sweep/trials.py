@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from cudagen.spec import roles
 from cudagen.spec.expressions import Number
-from support.sweep.memory import FINITE, NOT_A_NUMBER, Place
+from support.sweep.memory import FINITE, NEGATIVE, NOT_A_NUMBER, Place
 from support.sweep.recording import arrays_in
 
 TOO_SMALL = re.compile(r"has (\d+) (element|byte)s?, but needs (\d+)")
@@ -104,7 +104,7 @@ class Trials:
     def _faults(self, places, reference, changes=(), stops_early=False):
         """With no reference, the two fillings are compared with each other."""
         faults, first = [], None
-        for outside in (NOT_A_NUMBER, FINITE):
+        for outside in (NOT_A_NUMBER, FINITE, NEGATIVE)[: 2 + stops_early]:  # a narrow result may equal one by chance
             outcome = self._run(places, outside, changes)
             faults += [f"WRITTEN outside {each}" for each in outcome.strays]
             other, first = reference or first, outcome
@@ -264,10 +264,10 @@ class Trials:
         changes = {id(step): {step.name_of(use.role.scaled_by): 0.0}}
         try:
             expected = self._run(smallest, FINITE, changes)
-        except self._error:
+            faults = self._faults(self._as_addresses(smallest | dict.fromkeys(arrays, Place(0))), expected, changes)
+            faults = faults or self._faults(smallest | dict.fromkeys(arrays, Place(0, "null")), expected, changes)
+        except self._error:  # which does no harm
             return
-        faults = self._faults(self._as_addresses(smallest | dict.fromkeys(arrays, Place(0))), expected, changes)
-        faults = faults or self._faults(smallest | dict.fromkeys(arrays, Place(0, "null")), expected, changes)
         self.shown[f"null {step.wrapper.function.name}.{use.name}"] += 1
         self.findings += [f"{each} (with {use.role.scaled_by} = 0, and no {use.name})" for each in faults]
 
