@@ -22,6 +22,7 @@ WITH_EVERY_TYPE = [
     "spsv lower",
     "spsm plain",
     "spgemm default",
+    "spgemm in_chunks",
     "spgemm_for_reuse",
     "sparse_to_dense csr",
     "dense_to_sparse csr",
