@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from cudagen.errors import CudagenError
 from cudagen.options import Options
 from cudagen.selection import ToolkitSource, libraries_named
+from cudagen.targets import target_named
 
 CACHE_VARIABLE = "CUDAGEN_CACHE_DIR"
+TARGET_VARIABLE = "CUDAGEN_TARGET"
 LOCAL_CACHE = "headers_cache"
 DEFAULT_LIBRARIES = ("driver",)
 KERNELS_NEED = ("driver", "nvrtc")
@@ -51,17 +54,24 @@ def chosen_options(
     kernels: Sequence[Path] = (),
     arch: Sequence[str] = (),
     kernel_options: Sequence[str] = (),
+    target: str | None = None,
+    comments: bool | None = None,
+    *,
+    for_wheel: bool = False,
 ) -> Options:
-    """`errors` is None if the user did not state it."""
+    """`errors` and `comments` are None if the user did not state them."""
     named = libraries_named(libraries)
     if errors == "return" and all(library.style.raises for library in named):
         names = ", ".join(library.name for library in named)
         raise CudagenError(f"--errors return cannot apply to {names}, whose functions always raise.")
     style: Literal["return", "raise"] = "raise" if errors == "raise" else "return"
     files = tuple(dict.fromkeys(path.absolute() for path in kernels))
-    return Options(
+    options = Options(
         package, tuple(sorted(set(only))), style, abi3, files, tuple(sorted(set(arch))), tuple(kernel_options)
     )
+    # The comments are under the headers' licence, and a wheel is passed on. cuda.core reads those of cuda.bindings.
+    has_comments = (not for_wheel or options.replaces_nvidias) if comments is None else comments
+    return replace(options, target=target_named(target), comments=has_comments)
 
 
 def libraries_for(libraries: Sequence[str], options: Options) -> list[str]:

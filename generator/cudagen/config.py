@@ -9,6 +9,7 @@ from cudagen.choices import ERROR_STYLES
 from cudagen.errors import CudagenError, did_you_mean
 from cudagen.files import read_toml
 from cudagen.spec import GROUPS, is_path, load_library
+from cudagen.targets import TARGETS
 
 TABLE = "tool.cudagen"
 COMMANDS = ("build", "check", "diff", "generate", "lookup", "parse", "releases", "sync")  # each may have a table
@@ -31,6 +32,8 @@ BUILD_KEYS = {
     "only": Key("only", takes_list=True),
     "errors": Key("errors", choices=ERROR_STYLES),
     "abi3": Key("abi3", "flag"),
+    "target": Key("target", choices=tuple(TARGETS)),
+    "comments": Key("comments", "flag"),
     "kernels": Key("kernels", "path", takes_list=True),
     "arch": Key("arch", takes_list=True),
     "kernel-option": Key("kernel_options", takes_list=True),

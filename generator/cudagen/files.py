@@ -1,6 +1,5 @@
 """Files that stay whole when a run is killed, fills the disk or races another."""
 
-import fcntl
 import hashlib
 import os
 import tomllib
@@ -77,6 +76,8 @@ def read_sealed(path: Path) -> bytes | None:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold the lock file against other threads and processes. The kernel frees it if the holder dies."""
+    import fcntl  # Windows has none, and must get as far as being told that it needs Linux
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from cudagen.errors import CudagenError
+from cudagen.targets import Target
 
 OLDEST_PYTHON = (3, 11)  # the first whose limited API has the buffer protocol
 
@@ -21,6 +22,8 @@ class Options:
     kernels: tuple[Path, ...] = ()  # files of CUDA C++, each of which becomes a module
     arch: tuple[str, ...] = ()  # that they are compiled for: "sm_90"
     kernel_options: tuple[str, ...] = ()  # NVRTC's
+    target: Target | None = None
+    comments: bool = True  # the docstrings and the stubs have the headers' comments
 
     @property
     def replaces_nvidias(self) -> bool:

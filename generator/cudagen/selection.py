@@ -9,6 +9,7 @@ from packaging.version import Version
 from cudagen.errors import CudagenError
 from cudagen.options import Options
 from cudagen.spec import ALL, GROUPS, MATH, Library, is_path, load_library
+from cudagen.targets import Target, is_windows
 from cudagen.toolkit import Located, Toolkit, fetch_toolkit, local_toolkit, locate
 
 ToolkitSource = str | Path  # a version to fetch, or an installed toolkit's folder
@@ -19,6 +20,7 @@ class Selection:
     toolkit: Toolkit | None
     libraries: tuple[Located, ...]  # in alphabetical order
     lacking: tuple[str, ...]  # what `all` left out
+    not_on_windows: tuple[str, ...] = ()  # likewise
 
     @property
     def named(self) -> list[Located]:
@@ -69,12 +71,17 @@ def beyond_all(references: Iterable[str]) -> list[str]:
 
 
 def toolkit_for(
-    source: ToolkitSource, libraries: Sequence[Library], cache_dir: Path, *, headers_only: bool = True
+    source: ToolkitSource,
+    libraries: Sequence[Library],
+    cache_dir: Path,
+    *,
+    headers_only: bool = True,
+    target: Target | None = None,
 ) -> Toolkit:
     """With those of the libraries that it has."""
     if isinstance(source, Path):
-        return local_toolkit(source)
-    return fetch_toolkit(source, libraries, cache_dir, headers_only=headers_only)
+        return local_toolkit(source, target)
+    return fetch_toolkit(source, libraries, cache_dir, headers_only=headers_only, target=target)
 
 
 def select(
@@ -84,13 +91,25 @@ def select(
     *,
     if_present: Sequence[str] = (),
     headers_only: bool = False,
+    target: Target | None = None,
 ) -> Selection:
     """The libraries `if_present`, like those of `all`, may be missing from the toolkit."""
     required = {library.name for library in libraries_named(each for each in references if each != ALL)}
     optional = (each for each in if_present if not is_path(each) or Path(each).is_file())
     wanted = libraries_named([*references, *(each for each in optional if Path(each).stem not in required)])
-    toolkit = None if source is None else toolkit_for(source, wanted, cache_dir, headers_only=headers_only)
-    located = [locate(library, toolkit, cache_dir, headers_only=headers_only) for library in wanted]
+    absent = [each for each in wanted if is_windows(target) and not each.source.windows]
+    for library in (each for each in absent if each.name in required):
+        advice = (
+            "Leave it out."
+            if library.reference == library.name
+            else f'If it has, add windows.dll = "..." to [library] in {library.path}.'
+        )
+        raise CudagenError(f"{library.name} has no version for Windows. {advice}")
+    wanted = [each.on(target) for each in wanted if each not in absent]
+    toolkit = (
+        None if source is None else toolkit_for(source, wanted, cache_dir, headers_only=headers_only, target=target)
+    )
+    located = [locate(library, toolkit, cache_dir, headers_only=headers_only, target=target) for library in wanted]
     present = [each for each in located if not missing_headers(each)]
     lacking = [each for each in located if each not in present]
     for each in lacking:
@@ -101,7 +120,8 @@ def select(
                 f"{place} has no {each.library.name} library (it lacks {', '.join(missing_headers(each))}). "
                 f"Choose another toolkit, or {instead} the libraries that this one has."
             )
-    return Selection(toolkit, tuple(present), tuple(each.library.name for each in lacking if ALL in references))
+    left_out = tuple(each.library.name for each in lacking if ALL in references)
+    return Selection(toolkit, tuple(present), left_out, tuple(each.name for each in absent))
 
 
 def missing_headers(located: Located) -> list[str]:

@@ -14,6 +14,7 @@ from cudagen.build import Request, build
 from cudagen.errors import CudagenError
 from cudagen.files import file_digest, write_atomic
 from cudagen.selection import Selection, select
+from cudagen.targets import Target
 from cudagen.toolkit import is_version, list_releases, newest_patches, release_of
 from cudagen.toolkit.versions import matching, unknown_version
 
@@ -28,14 +29,14 @@ class Outcome:
     has_failed: bool = False
 
 
-def sync(template: Request, record_path: Path, requested: str | None) -> Iterator[Outcome]:
-    """`template` says how to build; each release goes in a folder of its own under its `out`."""
+def sync(template: Request, record_path: Path, requested: str | None, targets: Sequence[Target]) -> Iterator[Outcome]:
+    """`template` says how to build. Each release has a folder under its `out`, and each target one within that."""
     record, listed = read_record(record_path), list_releases(template.cache_dir)
     _check_against_index(record, record_path, listed)
     for version in _new_versions(record, listed, requested):
         progress.note(f"CUDA {version} is new.")
         try:
-            markdown, headers = _handle(template, version, record, listed)
+            markdown, headers = _handle(template, version, record, listed, targets)
         except (CudagenError, OSError) as error:
             indented = "\n".join(f"    {line}" for line in str(error).splitlines())
             yield Outcome(version, f"# CUDA {version} failed\n\n{indented}", has_failed=True)
@@ -95,9 +96,14 @@ def _new_versions(record: Record, listed: Sequence[str], requested: str | None) 
     return [version for version in candidates if Version(version) not in set(map(Version, record))]
 
 
-def _handle(template: Request, version: str, record: Record, listed: Sequence[str]) -> tuple[str, dict[str, str]]:
+def _handle(
+    template: Request, version: str, record: Record, listed: Sequence[str], targets: Sequence[Target]
+) -> tuple[str, dict[str, str]]:
     out = (template.out or Path("generated")) / release_of(version)
-    result = build(replace(template, source=version, out=out, wheel=True))
+    platforms: Sequence[Target | None] = targets or (None,)
+    for target in platforms:
+        options = replace(template.options, target=target)
+        build(replace(template, source=version, options=options, out=out / target.name if target else out, wheel=True))
     markdown = f"# CUDA {version}\n\nThere is no earlier release to compare it with."
     handled = sorted((v for v in record if Version(v) < Version(version)), key=Version)
     others = [v for v in newest_patches(listed).values() if Version(v) < Version(version) and v not in record]
@@ -113,7 +119,7 @@ def _handle(template: Request, version: str, record: Record, listed: Sequence[st
             markdown += f"\n\n**Note:** since {before} was recorded, the index has changed its {', '.join(changed)}."
         break
     write_atomic(out / f"changes-in-{version}.md", markdown + "\n")
-    return markdown, _header_digests(result.selection)
+    return markdown, _header_digests(select(version, template.all_libraries, template.cache_dir, headers_only=True))
 
 
 def _header_digests(selection: Selection) -> dict[str, str]:

@@ -3,13 +3,13 @@
 import os
 import subprocess
 import sys
-import sysconfig
 import threading
 from pathlib import Path
 
 import pytest
 from cudagen.spec import STAND_INS
 from support.builds import built
+from support.compiling import DRIVER, cython_module, shared_library
 from support.fake import load_fake
 from support.fake_build import build_fake
 from support.isolation import run_isolated
@@ -65,7 +65,7 @@ def wait_for_a_callback():
 
 def test_a_call_that_waits_for_a_python_callback_on_another_thread(tmp_path):
     source = Path(__file__).with_name("blocking.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-pthread", source, "-o", tmp_path / "libcuda.so.1"], check=True)
+    shared_library(tmp_path / DRIVER, source.read_text())
     assert run_isolated(wait_for_a_callback, path=[built()], env={"LD_LIBRARY_PATH": tmp_path}, timeout=60) == (
         0,
         True,
@@ -84,23 +84,23 @@ def use_the_client():
         client.start()
 
 
-def compile_client(folder, *flags):
-    environment = os.environ | {"PYTHONPATH": str(built())}
-    subprocess.run([sys.executable, "-m", "cython", "-3", "client.pyx"], cwd=folder, env=environment, check=True)
-    includes = [f"-I{each}" for each in (sysconfig.get_path("include"), *toolkit("13.1").include_dirs)]
-    subprocess.run(["cc", "-shared", "-fPIC", *includes, *flags, "client.c", "-o", "client.so"], cwd=folder, check=True)
+def compile_client(folder, source, *include_folders):
+    cython_module(folder, "client", source, built(), [*toolkit("13.1").include_dirs, *include_folders])
+
+
+def output_of(script, folder, environment):
+    return subprocess.check_output([sys.executable, "-c", script], cwd=folder, env=environment, text=True)
 
 
 def test_a_cython_client(tmp_path):
-    (tmp_path / "client.pyx").write_text(CLIENT)
-    compile_client(tmp_path)
+    compile_client(tmp_path, CLIENT)
     environment = os.environ | {"PYTHONPATH": str(built())}
     run_isolated(use_the_client, path=[built(), tmp_path])
     at_exit = "import client; client.allocate(1); resource = client.Resource()"
     environment["LD_LIBRARY_PATH"] = str(build_fake().parent)
-    assert subprocess.check_output([sys.executable, "-c", at_exit], cwd=tmp_path, env=environment) == b"freed\n"
+    assert output_of(at_exit, tmp_path, environment) == "freed\n"
     last = "import client; client.synchronise_last()"
-    assert subprocess.check_output([sys.executable, "-c", last], cwd=tmp_path, env=environment) == b"synchronised\n"
+    assert output_of(last, tmp_path, environment) == "synchronised\n"
 
     command, environment["CUDAGEN_TRACE"] = [sys.executable, "-c", f"{at_exit}; {last}"], "calls"
     traced = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
@@ -110,7 +110,6 @@ def test_a_cython_client(tmp_path):
 
 
 def test_the_graphics_functions_from_cython(tmp_path):
-    (tmp_path / "client.pyx").write_text(INTEROP_CLIENT)
-    compile_client(tmp_path, f"-I{STAND_INS}")
+    compile_client(tmp_path, INTEROP_CLIENT, STAND_INS)
     environment = os.environ | {"PYTHONPATH": str(built()), "LD_LIBRARY_PATH": str(build_fake().parent)}
-    assert subprocess.check_output([sys.executable, "-c", "import client"], cwd=tmp_path, env=environment) == b"0\n"
+    assert output_of("import client", tmp_path, environment) == "0\n"

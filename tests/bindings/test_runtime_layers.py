@@ -61,4 +61,4 @@ def test_only_os_h_uses_the_operating_system():
         text = path.read_text()
         headers = set(re.findall(r'(?:#include <|cdef extern from "<?)([^_][\w/.]+\.h)', text))
         uses = headers - standard | set(re.findall(r"posix\.\w+|\b__thread\b|\b(?:dl|pthread_)[a-z]+(?=\()", text))
-        assert bool(uses) == (path.name == "_os.h"), (path, uses)
+        assert bool(uses) == (path.name in ("_os.h", "_windows_core.h")), (path, uses)

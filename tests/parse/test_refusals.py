@@ -67,7 +67,7 @@ def test_memory_grows_in_step_with_the_header(tmp_path):
     for count in (10, 100, 1000):  # the first run only fills the caches
         folder = write_toolkit(tmp_path / str(count), "".join(unit.format(n=n) for n in range(count)))
         tracemalloc.start()
-        api, _ = parse_headers(located(folder), find_compiler())
+        api, _ = parse_headers(located(folder), find_compiler(None, folder))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         assert len(api.functions) == count

@@ -18,13 +18,15 @@ from cudagen.files import cache_folder, digest, locked, write_atomic
 from cudagen.options import Options
 from cudagen.toolkit import index
 from support import conda
+from support.hosting import TARGET, on_host
 from support.toolkits import CACHE, ROOT
 
-BUILDS = cache_folder(CACHE, "test-builds") / sysconfig.get_config_var("SOABI")
+BUILDS = cache_folder(CACHE, "test-builds") / f"{sysconfig.get_config_var('SOABI')}{f'-{TARGET.name}' if TARGET else ''}"
 RETURN_A_STATUS = ("driver", "nvrtc", "runtime")
 
 
 @cache
+@on_host
 def built(version="13.1", libraries=("all",), package="cudabind", only=(), errors="return", wheel=False, abi3=False):
     """The folder to import the package from, which has the wheel too."""
     if "CUDAGEN_TESTS_INSTALLED" in os.environ:  # a wheel that another Python built
@@ -33,7 +35,7 @@ def built(version="13.1", libraries=("all",), package="cudabind", only=(), error
     out = BUILDS / f"{Path(version or 'none').name}-{package}-{'-'.join(Path(each).stem for each in libraries)}-{flags}"
     last_run, this_run = out / ".checked-by", os.environ.get("CUDAGEN_TESTS_RUN")
     if not (last_run.exists() and last_run.read_text() == f"{this_run} {wheel}" and this_run):
-        build(Request(version, libraries, Options(package, only, errors, abi3), CACHE, out, wheel=wheel))
+        build(Request(version, libraries, Options(package, only, errors, abi3, target=TARGET), CACHE, out, wheel=wheel))
         write_atomic(last_run, f"{this_run} {wheel}")
     return out
 

@@ -29,21 +29,22 @@ def c_libraries():
     return PREFIX
 
 
-def install(prefix, packages):
+def install(prefix, packages, target=None):
     with locked(prefix.with_name(f"{prefix.name}.lock")):
         if not (prefix / "whole").exists():
-            asyncio.run(_install(prefix, packages))
+            asyncio.run(_install(prefix, packages, target))
             (prefix / "whole").touch()
 
 
-async def _install(prefix, packages):
+async def _install(prefix, packages, target):
     import rattler
 
-    downloads = cache_folder(CACHE, "conda") / "downloads"
-    records = await rattler.solve(
-        ["conda-forge"],
-        packages,
-        gateway=rattler.Gateway(cache_dir=downloads),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
+    downloads, virtual = cache_folder(CACHE, "conda") / "downloads", rattler.VirtualPackage.detect()
+    platform = rattler.Subdir(target.conda_platform) if target else rattler.Subdir.current()
+    if target:
+        system = {"__win": "10"} if target.is_windows else {"__unix": "0", "__linux": "5", "__glibc": "2.28"}
+        parts = ((rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")) for name, version in system.items())
+        virtual = [rattler.GenericVirtualPackage(*each) for each in parts]
+    gateway = rattler.Gateway(cache_dir=downloads)
+    records = await rattler.solve(["conda-forge"], packages, gateway=gateway, platforms=[platform, "noarch"], virtual_packages=virtual)
+    await rattler.install(records, prefix, cache_dir=downloads, platform=platform, show_progress=False)

@@ -5,20 +5,24 @@ The C hands out values of the sizes that a driver does, and passes calls on; `su
 
 import os
 import re
-import subprocess
 import tempfile
 from pathlib import Path
 
 from cudagen.files import cache_folder, digest
 from cudagen.model import Enum, Named, Parameter, Pointer, Signature, declaration, is_versioned
 from cudagen.spec import STAND_INS, load_library
+from support.compiling import shared_library
+from support.hosting import TARGET, on_host
 from support.toolkits import CACHE, model, toolkit
 
 PRELUDE = """
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-extern int PyGILState_Check(void) __attribute__((weak));
+#ifndef _WIN32
+__attribute__((weak))
+#endif
+extern int PyGILState_Check(void);
 void (*fake_hook)(int entry, void **arguments, void *result, int gil_held);
 char fake_hooked[COUNT];
 int fake_status[COUNT];
@@ -117,6 +121,7 @@ def entries(api):
     return symbols
 
 
+@on_host
 def build_fake(version="13.1", library="driver", without=(), behaviour=None):
     """The path of the library, alone in a folder that suits LD_LIBRARY_PATH. It lacks the symbols `without`.
 
@@ -126,17 +131,14 @@ def build_fake(version="13.1", library="driver", without=(), behaviour=None):
     """
     api, include_dirs = model(version, library), toolkit(version, library).include_dirs
     source = _source(api, include_dirs, without, behaviour or {})
-    soname = load_library(library).soname_for(api.cuda_version // 1000)
+    soname = load_library(library).on(TARGET).soname_for(api.cuda_version // 1000)
     level = "-O0" if os.environ.get("CFLAGS") == "-O0" else "-O1"
-    path = cache_folder(CACHE, "fakes") / digest(str(api.cuda_version), level, source)[:16] / soname
+    path = cache_folder(CACHE, "fakes") / digest(str(api.cuda_version), level, source, str(TARGET))[:16] / soname
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            output = Path(scratch, soname)
-            flags = [level, "-w", "-pipe", "-shared", "-fPIC", f"-Wl,-soname,{soname},-Bsymbolic", "-o", output]
             includes = [f"-I{folder}" for folder in (*include_dirs, STAND_INS)]
-            subprocess.run(["cc", *flags, *includes, "-xc", "-"], input=source, text=True, check=True)
-            output.replace(path)
+            shared_library(Path(scratch, soname), source, level, *includes).replace(path)
     return path
 
 

@@ -26,7 +26,7 @@ def run_isolated(function, *arguments, path=(), env=None, timeout=300, is_forked
         exchange = Path(scratch, "call")
         exchange.write_bytes(pickle.dumps((arguments, keywords)))
         target = (function.__code__.co_filename, function.__name__, exchange)
-        run = run_module if is_forked else run_in_new_interpreter
+        run = run_module if is_forked and hasattr(os, "fork") else run_in_new_interpreter
         child = run("support.isolation", target, env=environment, timeout=timeout)
         assert child.returncode == 0, (
             f"{function.__name__} ended with {child.returncode}:\n{child.stdout}{child.stderr}"

@@ -10,6 +10,7 @@ from cudagen.parse import load_api
 from cudagen.plan import plan_package, types
 from cudagen.selection import select
 from cudagen.spec import load_library
+from support.hosting import TARGET, on_host
 
 ROOT = Path(__file__).parents[2]
 CACHE = Path(os.environ.get("CUDAGEN_CACHE_DIR", ROOT / "headers_cache")).resolve()
@@ -18,23 +19,26 @@ MAIN_RELEASES = ["11.8", "12.9", "13.1", "13.5"]
 
 
 @cache
+@on_host
 def toolkit(version, library="driver"):
     """`version` may also be a folder."""
-    return select(version, [library], CACHE).toolkit
+    return select(version, [library], CACHE, headers_only=bool(TARGET), target=TARGET).toolkit
 
 
 @cache
+@on_host
 def libraries_of(version):
-    return [each.library.name for each in select(version, ["all"], CACHE).libraries]
+    return [each.library.name for each in select(version, ["all"], CACHE, headers_only=bool(TARGET), target=TARGET).libraries]
 
 
 @cache
 def located(version, library="driver"):
     """`library` may also be the path of a TOML, and `version` None."""
-    return select(version, [str(library)], CACHE).named[0]
+    return select(version, [str(library)], CACHE, headers_only=bool(TARGET), target=TARGET).named[0]
 
 
 @cache
+@on_host
 def model(version, library="driver"):
     return load_api(located(version, library), CACHE)
 

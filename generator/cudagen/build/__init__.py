@@ -12,13 +12,15 @@ from cudagen import progress
 from cudagen.build import kernels
 from cudagen.build.compile import Extension, Toolchain, compile_modules, find_toolchain
 from cudagen.build.output import Manifest, Output
+from cudagen.build.python import is_compiled_module
 from cudagen.choices import libraries_for
 from cudagen.errors import CudagenError
-from cudagen.files import digest, source_digest
+from cudagen.files import digest, file_digest, source_digest
 from cudagen.model.serialize import loads
 from cudagen.options import Options
 from cudagen.parse import Parsed, parsed
 from cudagen.selection import Selection, ToolkitSource, libraries_named, select
+from cudagen.targets import runs_here
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,18 @@ class Request:
         """Those that only the kernels have brought. Whoever installs the package needs no NVRTC for them."""
         return set(libraries_for([], self.options)) - {each.name for each in libraries_named(self.libraries)}
 
+    def select(self, if_present: Sequence[str] = ()) -> Selection:
+        """A library that cannot be loaded here is not downloaded."""
+        target = self.options.target
+        return select(
+            self.source,
+            self.all_libraries,
+            self.cache_dir,
+            if_present=if_present,
+            headers_only=not runs_here(target),
+            target=target,
+        )
+
 
 @dataclass(frozen=True)
 class Result:
@@ -52,17 +66,19 @@ class Result:
 
 
 def build(request: Request) -> Result:
-    toolchain = find_toolchain(request.options.abi3) if request.compiles else None  # before any download
+    options = request.options
+    # Before any download of NVIDIA's.
+    toolchain = find_toolchain(options.abi3, options.target, request.cache_dir) if request.compiles else None
     with progress.stage("Finding the headers"):
-        selection = select(request.source, request.all_libraries, request.cache_dir)
-    toolkit, options = selection.toolkit, request.options
-    output = Output(request.out or default_out([selection]), options.package)
+        selection = request.select()
+    toolkit = selection.toolkit
+    output = Output(request.out or default_out([selection], options), options.package)
     setup = digest(toolkit.version if toolkit else "", repr(options))
     with output.locked():
         earlier, earlier_files = output.manifest(), output.files()
         chosen = {each.library.reference for each in selection.libraries}
         if earlier.setup == setup and not chosen.issuperset(earlier.libraries):  # those stay in the package
-            selection = select(request.source, request.all_libraries, request.cache_dir, if_present=earlier.libraries)
+            selection = request.select(if_present=earlier.libraries)
         for doubt in filter(None, (each.soname_doubt for each in selection.libraries)):
             logging.getLogger(__name__).warning("%s", doubt)
         was_current = _bring_up_to_date(request, selection, output, setup, toolchain)
@@ -74,15 +90,15 @@ def build(request: Request) -> Result:
         return Result(selection, output, output.manifest().counts, was_current, wheel, lost(earlier_files, output))
 
 
-def default_out(selections: Sequence[Selection]) -> Path:
+def default_out(selections: Sequence[Selection], options: Options) -> Path:
     names = (each.toolkit.release if each.toolkit else each.named[0].library.name for each in selections)
-    return Path("generated", "+".join(names))
+    return Path("generated", "+".join(names), options.target.name if options.target else "")
 
 
 def lost(earlier_files: Sequence[str], output: Output) -> list[str]:
     """The compiled modules that the package had, and no longer has."""
     files = set(output.files())
-    return [name for name in earlier_files if name.endswith(".so") and name not in files]
+    return [name for name in earlier_files if is_compiled_module(name) and name not in files]
 
 
 def _bring_up_to_date(
@@ -125,53 +141,54 @@ def _write(
     from cudagen.emit.report import summary
     from cudagen.plan import plan_package
     from cudagen.plan.emptiness import refuse_empty
+    from cudagen.plan.wrong_headers import refuse_wrong_headers
 
-    package, located = request.options.package, {each.library.name: each for each in selection.libraries}
+    options, located = request.options, {each.library.name: each for each in selection.libraries}
+    package, nvrtc = options.package, kernels.local_nvrtc(request.source, request.cache_dir) if kernel_sources else None
+    headers = kernels.kernel_headers(request.source, nvrtc, request.cache_dir) if nvrtc else []
+    static = {
+        name: each.static_library(request.cache_dir) for name, each in located.items() if options.replaces_nvidias
+    }
     with progress.stage("Writing the sources"):
-        plan = plan_package(
-            [(each.library, loads(read[name].model)) for name, each in located.items()], request.options
-        )
+        models = [(each.library, loads(read[name].model)) for name, each in located.items()]
+        for model in models:
+            refuse_wrong_headers(*model)
+        plan = plan_package(models, options)
         refuse_empty(plan)
-        release = selection.toolkit.release if selection.toolkit else ""
-        headers = kernels.kernel_headers(request.source, located["nvrtc"], request.cache_dir) if kernel_sources else []
-        made = emit_package(plan, located, selection.version_of(request.options), release, headers)
+        release, linked = selection.toolkit.release if selection.toolkit else "", list(filter(static.get, static))
+        made = emit_package(plan, located, selection.version_of(options), release, headers, linked)
     shipped = {}
-    if kernel_sources:
+    if nvrtc:
         with progress.stage("Compiling the kernels"):
-            shipped = kernels.compiled_modules(kernel_sources, request.options, selection, headers, made.files)
+            shipped = kernels.compiled_modules(kernel_sources, options, nvrtc, headers, made.files)
     output.check_free([*made.files, *shipped])
     extensions = []
     for module, compiled in made.extensions.items():
         sources, library = {name: made.files[name] for name in compiled.files}, compiled.library
         if library is None:
             extensions.append(Extension(module, "", sources))
+        elif not compiled.is_module and (archive := static[library]):
+            extensions.append(Extension(module, package, sources, (), file_digest(archive), archive))
         else:
             flags = located[library].include_flags
             extensions.append(Extension(module, package, sources, flags, read[library].headers_digest))
     keys = {extension.module: extension.key for extension in extensions}
     files = {name: text.encode() for name, text in made.files.items()} | output.still_valid_binaries(keys, CORE)
     files |= shipped
-    if request.options.replaces_nvidias:
-        files |= dict(_private_copy(each.linked_in) for each in located.values() if each.linked_in)
     if toolchain:
         files |= compile_modules(toolchain, extensions, request.cache_dir)
 
     def check(root: Path) -> None:
-        if toolchain:
+        if toolchain and runs_here(options.target):
+            modules = (name for name, compiled in made.extensions.items() if compiled.is_module)
             with progress.stage("Importing"):
-                _import(root, [f"{package}.{name}" for name in (*made.extensions, *kernel_sources)])
+                _import(root, [f"{package}.{name}" for name in (*modules, *kernel_sources)])
 
     counts = {module.name: summary(module) for module in plan.modules}
     counts |= {name: f"kernels for {', '.join(request.options.arch)}" for name in kernel_sources}
     output.replace(
         files, replace(manifest, toolchain=toolchain.identity if toolchain else "", counts=counts, keys=keys), check
     )
-
-
-def _private_copy(library: Path) -> tuple[str, bytes]:
-    """With another soname of the same length, so that the loader never gives it to a package that wants its own."""
-    name = "own" + library.name[3:]
-    return name, library.read_bytes().replace(b"\0%s\0" % library.name.encode(), b"\0%s\0" % name.encode())
 
 
 def _import(root: Path, modules: list[str]) -> None:

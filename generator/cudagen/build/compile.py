@@ -5,7 +5,6 @@ import re
 import shlex
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +13,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 from cudagen import progress
+from cudagen.build.python import Python, find_python, module_suffix
 from cudagen.compiler import Compiler, find_compiler
 from cudagen.errors import CudagenError
 from cudagen.files import cache_folder, digest, locked, read_sealed, write_sealed
 from cudagen.options import OLDEST_PYTHON
+from cudagen.targets import Target, is_windows
 
 _FLAGS = (
     *("-std=gnu17", "-shared", "-fPIC", "-DNDEBUG", "-g0", "-s", "-pipe", "-fvisibility=hidden", "-fno-plt"),
@@ -35,6 +36,7 @@ _EXACT_MATHS = ("-fno-fast-math", "-fno-unsafe-math-optimizations")
 _OPTIMISE_CORE, _OPTIMISE_LIBRARY = "-O2", "-O1"
 # _core is one large file, and a build waits for it. This has gcc optimise it in parts, on all cores.
 _IN_PARALLEL = ("-flto=auto", "-frandom-seed=_core")
+_OF_GLIBC = ("-ldl", "-lpthread", "-lrt")
 # Cython keeps nearly all that it makes, so looking for garbage takes a third of its time and frees nothing.
 _CYTHON = "import gc, runpy; gc.disable(); runpy.run_module('cython', run_name='__main__')"
 # Only the library's headers have absolute paths.
@@ -47,41 +49,35 @@ _CLASH = re.compile(
 @dataclass(frozen=True)
 class Toolchain:
     compiler: Compiler
-    python_includes: tuple[str, ...]
+    python: Python
     user_flags: tuple[str, ...]
     abi3: bool
+    target: Target | None
+
+    @property
+    def suffix(self) -> str:
+        return module_suffix(self.abi3, self.target)
 
     @property
     def flags(self) -> tuple[str, ...]:
-        return (*_FLAGS, *(_LIMITED_API if self.abi3 else _FULL_API))
+        return (*_FLAGS, *(_LIMITED_API if self.abi3 else _FULL_API), *self.python.flags)
 
     @property
     def identity(self) -> str:
-        python = (sys.version, module_suffix(self.abi3), version("cython"))
+        python = (sys.version, self.suffix, version("cython"))
         return digest(self.compiler.identity, *python, *self.flags, *self.user_flags)
 
 
-def module_suffix(abi3: bool) -> str:
-    return ".abi3.so" if abi3 else sysconfig.get_config_var("EXT_SUFFIX")
-
-
-def find_toolchain(abi3: bool) -> Toolchain:
-    if abi3 and sysconfig.get_config_var("Py_GIL_DISABLED"):
-        raise CudagenError("A free-threaded Python has no limited API. Drop --abi3, or build with another Python.")
-    compiler = find_compiler()
-    includes = tuple(dict.fromkeys(sysconfig.get_path(name) for name in ("include", "platinclude")))
-    if not Path(includes[0], "Python.h").is_file():
-        release = sysconfig.get_python_version()
-        raise CudagenError(
-            f"Python's C headers are missing: there is no Python.h in {includes[0]}. Install them "
-            f"(on Debian or Ubuntu: apt install python{release}-dev; on Fedora: dnf install python3-devel)."
-        )
+def find_toolchain(abi3: bool, target: Target | None, cache_dir: Path) -> Toolchain:
+    compiler = find_compiler(target, cache_dir)
+    if target is None:
+        compiler.check_is_native()
     try:
         flags = shlex.split(os.environ.get("CFLAGS", "")) + shlex.split(os.environ.get("LDFLAGS", ""))
     except ValueError as error:
         raise CudagenError(f"CFLAGS or LDFLAGS cannot be read: {error}.") from None
     user_flags = (*("-O3" if flag == "-Ofast" else flag for flag in flags), *_EXACT_MATHS)
-    return Toolchain(compiler, includes, user_flags, abi3)
+    return Toolchain(compiler, find_python(abi3, target, cache_dir), user_flags, abi3, target)
 
 
 @dataclass(frozen=True)
@@ -92,7 +88,8 @@ class Extension:
     package: str  # empty for _core, which is the same in any package and for any toolkit
     sources: Mapping[str, str]  # by file name; the first, Cython or C, includes the others
     include_flags: Sequence[str] = ()
-    headers_digest: str = ""
+    headers_digest: str = ""  # and of the static library
+    static_library: Path | None = None  # all of which is linked in
 
     @property
     def key(self) -> str:
@@ -117,7 +114,7 @@ def compile_modules(toolchain: Toolchain, extensions: Sequence[Extension], cache
             if (binary := read_sealed(entry)) is None:
                 binary = _compile(toolchain, extension)
                 write_sealed(entry, binary)
-        return extension.module + module_suffix(toolchain.abi3), binary
+        return extension.module + toolchain.suffix, binary
 
     longest_first = sorted(extensions, key=lambda each: (not each.is_core, -len(each.sources[each.main])))
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
@@ -145,12 +142,17 @@ def _compile(toolchain: Toolchain, extension: Extension) -> bytes:
         flags = [*toolchain.flags, _OPTIMISE_CORE if extension.is_core else _OPTIMISE_LIBRARY, *extension.include_flags]
         if extension.is_core and toolchain.compiler.is_gcc:
             flags += _IN_PARALLEL
-        if not extension.is_core:  # by this name, C code finds the module without Python
+        if not extension.is_core and not is_windows(
+            toolchain.target
+        ):  # by this name, C code finds the module without Python
             flags.append(f"-Wl,-soname,{extension.package}.{module}")
         # After the library's folders, since it may have an object.h of its own. Python.h finds its others beside it.
-        flags += [f"-I{path}" for path in toolchain.python_includes]
+        flags += [f"-I{path}" for path in toolchain.python.includes]
+        libraries = list(toolchain.python.libraries)
+        if extension.static_library:
+            libraries = ["-Wl,--whole-archive", str(extension.static_library), "-Wl,--no-whole-archive", *_OF_GLIBC]
         result = toolchain.compiler.run(
-            *flags, *toolchain.user_flags, folder / f"{module}.c", "-o", "module.so", "-ldl", cwd=Path(scratch)
+            *flags, *toolchain.user_flags, folder / f"{module}.c", "-o", "module.so", *libraries, cwd=Path(scratch)
         )
         _refuse_clashes(module, result.stderr)
         _check("The C compiler", module, result)

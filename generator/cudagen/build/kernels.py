@@ -10,7 +10,7 @@ from typing import Any
 from cudagen.errors import CudagenError
 from cudagen.files import digest
 from cudagen.options import Options
-from cudagen.selection import Selection, ToolkitSource, toolkit_for
+from cudagen.selection import ToolkitSource, select, toolkit_for
 from cudagen.toolkit import Located
 
 # The toolkit's parts whose headers a kernel may include.
@@ -35,6 +35,11 @@ def digest_of(sources: dict[str, Any]) -> str:
     return digest(*(ascii((each.text, each.options, sorted(each.contents.items()))) for each in sources.values()))
 
 
+def local_nvrtc(source: ToolkitSource | None, cache_dir: Path) -> Located:
+    """The one that runs on this machine. What it compiles serves every target."""
+    return select(source, ["nvrtc"], cache_dir).named[0]
+
+
 def kernel_headers(source: ToolkitSource | None, nvrtc: Located, cache_dir: Path) -> list[Path]:
     assert source is not None
     wanting = replace(nvrtc.library, source=replace(nvrtc.library.source, components=_COMPONENTS))
@@ -43,16 +48,14 @@ def kernel_headers(source: ToolkitSource | None, nvrtc: Located, cache_dir: Path
 
 
 def compiled_modules(
-    sources: dict[str, Any], options: Options, selection: Selection, headers: Sequence[Path], taken: Collection[str]
+    sources: dict[str, Any], options: Options, nvrtc: Located, headers: Sequence[Path], taken: Collection[str]
 ) -> dict[str, bytes]:
     """The files of each module. `taken` are the package's other files."""
     from cudagen.emit.kernels import shipped_module
     from cudagen.emit.rendering import Renderer, lazy_names
 
-    assert selection.toolkit
-    render = Renderer(options.package, selection.toolkit.release)
+    render = Renderer(options.package, f"{nvrtc.major}.{nvrtc.cuda_version % 1000 // 10}")
     files: dict[str, bytes] = {}
-    nvrtc = next(each for each in selection.libraries if each.library.name == "nvrtc")
     compiler = _of_runtime("compiler").Compiler(_nvrtc_file(nvrtc), list(map(str, headers)))
     for name, source in sources.items():
         if name in {*(each.split(".")[0].split("/")[0] for each in taken), *lazy_names([])}:

@@ -9,7 +9,8 @@ from cudagen.build import Request, Result, build, default_out, lost
 from cudagen.build.output import Manifest, Output
 from cudagen.errors import CudagenError
 from cudagen.files import digest, source_digest
-from cudagen.selection import Selection, ToolkitSource, select
+from cudagen.options import Options
+from cudagen.selection import Selection, ToolkitSource
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ def build_package(request: Request, sources: Sequence[ToolkitSource]) -> Package
         return Package(result.output, [result], result.wheel, result.removed)
     chosen = _by_major(request, sources)
     output = Output(
-        request.out or default_out([selection for _, selection in chosen.values()]), request.options.package
+        request.out or default_out([selection for _, selection in chosen.values()], request.options),
+        request.options.package,
     )
     with output.locked():
         earlier_files, builds = output.files(), {}
@@ -35,7 +37,7 @@ def build_package(request: Request, sources: Sequence[ToolkitSource]) -> Package
             options = replace(request.options, package=output.part(f"cu{major}").package)
             builds[major] = build(replace(request, source=source, options=options, out=output.root, wheel=False))
         selections = {major: result.selection for major, result in builds.items()}
-        _write_choosers(output, selections, [path.stem for path in request.options.kernels])
+        _write_choosers(output, selections, request.options)
         wheel = None
         if request.wheel:
             from cudagen.build.wheel import write_wheel
@@ -50,7 +52,7 @@ def _by_major(request: Request, sources: Sequence[ToolkitSource]) -> dict[int, t
     chosen: dict[int, tuple[ToolkitSource, Selection]] = {}
     for source in sources:
         with progress.stage("Finding the headers"):
-            selection = select(source, request.all_libraries, request.cache_dir)
+            selection = replace(request, source=source).select()
         assert selection.toolkit
         major = selection.toolkit.major
         if major in chosen:
@@ -62,14 +64,17 @@ def _by_major(request: Request, sources: Sequence[ToolkitSource]) -> dict[int, t
     return dict(sorted(chosen.items()))
 
 
-def _write_choosers(output: Output, selections: dict[int, Selection], shipped: Sequence[str]) -> None:
+def _write_choosers(output: Output, selections: dict[int, Selection], options: Options) -> None:
+    shipped = [path.stem for path in options.kernels]
     libraries = {major: [each.library for each in selection.libraries] for major, selection in selections.items()}
     described = repr({major: [each.digest for each in listed] for major, listed in libraries.items()})
-    made_from = digest(source_digest("libraries", "emit", "templates"), described, *shipped)
+    made_from = digest(source_digest("libraries", "emit", "templates"), described, repr(options.target), *shipped)
     earlier = output.manifest()
     if earlier.sources == made_from and output.is_intact(earlier):
         return
     from cudagen.emit.majors import emit_choosers
 
-    files = {name: text.encode() for name, text in emit_choosers(output.package, libraries, shipped).items()}
+    files = {
+        name: text.encode() for name, text in emit_choosers(output.package, libraries, shipped, options.target).items()
+    }
     output.replace(files, Manifest(sources=made_from, parts=[f"cu{major}" for major in selections]))

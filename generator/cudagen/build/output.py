@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from cudagen.build.clashes import check_no_clash, users_files_in
+from cudagen.build.python import is_compiled_module
 from cudagen.errors import CudagenError
 from cudagen.files import file_digest, locked
 
@@ -83,7 +84,9 @@ class Output:
         return {
             name: (self.folder / name).read_bytes()
             for name, known in earlier.files.items()
-            if name.endswith(".so") and {core, name.partition(".")[0]} <= current and self._is_unchanged(name, known)
+            if is_compiled_module(name)
+            and {core, name.partition(".")[0]} <= current
+            and self._is_unchanged(name, known)
         }
 
     def _is_unchanged(self, name: str, known: str) -> bool:

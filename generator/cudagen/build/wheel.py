@@ -16,8 +16,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from cudagen.build.compile import module_suffix
 from cudagen.build.output import Output
+from cudagen.build.python import module_suffix
 from cudagen.errors import CudagenError
 from cudagen.files import write_atomic
 from cudagen.options import OLDEST_PYTHON, Options
@@ -32,17 +32,17 @@ _PATHFINDER = "cuda-pathfinder>=1.1"
 
 def shipped_files(output: Output, options: Options) -> dict[str, Path]:
     """What it takes to run and to type-check the package, by its path in a wheel."""
-    needed = re.compile(
-        rf"\w+{re.escape(module_suffix(options.abi3))}|(?!_built_from\.)\w+\.pyi?|py\.typed|\w+\.(trace\.json|kernels)|own\S+\.so[.\d]*"
-    )
+    suffix = re.escape(module_suffix(options.abi3, options.target))
+    needed = re.compile(rf"\w+{suffix}|(?!_built_from\.)\w+\.pyi?|py\.typed|\w+\.(trace\.json|kernels)")
     return _in_wheel(output, (name for name in output.files() if needed.fullmatch(Path(name).name)))
 
 
 def wheel_tag(options: Options) -> str:
-    """Plain linux_*: a manylinux tag is a promise about glibc that only the machine that builds can keep."""
+    """With no target it is plain linux_*, since the modules may need whatever this machine's glibc has."""
     own = next(iter(tags.sys_tags()))
     python = "cp{}{}-abi3".format(*OLDEST_PYTHON) if options.abi3 else f"{own.interpreter}-{own.abi}"
-    return f"{python}-{re.sub(r'[-.]', '_', sysconfig.get_platform())}"
+    platform = options.target.wheel_tag if options.target else re.sub(r"[-.]", "_", sysconfig.get_platform())
+    return f"{python}-{platform}"
 
 
 def _in_wheel(output: Output, names: Iterable[str]) -> dict[str, Path]:
@@ -67,7 +67,7 @@ def write_wheel(
         f"Name: {name.replace('_', '-')}",
         f"Version: {version}",
         f"Summary: Python bindings for {', '.join(libraries)}",
-        *(_needs_like_nvidias(needed[0]) if options.replaces_nvidias else _needs_of_each(needed)),
+        *(_needs_like_nvidias(needed[0], output) if options.replaces_nvidias else _needs_of_each(needed)),
     ]
     for_cython = (each for each in output.files() if Path(each).match("cy*.pxd"))
     paths = shipped_files(output, options) | _in_wheel(output, for_cython)
@@ -125,7 +125,7 @@ def _needs_of_each(selections: Sequence[Selection]) -> list[str]:
     return lines
 
 
-def _needs_like_nvidias(selection: Selection) -> list[str]:
+def _needs_like_nvidias(selection: Selection, output: Output) -> list[str]:
     """Any minor version will do, so that it can be installed beside packages that pin the libraries."""
     lines, components = ["Provides-Extra: all", f"Requires-Dist: {_PATHFINDER}"], set()
     for each in selection.libraries:
@@ -133,7 +133,7 @@ def _needs_like_nvidias(selection: Selection) -> list[str]:
         is_optional = each.library.source.headers_only  # NVIDIA's package does without these large wheels
         if not (capsules or is_optional) or each.library.source.wheel:
             lines += _needs([each])
-        elif not each.requirement or each.linked_in:
+        elif not each.requirement or f"_linked_{each.library.name}" in output.manifest().keys:
             continue
         elif capsules and capsules.linked_in:
             required = Requirement(each.requirement)

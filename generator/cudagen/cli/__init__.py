@@ -13,6 +13,7 @@ import click
 from cudagen.cli._options import keys_of
 from cudagen.config import COMMANDS, read_config
 from cudagen.errors import CudagenError
+from cudagen.targets import require_linux
 
 FAILED = 2
 
@@ -75,6 +76,7 @@ def main(ctx: click.Context) -> None:
 
     The exit status is 0 on success, 1 if `check` or `diff --fail-on` has found something, and 2 after an error.
     """
+    require_linux()
     gc.set_threshold(100_000)  # tokens, models and plans all stay alive, so looking for garbage often only costs time
     if config := read_config(Path.cwd()):
         running = str(ctx.invoked_subcommand)

@@ -17,7 +17,9 @@ from cudagen.cli._options import (
     package_options,
     source_options,
     sources_if_needed,
+    target_option,
 )
+from cudagen.targets import runs_here
 from cudagen.toolkit import Located, install_command
 
 
@@ -50,7 +52,7 @@ def building_options(command: Command) -> Command:
         help="Give NVRTC this option for the kernels, as in --kernel-option=--use_fast_math.",
     )
     command = kernels(arch(kernel_options(out(cache_dir_option(command)))))
-    return source_options(library_option(package_options(command)))
+    return source_options(library_option(package_options(target_option()(command))))
 
 
 def run(
@@ -64,7 +66,8 @@ def run(
     wheel: bool = False,
     **package_choices: Any,
 ) -> None:
-    request = Request(None, libraries, chosen_options(libraries, **package_choices), cache_dir, out, compiles, wheel)
+    options = chosen_options(libraries, **package_choices, for_wheel=wheel)
+    request = Request(None, libraries, options, cache_dir, out, compiles, wheel)
     package = build_package(
         request, sources_if_needed(cuda_version, cuda_home, libraries_for(libraries, request.options))
     )
@@ -76,7 +79,7 @@ def run(
         )
     if package.wheel:
         click.echo(f"Wheel: {package.wheel}")
-    if request.compiles:
+    if request.compiles and runs_here(options.target):
         statement = f"from {request.options.package} import {', '.join(package.builds[-1].counts)}"
         click.echo(f'To import it:\n  PYTHONPATH={shlex.quote(str(package.output.root))} python -c "{statement}"')
 
@@ -84,7 +87,9 @@ def run(
 def _summarise(request: Request, result: Result) -> None:
     toolkit, output = result.selection.toolkit, result.output
     done = "Already up to date:" if result.was_current else "Built" if request.compiles else "Generated"
-    click.echo(f"{done} {output.package}{f' for CUDA {toolkit.version}' if toolkit else ''} in {output.folder}")
+    purpose = f" for CUDA {toolkit.version}" if toolkit else ""
+    purpose += f" on {request.options.target.name}" if request.options.target else ""
+    click.echo(f"{done} {output.package}{purpose} in {output.folder}")
     for name, counts in result.counts.items():
         click.echo(f"  {name}: {counts}")
     if left := [each for each in result.selection.libraries if _is_left_to_the_user(each)]:
@@ -93,6 +98,8 @@ def _summarise(request: Request, result: Result) -> None:
             "Unless PyTorch or a toolkit has brought the libraries, install them:\n"
             f"  {install_command(left)}"
         )
+    if result.selection.not_on_windows:
+        click.echo(f"Left out, since they have no version for Windows: {', '.join(result.selection.not_on_windows)}")
     if toolkit and result.selection.lacking:
         click.echo(f"Left out, since CUDA {toolkit.version} lacks them: {', '.join(result.selection.lacking)}")
 

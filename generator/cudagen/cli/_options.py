@@ -7,12 +7,21 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from cudagen.choices import CACHE_VARIABLE, DEFAULT_LIBRARIES, ERROR_STYLES, LOCAL_CACHE, chosen_sources, default_cache
+from cudagen.choices import (
+    CACHE_VARIABLE,
+    DEFAULT_LIBRARIES,
+    ERROR_STYLES,
+    LOCAL_CACHE,
+    TARGET_VARIABLE,
+    chosen_sources,
+    default_cache,
+)
 from cudagen.config import Key
 from cudagen.errors import CudagenError
 from cudagen.options import Options
 from cudagen.selection import ToolkitSource, beyond_all, libraries_named
 from cudagen.spec import ALL, GROUPS, MATH, is_path, load_library
+from cudagen.targets import TARGETS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -134,7 +143,7 @@ def is_typed(parameter: str) -> bool:
 
 
 def package_options(command: Command) -> Command:
-    """Adds `package`, `only`, `errors` and `abi3`, for `chosen_options`."""
+    """Adds `package`, `only`, `errors`, `abi3` and `comments`, for `chosen_options`."""
     package = click.option(
         "--package",
         metavar="NAME",
@@ -161,7 +170,25 @@ def package_options(command: Command) -> Command:
     abi3 = click.option(
         "--abi3", is_flag=True, help="Compile for Python's stable ABI, so that one build serves Python 3.11 and later."
     )
-    return package(only(errors(abi3(command))))
+    comments = click.option(
+        "--comments/--no-comments",
+        default=None,
+        help="Whether the docstrings and stubs have the headers' comments, which are under the headers' licence.  "
+        "[default: yes, except in a wheel that is not named cuda.bindings]",
+    )
+    return package(only(errors(abi3(comments(command)))))
+
+
+def target_option(*, multiple: bool = False) -> Callable[[Command], Command]:
+    return click.option(
+        "--target",
+        type=click.Choice(list(TARGETS)),
+        multiple=multiple,
+        envvar=TARGET_VARIABLE,
+        show_envvar=True,
+        help="Use the headers and a cross compiler for this platform, so that a wheel can be published. It needs "
+        f"cudagen[cross].{' Repeat the option for several.' if multiple else ''}",
+    )
 
 
 def _if_stated(ctx: click.Context, parameter: click.Parameter, value: str) -> str | None:

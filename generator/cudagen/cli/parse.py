@@ -2,16 +2,25 @@ from pathlib import Path
 
 import click
 
-from cudagen.cli._options import cache_dir_option, library_option, only_source, source_options, sources_if_needed
+from cudagen.cli._options import (
+    cache_dir_option,
+    library_option,
+    only_source,
+    source_options,
+    sources_if_needed,
+    target_option,
+)
 from cudagen.errors import CudagenError
 from cudagen.files import write_atomic
 from cudagen.parse import parsed
 from cudagen.selection import libraries_named, select
+from cudagen.targets import target_named
 
 
 @click.command
 @source_options
 @library_option
+@target_option()
 @click.option(
     "-o",
     "--output",
@@ -23,6 +32,7 @@ def command(
     cuda_version: tuple[str, ...],
     cuda_home: tuple[Path, ...],
     libraries: tuple[str, ...],
+    target: str | None,
     output: Path | None,
     cache_dir: Path,
 ) -> None:
@@ -31,7 +41,7 @@ def command(
     if len(named) - sum(each.whole is not None for each in named) > 1:
         raise CudagenError("A model holds one library. Name just one with --library.")
     source = only_source(sources_if_needed(cuda_version, cuda_home, libraries))
-    selection = select(source, libraries, cache_dir, headers_only=True)
+    selection = select(source, libraries, cache_dir, headers_only=True, target=target_named(target))
     text = parsed(selection.named[0], cache_dir).model
     if output is None:
         click.echo(text, nl=False)

@@ -5,9 +5,10 @@ import click
 
 from cudagen.build import Request
 from cudagen.choices import chosen_options
-from cudagen.cli._options import FOLDER, cache_dir_option, library_option, package_options
+from cudagen.cli._options import FOLDER, cache_dir_option, library_option, package_options, target_option
 from cudagen.errors import CudagenError
 from cudagen.sync import sync
+from cudagen.targets import TARGETS
 
 
 @click.command
@@ -21,6 +22,7 @@ from cudagen.sync import sync
 @click.option("--release", metavar="V", help="Build only this release. Use it to choose where a new record starts.")
 @library_option
 @package_options
+@target_option(multiple=True)
 @click.option(
     "--out",
     "out_root",
@@ -32,12 +34,18 @@ from cudagen.sync import sync
 )
 @cache_dir_option
 def command(
-    record: Path, release: str | None, libraries: tuple[str, ...], out_root: Path, cache_dir: Path, **choices: Any
+    record: Path,
+    release: str | None,
+    libraries: tuple[str, ...],
+    target: tuple[str, ...],
+    out_root: Path,
+    cache_dir: Path,
+    **choices: Any,
 ) -> None:
     """Build a wheel for each new CUDA release, and list its changes."""
-    template = Request("", libraries, chosen_options(libraries, **choices), cache_dir, out_root)
+    template = Request("", libraries, chosen_options(libraries, **choices, for_wheel=True), cache_dir, out_root)
     outcomes = []
-    for outcome in sync(template, record, release):
+    for outcome in sync(template, record, release, [TARGETS[name] for name in dict.fromkeys(target)]):
         click.echo(f"{outcome.markdown}\n")
         outcomes.append(outcome)
     if not outcomes:

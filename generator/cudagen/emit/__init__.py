@@ -1,6 +1,6 @@
 """A plan -> the text of every file of the package."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from cudagen.emit.module import ModuleText
 from cudagen.emit.rendering import Renderer, lazy_names, marked_for_pyright
 from cudagen.emit.traced import traced_facts
 from cudagen.plan import Plan
+from cudagen.targets import runs_here
 from cudagen.toolkit import Located
 
 CORE = "_core"
@@ -22,6 +23,7 @@ class Compiled:
 
     library: str | None  # whose headers it includes
     files: tuple[str, ...]  # its source, and then what that includes
+    is_module: bool = True  # else it is the static library, made into a shared one
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,17 @@ class Package:
 
 
 def emit_package(
-    plan: Plan, located: Mapping[str, Located], version: str, release: str, kernel_headers: Sequence[Path] = ()
+    plan: Plan,
+    located: Mapping[str, Located],
+    version: str,
+    release: str,
+    kernel_headers: Sequence[Path] = (),
+    linked: Container[str] = (),
 ) -> Package:
-    """`release` is the toolkit's, and empty if there is none. `kernel_headers` are more of its folders."""
+    """`release` is the toolkit's, and empty if there is none. `kernel_headers` are more of its folders.
+
+    `linked` are the libraries that the package holds itself.
+    """
     render = Renderer(plan.options.package, release)
     texts = [ModuleText(module, located[module.name]) for module in plan.modules]
     files = runtime.runtime_files(render)
@@ -44,7 +54,8 @@ def emit_package(
     if kernels.has_kernels(located):
         files |= kernels.kernels_files(render, located)
         include_folders = list(dict.fromkeys([*located["driver"].include_dirs, *kernel_headers]))
-    files["_built_from.py"] = render("built_from.py", texts=searched, include_folders=include_folders)
+    if runs_here(plan.options.target):
+        files["_built_from.py"] = render("built_from.py", texts=searched, include_folders=include_folders)
     files["py.typed"] = ""
     for text in texts:
         name, context = text.module.name, {"text": text, "module": text.module}
@@ -60,6 +71,9 @@ def emit_package(
             extensions[f"cy{name}"] = Compiled(name, (f"cy{name}.c",))
             files[f"cy{name}.c"] = render("capsules.c", **context)
             files[f"_internal/{name}.py"] = render("symbols.py", **context)
+        if name in linked:
+            extensions[f"_linked_{name}"] = Compiled(name, (f"_linked_{name}.c",), is_module=False)
+            files[f"_linked_{name}.c"] = render("linked.c", **context)
     implied: tuple[str, ...] = ()
     if plan.options.replaces_nvidias:
         internal = runtime.files_in(runtime.FOLDER / "package/_internal")

@@ -5,7 +5,7 @@ import textwrap
 
 from cudagen.emit import annotations
 from cudagen.plan import types
-from cudagen.plan.names import Names
+from cudagen.plan.module import Module
 from cudagen.plan.results import Readiness, Result, name_of
 from cudagen.plan.status import Status
 from cudagen.plan.wrappers import Wrapper
@@ -60,22 +60,26 @@ def class_signature(cls: types.Class) -> str:
     return f"{name}({'**fields' if isinstance(cls, types.Struct) else 'value=0, _ptr=0, *, init_value=None'})\n--\n\n"
 
 
-def class_doc(cls: types.Class) -> str:
-    return "The address of a C function." if isinstance(cls, types.FunctionPointer) else wrapped(cls.doc)
+def class_doc(cls: types.Class, module: Module) -> str:
+    return (
+        "The address of a C function." if isinstance(cls, types.FunctionPointer) else wrapped(module.comment(cls.doc))
+    )
 
 
-def function_doc(wrapper: Wrapper, names: Names) -> str:
+def function_doc(wrapper: Wrapper, module: Module) -> str:
     """In numpy's style."""
-    function = wrapper.function
-    text = function.doc
+    function, names = wrapper.function, module.names
+    text = module.comment(function.doc)
     if function.deprecated and "eprecated" not in text:
         text += "\n\nDeprecated."
     summary, _, details = (text.strip() or f"Calls {function.name}.").partition("\n\n")
 
-    parameters = [_entry(each.name, annotations.taken_by(each.use), each.use.doc) for each in wrapper.arguments]
+    parameters = [
+        _entry(each.name, annotations.taken_by(each.use), module.comment(each.use.doc)) for each in wrapper.arguments
+    ]
     results = wrapper.results()
     returns = [
-        _entry(names.parameter(name_of(each)), annotations.given_as(each), _result_doc(each, wrapper))
+        _entry(names.parameter(name_of(each)), annotations.given_as(each), _result_doc(each, wrapper, module))
         for each in results.items
     ]
     sections = {"Parameters": parameters, "Returns": returns}
@@ -87,12 +91,12 @@ def function_doc(wrapper: Wrapper, names: Names) -> str:
     return "\n\n".join(filter(None, (wrapped(summary), *parts)))
 
 
-def _result_doc(result: Result, wrapper: Wrapper) -> str:
+def _result_doc(result: Result, wrapper: Wrapper, module: Module) -> str:
     if isinstance(result, Readiness):
         return "False if the work is not done yet."
     if isinstance(result, Status):
         return "On failure, the outputs are None." if wrapper.outputs and not wrapper.raises else ""
-    return result.doc
+    return module.comment(result.doc)
 
 
 def _entry(name: str, annotation: str, doc: str) -> str:

@@ -5,12 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from cudagen.emit import kernels
 from cudagen.emit.rendering import Renderer, lazy_names, marked_for_pyright
 from cudagen.spec import Library, library_names, load_library
+from cudagen.targets import Target
 
 
-def emit_choosers(package: str, libraries: Mapping[int, Sequence[Library]], shipped: Sequence[str]) -> dict[str, str]:
+def emit_choosers(
+    package: str, libraries: Mapping[int, Sequence[Library]], shipped: Sequence[str], target: Target | None
+) -> dict[str, str]:
     """`libraries` has those of each major version, the oldest first. `shipped` are the modules of `--kernels`."""
     render, majors = Renderer(package, ""), list(libraries)
-    nvidias = [load_library(name) for name in library_names()]
+    nvidias = [load_library(name).on(target) for name in library_names()]
     lazy = lazy_names(library.name for each in libraries.values() for library in each)
     files = {"__init__.py": render("majors/init.py", majors=majors, lazy=lazy), "py.typed": ""}
     files["__main__.py"] = render("majors/main.py")

@@ -19,6 +19,7 @@ from cudagen.plan.structs import PlannedField
 from cudagen.plan.wrappers import Wrapper
 from cudagen.spec import with_major
 from cudagen.spec.matching import Unmatched, unmatched
+from cudagen.targets import is_windows
 from cudagen.toolkit import Located, install_command
 
 _OF_ERRORS = {"status", "detail", "function", "description", "log", "outputs", *dir(OSError)}
@@ -53,16 +54,25 @@ class ModuleText:
         if self.source.binary_components:
             wheel = f"cuda-toolkit[{','.join(self.source.binary_components)}]=={self.module.api.release}.*"
             return f"Install the toolkit of CUDA {self.located.major}, or NVIDIA's wheel: pip install '{wheel}'."
-        return "Install it, or add its folder to LD_LIBRARY_PATH."
+        return f"Install it, or add its folder to {'PATH' if is_windows(self.located.target) else 'LD_LIBRARY_PATH'}."
 
     @cached_property
     def docstrings(self) -> dict[str, str]:
         """By the wrapper's name."""
-        return {wrapper.name: docs.function_doc(wrapper, self.module.names) for wrapper in self.module.wrappers}
+        return {wrapper.name: docs.function_doc(wrapper, self.module) for wrapper in self.module.wrappers}
 
     @cached_property
     def capsules(self) -> list[Capsule]:
         return list(capsules_of(self.module))
+
+    @property
+    def every_symbol(self) -> list[str]:
+        """All that the module may ask its library for."""
+        functions = self.module.api.functions
+        listed = [symbols_of(each, self.module.library, self.module.api) for each in functions]
+        listed += [each.per_thread_symbol for each in functions]
+        listed += [symbols for each in self.capsules for symbols in (each.symbols, each.per_thread_symbol)]
+        return sorted({symbol for each in listed if each for symbol in each.split()}.union(self.module.library.symbols))
 
     @property
     def other_names(self) -> dict[str, str]:

@@ -15,8 +15,16 @@ from cudagen.plan.regions import MOST_STRIDES
 from cudagen.plan.wrappers import MAX_ARGUMENTS
 
 FOLDER = TEMPLATES / "runtime"
-INTERFACE = ("_core.pxd", "_core.h", "_cpython.h", "_kinds.h", "_os.h", "_regions.h")  # what each module needs
-OF_CORE_ALONE = ("_core.pyx", "_driver.h", "_state.h")
+INTERFACE = (
+    "_core.pxd",
+    "_core.h",
+    "_cpython.h",
+    "_kinds.h",
+    "_os.h",
+    "_regions.h",
+    "_windows.h",
+)  # what each module needs
+OF_CORE_ALONE = ("_core.pyx", "_driver.h", "_state.h", "_windows_core.h")
 
 _INCLUDE = re.compile(r'(?m)^include "(.+)"$')
 _CONSTANT = re.compile(r"(?m)^#define (CG_\w+) \(\(([\w *]+)\)")

@@ -90,7 +90,9 @@ class Tables:
         size = size_of(of, self._module.api.pointer_size)
         row = Row(self._ids[of], _message_name(of), _KINDS[type(of)], self._flags(of), size, self._alignment(of))
         if isinstance(of, types.Class):
-            row = replace(row, doc=docs.class_signature(of) + docs.class_doc(of), c_names=" ".join(of.c_names))
+            row = replace(
+                row, doc=docs.class_signature(of) + docs.class_doc(of, self._module), c_names=" ".join(of.c_names)
+            )
         match of:
             case types.Handle(stream_helper=str(helper)) if helper in self._module.library.helpers:
                 return replace(row, stream_helper=None if self._module.regions.helper_problem(helper) else helper)
@@ -101,7 +103,10 @@ class Tables:
             case types.PointerToOne() | types.PointerToMany():
                 return replace(row, element=self._ids[of.element])
             case types.Enumeration():
-                members = [f'{{"{m.name}", {m.value}ull, {c_string(docs.wrapped(m.doc))}}}' for m in of.members]
+                members = [
+                    f'{{"{m.name}", {m.value}ull, {c_string(docs.wrapped(self._module.comment(m.doc)))}}}'
+                    for m in of.members
+                ]
                 return _with_entries(replace(row, dtypes=of.dtypes), "cg_Member", members)
             case types.Struct():
                 layout = self._module.layouts[of]
@@ -141,7 +146,12 @@ class Tables:
 
     def _field(self, field: PlannedField) -> str:
         member = field.member
-        parts = [f'"{field.name}"', c_string(member.doc), self.in_c(field.use.type), str(member.offset)]
+        parts = [
+            f'"{field.name}"',
+            c_string(self._module.comment(member.doc)),
+            self.in_c(field.use.type),
+            str(member.offset),
+        ]
         if member.bit_width:
             parts += [f".bit_offset = {member.bit_offset}", f".bit_width = {member.bit_width}"]
         if field.counter:

@@ -14,6 +14,7 @@ from cudagen.build.wheel import shipped_files
 from cudagen.choices import (
     CACHE_VARIABLE,
     DEFAULT_LIBRARIES,
+    TARGET_VARIABLE,
     chosen_options,
     chosen_sources,
     default_cache,
@@ -22,17 +23,21 @@ from cudagen.choices import (
 from cudagen.config import BUILD_KEYS, TABLE, read_config
 from cudagen.errors import CudagenError
 from cudagen.options import Options
+from cudagen.targets import require_linux
 
 
 class Project:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, is_editable: bool = False) -> None:
+        require_linux()
         self.root = root.resolve()
         config = read_config(self.root)
         if config is None:
             raise CudagenError(f"{self.root / 'pyproject.toml'} has no [{TABLE}] to say what to build.")
         values = config.values_for("build", BUILD_KEYS)
         libraries = values.get("libraries", DEFAULT_LIBRARIES)
-        options = chosen_options(libraries, **{f.name: values[f.name] for f in fields(Options) if f.name in values})
+        values["target"] = None if is_editable else os.environ.get(TARGET_VARIABLE) or values.get("target")
+        choices = {each.name: values[each.name] for each in fields(Options) if each.name in values}
+        options = chosen_options(libraries, **choices, for_wheel=not is_editable)
         cache_dir = os.environ.get(CACHE_VARIABLE) or values.get("cache_dir") or default_cache(self.root)
         self.request = Request(None, libraries, options, self.root / cache_dir, values.get("out"))
         self._toolkits = chosen_sources(
@@ -63,7 +68,7 @@ class Project:
 
     def built_earlier(self, known: Sequence[Path]) -> Iterator[Path]:
         """The files and work folders that cudagen has left in the project, which no backend may pack."""
-        for root in (*self._roots(known), *self.root.glob("generated/*/")):
+        for root in (*self._roots(known), *self.root.glob("generated/*/"), *self.root.glob("generated/*/*-*/")):
             output = Output(root.resolve(), self.request.options.package)
             parts = (output.part(path.parent.name) for path in output.folder.glob(f"*/{MANIFEST}"))
             for each in (output, *parts):

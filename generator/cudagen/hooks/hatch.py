@@ -24,7 +24,7 @@ class CudagenHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if unknown := sorted(self.config.keys() - _OF_ANY_HOOK):
             raise CudagenError(f"The hook's table has no key {unknown[0]!r}. cudagen's options go in [{TABLE}].")
-        project = Project(Path(self.root))
+        project = Project(Path(self.root), is_editable=version == "editable")
         roots = [project.root / folder for folder in self.build_config.sources]
         in_sources = project.in_sources(roots)
         self._exclude(project, roots)

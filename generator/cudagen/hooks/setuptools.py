@@ -20,11 +20,13 @@ from cudagen.hooks import Project, plain_errors
 @plain_errors()
 def arguments() -> dict[str, Any]:
     options = Project(Path.cwd()).request.options
-    oldest_python = wheel_tag(options).partition("-")[0]
+    python, _, platform = wheel_tag(options).split("-")
+    tags = {"py_limited_api": python} if options.abi3 else {}
+    tags |= {"plat_name": platform} if options.target else {}
     return {
         "cmdclass": {"build": Build, "build_py": BuildOwnPython, "build_cudagen": BuildBindings},
         "distclass": CompiledDistribution,
-        "options": {"bdist_wheel": {"py_limited_api": oldest_python}} if options.abi3 else {},
+        "options": {"bdist_wheel": tags},
     }
 
 
@@ -87,7 +89,7 @@ class BuildBindings(Command):
         if self.editable_mode:
             if (in_sources := self._in_sources()) is None:
                 raise CudagenError("For an editable install, nest the bindings in your package, as in acme._cuda.")
-            self._project.build_in(in_sources.root)
+            Project(Path.cwd(), is_editable=True).build_in(in_sources.root)
             return
         with TemporaryDirectory(prefix="cudagen-") as scratch:
             packed = users_files_in(Path(self.build_lib))

@@ -34,7 +34,7 @@ def parsed(located: Located, cache_dir: Path) -> Parsed:
 
 def _cached(located: Located, cache_dir: Path) -> Parsed:
     """From the cache, if no file that it was read from has changed."""
-    compiler, library, headers = find_compiler(), located.library, located.headers
+    compiler, library, headers = find_compiler(located.target, cache_dir), located.library, located.headers
     key = digest(
         source_digest("parse", "model", "libraries/stand_ins"),
         compiler.identity,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudagen.compiler import ENVIRONMENT, Compiler
+from cudagen.compiler import Compiler
 from cudagen.errors import CudagenError
 from cudagen.model import Location
 from cudagen.parse.cplusplus import Unguarded
@@ -17,6 +17,7 @@ from cudagen.parse.limits import MAX_BYTES, MAX_SECONDS
 from cudagen.parse.ownership import Ownership
 from cudagen.parse.tokens import TOKEN, Header, Token
 from cudagen.spec import Library
+from cudagen.targets import is_windows
 from cudagen.toolkit import Located
 
 DIALECT = ("-std=gnu17", "-w")
@@ -28,6 +29,8 @@ _MAIN = "cudagen-includes.c"
 _SEPARATOR = "cudagen_next_expansion"
 # Python.h sets these, so the headers see them when a module is compiled.
 _FEATURES = ("-D_GNU_SOURCE=1", "-D_LARGEFILE_SOURCE=1", "-D_FILE_OFFSET_BITS=64")
+# 64-bit Windows has one calling convention, so these say nothing.
+_ON_WINDOWS = tuple(f"-D{name}=" for name in ("__stdcall", "__cdecl", "__fastcall"))
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Preprocessor:
         """Of the prototypes for C++. A new one with an unknown type must not stop all the others."""
         while self.unguarded:
             self._run("")  # within its limits
-            errors = errors_in(self.compiler.run(*self._flags, "-fsyntax-only", _MAIN, cwd=self.scratch).stderr)
+            errors = errors_in(self.compiler.run(*self._flags, "-c", _MAIN, cwd=self.scratch).stderr)
             left_out = [error for error in errors for header in self.unguarded if header.leave_out(*error)]
             if not left_out:
                 return
@@ -111,7 +114,8 @@ class Preprocessor:
     @property
     def _flags(self) -> list[str]:
         mirrors = {f"-I{each.folder}": f"-I{each.mirror}" for each in self.unguarded}
-        return [*DIALECT, *_FEATURES, *(mirrors.get(flag, flag) for flag in self.located.include_flags)]
+        features = _ON_WINDOWS if is_windows(self.located.target) else _FEATURES
+        return [*DIALECT, *features, *(mirrors.get(flag, flag) for flag in self.located.include_flags)]
 
     def _with_real_paths(self, text: str) -> str:
         for each in self.unguarded:
@@ -126,7 +130,7 @@ class Preprocessor:
             subprocess.Popen(
                 [*self.compiler.command, *self._flags, *options, "-E", _MAIN],
                 cwd=self.scratch,
-                env=os.environ | ENVIRONMENT,
+                env=self.compiler.environment(self.scratch),
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 process_group=0,  # so that the compiler's own child is stopped too

@@ -14,6 +14,8 @@ from cudagen.spec import Library
 
 _FILE = "cudagen-probe"
 _MARK = re.compile(rb"@cudagen:(\d+)@")
+_AS_PREPROCESSED = ("-undef",)  # zig refuses a file that ends in .i
+_ELF, _COFF_FOR_X86_64, _BIG_ENDIAN_ELF = b"\x7fELF", b"\x64\x86", re.compile(b"\x7fELF.\x02")
 _REAL_CLASS = 8  # of __builtin_classify_type
 
 
@@ -65,8 +67,10 @@ class Probe:
     def run(self, compiler: Compiler, scratch: Path, library: Library) -> None:
         pending = self._answers
         while True:
-            (scratch / "probe.i").write_text(self._text(pending), "utf-8", "surrogateescape")
-            result = compiler.run(*DIALECT, "-fno-lto", "-g0", "-c", "probe.i", "-o", "probe.o", cwd=scratch)
+            (scratch / "probe.c").write_text(self._text(pending), "utf-8", "surrogateescape")
+            result = compiler.run(
+                *DIALECT, *_AS_PREPROCESSED, "-fno-lto", "-g0", "-c", "probe.c", "-o", "probe.o", cwd=scratch
+            )
             if result.returncode == 0:
                 break
             errors = errors_in(result.stderr)
@@ -97,13 +101,13 @@ class Probe:
         return "\n".join([*lines, ""])
 
     def _read(self, image: bytes, answers: Sequence[Answer]) -> None:
-        if not image.startswith(b"\x7fELF"):
+        if not image.startswith((_ELF, _COFF_FOR_X86_64)):
             raise CudagenError("The C compiler does not write ELF objects. cudagen needs one for Linux in CC.")
         for mark in _MARK.finditer(image):
             size = int.from_bytes(image[mark.start() + 24 : mark.start() + 32], "little")
             answer = answers[int(mark[1])]
             answer.data = image[mark.start() - size : mark.start()]
-            answer.byte_order = "<" if image[5] == 1 else ">"
+            answer.byte_order = ">" if _BIG_ENDIAN_ELF.match(image) else "<"
 
 
 def _little_endian(number: str) -> str:

@@ -1,7 +1,7 @@
 """Models and their libraries' TOML -> a plan: data that says all that the emitters print, with no text of theirs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from cudagen.errors import CudagenError, did_you_mean
@@ -29,7 +29,7 @@ def plan_package(models: Sequence[tuple[Library, Api]], options: Options) -> Pla
     modules: list[Module] = []
     for typer in reversed(typers.values()):  # borrowers first, so that a lender knows which classes to define
         lent = {home for module in modules for home in module.borrowed}
-        modules.append(plan_module(typer, options.only, lent))
+        modules.append(replace(plan_module(typer, options.only, lent), has_comments=options.comments))
     return Plan(options, sorted(modules, key=lambda module: module.name))
 
 

@@ -46,10 +46,15 @@ class Module:
     functions: list[Function]  # all that the module calls
     called_inline: dict[str, Function]  # those that its inline functions call, by the name that they use
     omissions: list[Omission]
+    has_comments: bool = True
 
     @property
     def name(self) -> str:
         return self.library.name
+
+    def comment(self, text: str) -> str:
+        """A comment of the headers, as the package may have it. The rules have read it either way."""
+        return text if self.has_comments else ""
 
     @cached_property
     def has_belongings(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +25,7 @@ from cudagen.spec.tables import (
     TypeFacts,
     Work,
 )
+from cudagen.targets import Target, is_windows
 
 FOLDER = Path(__file__).parents[1] / "libraries"
 # Our own few typedefs for the GL, EGL and VDPAU headers that NVIDIA's interop headers include.
@@ -135,6 +136,18 @@ class Library:
         if self.whole:
             return self.whole.error_name
         return self.style.error or self.name.title().replace("_", "") + "Error"
+
+    @cached_property
+    def on_windows(self) -> Library:
+        """The same, with its DLL's name as `soname`. One that has no DLL can still lend its types."""
+        source, own = self.source, self.source.windows
+        if own:
+            source = replace(source, soname=own.dll, soname_by_major=own.dll_by_major)
+            source = replace(source, companions=own.companions, remedy=own.remedy)
+        return replace(self, source=source, lenders=tuple(each.on_windows for each in self.lenders))
+
+    def on(self, target: Target | None) -> Library:
+        return self.on_windows if is_windows(target) else self
 
     def names_for(self, function: Function) -> list[str]:
         """Those under which the TOML may speak of it. A later one's entries win."""

@@ -187,6 +187,11 @@ def _check_source(source: Source, place: Place) -> None:
                 raise (place / key).error(f"write NAME or NAME=value on one line, not {define!r}.")
     if not source.soname or "/" in source.soname:
         raise (place / "soname").error("give a file's name, such as libpaint.so.1, and its folder in library_dirs.")
+    if source.windows and not re.fullmatch(r"(?i)[^/\\]+\.dll", source.windows.dll):
+        raise (place / "windows" / "dll").error("give a file's name, such as paint.dll.")
+    for name in source.needs:
+        if name not in library_names():
+            raise (place / "needs").unknown("library", name, library_names())
     try:
         Version(source.version)
     except InvalidVersion:

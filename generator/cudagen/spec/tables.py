@@ -12,6 +12,16 @@ SAFE_RULES: tuple[RuleName, ...] = ("evident_callback", "named_text", "const_str
 
 
 @dataclass(frozen=True)
+class OnWindows:
+    """`[library.windows]`: what takes the place of the keys that name Linux's files."""
+
+    dll: str
+    dll_by_major: dict[str, str] = field(default_factory=dict)
+    companions: tuple[str, ...] = ()
+    remedy: str | None = None
+
+
+@dataclass(frozen=True)
 class Source:
     """`[library]`: where the headers and the shared library come from. "{major}" is the toolkit's major version."""
 
@@ -48,6 +58,9 @@ class Source:
     companions: tuple[str, ...] = ()  # globs for the files beside it that it opens by name
     twin_suffix: str = ""  # a function whose name is another's with this has that one's entries: "_64"
     older_symbols: tuple[str, ...] = ()  # to try where a function's own is missing: "{name}"
+    needs: tuple[str, ...] = ()  # those of our libraries whose shared libraries this one's loads
+    refused_fields: dict[str, str] = field(default_factory=dict)  # headers that have "struct.field" are wrong, and why
+    windows: OnWindows | None = None
 
 
 @dataclass(frozen=True)
@@ -223,4 +236,4 @@ class Capsules:
     mangled: tuple[str, ...] = ()  # globs over the types that have Cython's own names there
     spellings: dict[str, str] = field(default_factory=dict)  # exceptions, by C type or by "function.parameter"
     undeclared: dict[str, Undeclared] = field(default_factory=dict)
-    linked_in: bool = False  # NVIDIA's package holds the library itself, so ours must require it
+    linked_in: bool = False  # NVIDIA's package holds the library itself, so ours links in its static one

@@ -10,9 +10,8 @@
 
 import json
 import logging
-import os
+import platform
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from pathlib import Path
 from cudagen.errors import CudagenError
 from cudagen.files import cache_folder, locked, read_sealed, write_sealed
 from cudagen.spec import Library
+from cudagen.targets import Target
 from cudagen.toolkit import unpacked, versions
 from cudagen.toolkit.contents import VERSION_HEADER, Toolkit, binary_wheels, header_release
 
@@ -31,18 +31,23 @@ Pins = dict[str, dict[str, str]]  # {"cudart": {"nvidia-cuda-runtime": "13.1.80"
 
 
 def fetch_toolkit(
-    version: str, libraries: Sequence[Library], cache_dir: Path, *, headers_only: bool = False
+    version: str,
+    libraries: Sequence[Library],
+    cache_dir: Path,
+    *,
+    headers_only: bool = False,
+    target: Target | None = None,
 ) -> Toolkit:
     """The newest toolkit that `version` may mean, with cuda.h and those of `libraries` that it has."""
     loaded = [] if headers_only else [library for library in libraries if not library.source.headers_only]
     if not versions.is_version(version):
         raise CudagenError(f"{version[:80]!r} is not a CUDA version. Give one like 13.1, 13.1.1, 13 or latest.")
     try:
-        entry = _Entry(cache_dir, _resolve(version, cache_dir))
+        entry = _Entry(cache_dir, _resolve(version, cache_dir), target)
         return entry.load(libraries, loaded) or entry.fetch(libraries, loaded)
     except versions.IndexUnreachableError:
-        for cached in reversed(versions.matching(version, cached_releases(cache_dir))):
-            if toolkit := _Entry(cache_dir, cached).load(libraries, loaded):
+        for cached in reversed(versions.matching(version, cached_releases(cache_dir, target))):
+            if toolkit := _Entry(cache_dir, cached, target).load(libraries, loaded):
                 logging.getLogger(__name__).warning(
                     "The package index could not be reached: using the cached CUDA %s for %r.", cached, version
                 )
@@ -63,15 +68,15 @@ def list_releases(cache_dir: Path, *, refresh: bool = True) -> list[str]:
     return listed
 
 
-def cached_releases(cache_dir: Path) -> list[str]:
+def cached_releases(cache_dir: Path, target: Target | None = None) -> list[str]:
     """The versions whose cuda.h is in the cache, oldest first."""
-    pinned = (path.stem for path in _root(cache_dir).glob("*/*.pins") if versions.is_version(path.stem))
-    return versions.oldest_first(version for version in pinned if _Entry(cache_dir, version).is_present())
+    pinned = (path.stem for path in _root(cache_dir, target).glob("*/*.pins") if versions.is_version(path.stem))
+    return versions.oldest_first(version for version in pinned if _Entry(cache_dir, version, target).is_present())
 
 
 def is_cached(version: str, libraries: Sequence[Library], cache_dir: Path) -> bool:
     """Whether their headers are."""
-    return _Entry(cache_dir, version).load(libraries, ()) is not None
+    return _Entry(cache_dir, version, None).load(libraries, ()) is not None
 
 
 def _resolve(request: str, cache_dir: Path) -> str:
@@ -87,8 +92,8 @@ def _remembered_versions(cache_dir: Path) -> list[str]:
     return (read_sealed(_root(cache_dir) / "versions") or b"").decode().split()
 
 
-def _root(cache_dir: Path) -> Path:
-    return cache_dir.resolve() / _AREA / f"{sys.platform}-{os.uname().machine}"
+def _root(cache_dir: Path, target: Target | None = None) -> Path:
+    return cache_dir.resolve() / _AREA / (target.name if target else f"linux-{platform.machine()}")
 
 
 @contextmanager
@@ -116,10 +121,11 @@ class _Entry:
     `loaded` are those of the `libraries` whose shared libraries are wanted too.
     """
 
-    def __init__(self, cache_dir: Path, version: str) -> None:
+    def __init__(self, cache_dir: Path, version: str, target: Target | None) -> None:
         self.cache_dir = cache_dir
         self.version = version
-        self.folder = _root(cache_dir) / versions.release_of(version)
+        self.target = target
+        self.folder = _root(cache_dir, target) / versions.release_of(version)
         self.pins_file = self.folder / f"{version}.pins"
 
     def is_present(self) -> bool:
@@ -140,7 +146,7 @@ class _Entry:
         from cudagen.toolkit import index, wheels
 
         with _writing(self.cache_dir), locked(self.folder / "lock"), self._scratch() as scratch:
-            pins = self._read_pins() or index.component_pins(self.version, scratch)
+            pins = self._read_pins() or index.component_pins(self.version, scratch, self.target)
             needed = self._wheels(pins, libraries, loaded)
             new = {
                 each: replace(each, folder=scratch / each.folder.name)
@@ -148,7 +154,7 @@ class _Entry:
                 if not unpacked.is_intact(each.folder)
             }
             wanted = {each.folder: f"{each.name}=={each.version}.*" for each in new.values()}
-            wheels.fetch(wanted, unpacked.flattened, scratch)
+            wheels.fetch(wanted, unpacked.flattened, scratch, self.target)
             self._check(self._toolkit(pins, [new.get(each, each) for each in needed]))
             for wheel, fetched in new.items():
                 with suppress(FileNotFoundError):

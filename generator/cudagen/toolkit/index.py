@@ -1,6 +1,7 @@
 """The package index, reached by running pip so that the user's index, proxy and certificates apply."""
 
 import ast
+import json
 import logging
 import os
 import re
@@ -9,22 +10,23 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from email import message_from_bytes
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from tempfile import TemporaryDirectory
 
+from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from cudagen.errors import CudagenError
+from cudagen.targets import Target
 from cudagen.toolkit.versions import METAPACKAGE, IndexUnreachableError, normalise, oldest_first, release_of
 
 # pip reports an index that fails only in its debug log, and then goes on as if the index were empty.
 _FETCH_FAILURE = re.compile(r"Could not fetch URL (\S+): (?!404 )(.*) - skipping")
-_FOUND_LINK = re.compile(r"^\s*Found link (\S+)", re.MULTILINE)  # only wheels that suit this machine
 _SETTINGS = "`pip config debug` shows the index, proxy and certificates in use"
 # Settings for what a user installs. These downloads go to the cache, and have versions of their own.
 _OVERRIDES = {
@@ -45,45 +47,51 @@ def list_versions() -> list[str]:
     return oldest_first(normalise(v) for v in listing[1].split(", ") if not Version(v).is_prerelease)
 
 
-def download(wanted: Sequence[str], folder: Path) -> dict[str, Path]:
+def download(wanted: Sequence[str], folder: Path, target: Target | None = None) -> dict[str, Path]:
     """Download the requirements, without their dependencies, and return the wheel files by name."""
-    _run_pip(
-        f"download {', '.join(wanted)}",
-        *("download", "--no-deps", "--only-binary=:all:", "--progress-bar=off", f"--dest={folder}", *wanted),
-    )
+    _run_pip(f"download {', '.join(wanted)}", "download", *_choosing(target), f"--dest={folder}", *wanted)
     return {parse_wheel_filename(wheel.name)[0]: wheel for wheel in folder.glob("*.whl")}
 
 
-def download_one(requirement: str, empty_folder: Path) -> Path:
-    for wheel in download([requirement], empty_folder).values():
+def download_one(requirement: str, empty_folder: Path, target: Target | None) -> Path:
+    for wheel in download([_as_seen_on(target, requirement)], empty_folder, target).values():
         return wheel
-    raise CudagenError(f"pip downloaded nothing for {requirement}. Check that its marker holds on this machine.")
+    raise CudagenError(f"pip downloaded nothing for {requirement}. Check that its marker holds on this platform.")
 
 
-def wheel_url(requirement: str) -> str | None:
-    """Of the wheel that `download` would get. None if only that can tell, or say what is wrong."""
-    wanted = Requirement(requirement)
-    if wanted.url or (wanted.marker and not wanted.marker.evaluate()):
+def wheel_url(requirement: str, target: Target | None) -> str | None:
+    """Of the wheel that `download` would get. None if only that can tell, or say what is wrong.
+
+    Only `pip install` reports its choice, so it is given the settings of `pip download` in place of its own.
+    """
+    if Requirement(requirement).url:
         return None
-    urls = _wheel_urls(wanted.name)
-    newest = max(wanted.specifier.filter(urls), default=None)
-    return urls[newest] if newest else None
+    as_download = {f"PIP_{key.upper().replace('-', '_')}": value for key, value in settings().items()}
+    with TemporaryDirectory(prefix="cudagen-") as scratch:
+        report = Path(scratch, "report.json")
+        # With fast-deps, pip reads just the wheel's metadata, even where the index does not offer that apart.
+        dry_run = ("--dry-run", "--ignore-installed", "--use-feature=fast-deps", f"--report={report}")
+        try:
+            arguments = ("install", *dry_run, *_choosing(target), _as_seen_on(target, requirement))
+            _run_pip(f"find {requirement}", *arguments, variables=as_download | {"PIP_CONFIG_FILE": os.devnull})
+        except IndexUnreachableError:
+            raise
+        except CudagenError:
+            return None
+        return next((each["download_info"]["url"] for each in json.loads(report.read_bytes())["install"]), None)
 
 
-@cache
-def _wheel_urls(name: str) -> dict[Version, str]:
-    """From pip's log. Its report of a dry run has them too, but before pip 25.3 that downloads each wheel."""
-    try:
-        log = _run_pip(f"find {name}", "index", "versions", "--pre", "--only-binary=:all:", name)
-    except IndexUnreachableError:
-        raise
-    except CudagenError:
-        return {}
-    urls = {}
-    for url in sorted(_FOUND_LINK.findall(log), key=lambda url: url.startswith("file:")):  # a local copy wins
-        with suppress(InvalidWheelFilename):
-            urls[parse_wheel_filename(unquote(urlsplit(url).path).rpartition("/")[2])[1]] = url
-    return urls
+def _choosing(target: Target | None) -> list[str]:
+    platforms = (f"--platform={tag}" for tag in (target.accepted_tags if target else ()))
+    return ["--no-deps", "--only-binary=:all:", "--progress-bar=off", *platforms]
+
+
+def _as_seen_on(target: Target | None, requirement: str) -> str:
+    """pip holds a marker against this machine, whatever platform it is told."""
+    wanted = Requirement(requirement)
+    if target and wanted.marker:
+        wanted.marker = None if wanted.marker.evaluate(target.markers) else Marker("os_name == ''")
+    return str(wanted)
 
 
 @cache
@@ -98,8 +106,8 @@ def settings() -> dict[str, str]:
     }
 
 
-def component_pins(version: str, folder: Path) -> dict[str, dict[str, str]]:
-    """Each component's wheels on this platform: {"cudart": {"nvidia-cuda-runtime": "13.1.80"}}."""
+def component_pins(version: str, folder: Path, target: Target | None) -> dict[str, dict[str, str]]:
+    """Each component's wheels on the platform: {"cudart": {"nvidia-cuda-runtime": "13.1.80"}}."""
     with opened(download([f"{METAPACKAGE}=={version}"], folder)[METAPACKAGE]) as wheel:
         name = next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
         metadata = message_from_bytes(wheel.read(name))
@@ -108,7 +116,8 @@ def component_pins(version: str, folder: Path) -> dict[str, dict[str, str]]:
         extra: {
             canonicalize_name(requirement.name): _own_version(requirement, version)
             for requirement in requirements
-            if requirement.marker and requirement.marker.evaluate({"extra": extra})
+            if requirement.marker
+            and requirement.marker.evaluate({"extra": extra, **(target.markers if target else {})})
         }
         for extra in metadata.get_all("Provides-Extra", [])
     }
@@ -136,9 +145,9 @@ def start_pip(arguments: Sequence[str], environment: Mapping[str, str]) -> subpr
     return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", errors="replace")
 
 
-def _run_pip(purpose: str, *arguments: str) -> str:
+def _run_pip(purpose: str, *arguments: str, variables: Mapping[str, str] | None = None) -> str:
     options = ["-vv", "--no-input", "--no-color", "--disable-pip-version-check"]
-    pip = start_pip([*arguments, *options], {"PIP_RETRIES": "1", **os.environ, **_OVERRIDES})
+    pip = start_pip([*arguments, *options], {"PIP_RETRIES": "1", **os.environ, **(variables or {}), **_OVERRIDES})
     failures = "".join(f"\n  {url}: {reason}" for url, reason in _FETCH_FAILURE.findall(pip.stdout))
     if pip.returncode == 0:
         if failures:

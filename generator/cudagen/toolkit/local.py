@@ -1,11 +1,12 @@
 """Toolkits that are already on this machine."""
 
-import os
+import platform
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from cudagen.errors import CudagenError
+from cudagen.targets import Target
 from cudagen.toolkit.contents import VERSION_HEADER, Toolkit, header_release
 
 # NVIDIA's wheels share nvidia/cu13 from 13.0 on; before, each has a folder of its own under nvidia/.
@@ -13,10 +14,10 @@ _SHARED_WHEEL_FOLDER = re.compile(r"cu[0-9]+")
 _WHEEL_FOLDERS = ("*", "nvidia/*", "lib/python*/site-packages/nvidia/*")
 
 
-def local_toolkit(folder: Path) -> Toolkit:
+def local_toolkit(folder: Path, target: Target | None = None) -> Toolkit:
     """An installed toolkit, a conda environment, a folder of NVIDIA's wheels, or just the headers."""
     try:
-        include = _find_include(folder.resolve())
+        include = _find_include(folder.resolve(), target.machine if target else platform.machine())
         roots = _roots(include) if include.name == "include" else []
         includes = (root / name for root in roots for name in ("include", "nvvm/include"))
         libraries = (root / name for root in roots for name in ("lib64", "lib", "nvvm/lib64"))
@@ -29,12 +30,12 @@ def local_toolkit(folder: Path) -> Toolkit:
         raise CudagenError(f"Cannot read the toolkit in {folder}: {error}. Check its permissions.") from error
 
 
-def _find_include(folder: Path) -> Path:
+def _find_include(folder: Path, machine: str) -> Path:
     if not folder.is_dir():
         raise CudagenError(f"{folder} is not a folder. Name a CUDA toolkit's folder, or use --cuda-version.")
-    machine = os.uname().machine
     targets = [f"{machine}-linux", *(["sbsa-linux"] if machine == "aarch64" else [])]
-    for include in (folder / "include", *(folder / "targets" / name / "include" for name in targets), folder):
+    places = [folder / "include", *(folder / "targets" / name / "include" for name in targets)]
+    for include in (*(places if machine == platform.machine() else reversed(places)), folder):
         if (include / VERSION_HEADER).is_file():
             return include
     headers = (h for pattern in _WHEEL_FOLDERS for h in sorted(folder.glob(f"{pattern}/include/{VERSION_HEADER}")))

@@ -1,12 +1,13 @@
 """A library's files on this machine: in a toolkit, in a wheel of its own, or where its TOML says."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from glob import escape
 from pathlib import Path
 
-from cudagen.spec import STAND_INS, Library, with_major
+from cudagen.spec import STAND_INS, Library, load_library, with_major
+from cudagen.targets import Target, is_windows
 from cudagen.toolkit import unpacked
 from cudagen.toolkit.contents import VERSION_HEADER, Toolkit, find_in
 from cudagen.toolkit.own_wheel import OwnWheel, fetch_wheel
@@ -24,6 +25,7 @@ class Located:
     pin: tuple[str, str] | None = None  # the toolkit's wheel that has the shared library: its name and version
     wheel: Path | None = None  # that wheel, or its own, in the cache
     toolkit_wheels: tuple[Path, ...] = ()  # all that were fetched with its headers
+    target: Target | None = None
 
     @property
     def major(self) -> int:
@@ -46,11 +48,26 @@ class Located:
         return [*flags, f"-idirafter{STAND_INS}"] if self.cuda_version else flags
 
     @property
-    def linked_in(self) -> Path | None:
-        """The shared library, if NVIDIA's package holds a copy of its own, so that ours must too."""
+    def needs(self) -> list[str]:
+        """The sonames of the libraries that it loads, each after those that it needs in turn."""
+
+        def with_theirs(names: Sequence[str]) -> Iterator[str]:
+            for library in (load_library(name).on(self.target) for name in names):
+                yield from with_theirs(library.source.needs)
+                yield library.soname_for(self.major)
+
+        return list(dict.fromkeys(with_theirs(self.library.source.needs)))
+
+    def static_library(self, cache_dir: Path) -> Path | None:
+        """If NVIDIA's package has the library linked in, so that ours must too. zig cannot link the one for Windows."""
         capsules = self.library.capsules
-        paths = (folder / self.library.soname_for(self.major) for folder in self.library_dirs)
-        return next(filter(Path.is_file, paths), None) if capsules and capsules.linked_in else None
+        if not (capsules and capsules.linked_in) or is_windows(self.target):
+            return None
+        name = f"{self.library.soname_for(self.major).partition('.so')[0]}_static.a"
+        if self.pin:  # the toolkit's cache has only headers and shared libraries
+            wheel = fetch_wheel("{}=={}.*".format(*self.pin), cache_dir, self.target, headers_only=False)
+            return next(wheel.root.rglob(name), None)
+        return find_in(self.library_dirs, name)
 
     @property
     def soname_doubt(self) -> str | None:
@@ -75,15 +92,22 @@ class Located:
         return find_in(self.include_dirs, name)
 
 
-def locate(library: Library, toolkit: Toolkit | None, cache_dir: Path, *, headers_only: bool = False) -> Located:
+def locate(
+    library: Library,
+    toolkit: Toolkit | None,
+    cache_dir: Path,
+    *,
+    headers_only: bool = False,
+    target: Target | None = None,
+) -> Located:
     toolkit = toolkit if library.needs_toolkit else None
     source = library.source
     headers_only = headers_only or source.headers_only
-    wheel = _wheel_of(library, toolkit, cache_dir, headers_only=headers_only)
+    wheel = _wheel_of(library, toolkit, cache_dir, target, headers_only=headers_only)
     own_dirs = _include_dirs(library, wheel)
     include_dirs = list(own_dirs)
     for lender in library.lenders:
-        include_dirs += _include_dirs(lender, _wheel_of(lender, toolkit, cache_dir, headers_only=True))
+        include_dirs += _include_dirs(lender, _wheel_of(lender, toolkit, cache_dir, target, headers_only=True))
     if toolkit:
         include_dirs += toolkit.include_dirs
 
@@ -111,6 +135,7 @@ def locate(library: Library, toolkit: Toolkit | None, cache_dir: Path, *, header
         pin=pin,
         wheel=cached,
         toolkit_wheels=tuple(toolkit.wheels.values()) if toolkit else (),
+        target=target,
     )
 
 
@@ -118,7 +143,9 @@ def install_command(libraries: Sequence[Located]) -> str:
     return shlex.join(["pip", "install", *sorted({each.requirement for each in libraries if each.requirement})])
 
 
-def _wheel_of(library: Library, toolkit: Toolkit | None, cache_dir: Path, *, headers_only: bool) -> OwnWheel | None:
+def _wheel_of(
+    library: Library, toolkit: Toolkit | None, cache_dir: Path, target: Target | None, *, headers_only: bool
+) -> OwnWheel | None:
     if library.source.wheel is None:
         return None
     if "{major}" in library.source.wheel and toolkit is None:
@@ -127,7 +154,7 @@ def _wheel_of(library: Library, toolkit: Toolkit | None, cache_dir: Path, *, hea
             "the toolkit that it needs in `components`."
         )
     requirement = with_major(library.source.wheel, toolkit.major if toolkit else 0)
-    return fetch_wheel(requirement, cache_dir, headers_only=headers_only)
+    return fetch_wheel(requirement, cache_dir, target, headers_only=headers_only)
 
 
 def _include_dirs(library: Library, wheel: OwnWheel | None) -> list[Path]:

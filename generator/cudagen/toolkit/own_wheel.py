@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudagen.files import cache_folder, digest, locked
+from cudagen.targets import Target
 from cudagen.toolkit import unpacked
 
 
@@ -32,16 +33,17 @@ class OwnWheel:
         ]
 
 
-def fetch_wheel(requirement: str, cache_dir: Path, *, headers_only: bool) -> OwnWheel:
+def fetch_wheel(requirement: str, cache_dir: Path, target: Target | None, *, headers_only: bool) -> OwnWheel:
     """The index is asked once for each requirement, so one that names no version stays at what it first gave."""
-    folder = unpacked.folder_for(cache_dir.resolve() / "wheels" / digest(requirement)[:24], headers_only=headers_only)
+    key = digest(requirement, target.name) if target else digest(requirement)
+    folder = unpacked.folder_for(cache_dir.resolve() / "wheels" / key[:24], headers_only=headers_only)
     if not unpacked.is_intact(folder):
         from cudagen.toolkit import wheels  # only where the network is needed, to keep a cached run short
 
         cache_folder(cache_dir, "wheels")
         with locked(folder.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             if not unpacked.is_intact(folder):
-                wheels.fetch({Path(scratch, folder.name): requirement}, unpacked.as_installed, Path(scratch))
+                wheels.fetch({Path(scratch, folder.name): requirement}, unpacked.as_installed, Path(scratch), target)
                 shutil.rmtree(folder, ignore_errors=True)
                 Path(scratch, folder.name).rename(folder)
     return OwnWheel(requirement, folder)

@@ -14,8 +14,8 @@ _MANIFEST = "manifest"
 _FOR_HEADERS = ".headers"  # ends the name of a folder that is without the wheel's libraries
 _LEFT_OUT = "left_out/libraries"  # their paths in the wheel, one on each line
 _ALWAYS_READ_BYTES = 4 << 20  # above any header
-_SHARED_LIBRARY = re.compile(r"(?:^|/)lib[^/]+\.so[.0-9]*$")
-_BINARY = re.compile(r"\.(so[.0-9]*|a|o|bc|cubin|fatbin)$|(^|/)bin/")
+_SHARED_LIBRARY = re.compile(r"(?:^|/)(lib[^/]+\.so[.0-9]*|[^/]+\.dll)$")
+_BINARY = re.compile(r"\.(so[.0-9]*|dll|a|lib|o|bc|cubin|fatbin)$|(^|/)bin/")
 
 Layout = Callable[[str], str | None]  # where in the folder a member goes, if anywhere
 
@@ -54,7 +54,8 @@ def libraries_in(folder: Path) -> list[PurePath]:
     """The wheel's shared libraries, whether or not they were fetched."""
     if is_for_headers(folder):
         return list(map(PurePath, (folder / _LEFT_OUT).read_text("utf-8").splitlines()))
-    return [path.relative_to(top) for top in sorted(folder.glob("*/")) for path in sorted(top.rglob("lib*.so*"))]
+    paths = (path.relative_to(top) for top in sorted(folder.glob("*/")) for path in sorted(top.rglob("*")))
+    return [path for path in paths if _SHARED_LIBRARY.search(str(path))]
 
 
 def is_intact(folder: Path) -> bool:
@@ -83,7 +84,7 @@ def flattened(member: str) -> str | None:
     """Under include/ or lib/. In a toolkit's wheels, the folders above those differ between majors."""
     if header := re.search(r"(?:^|/)(include/.+)", member):
         return header[1]
-    if library := re.search(r"/(lib[^/]+\.so[.0-9]*)$", member):
+    if library := _SHARED_LIBRARY.search(member):
         return f"lib/{library[1]}"
     return None
 

@@ -10,23 +10,24 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from cudagen.targets import Target
 from cudagen.toolkit import index, remote, unpacked
 from cudagen.toolkit.unpacked import Layout
 
 _PIPS_AT_ONCE = 4
 
 
-def fetch(wanted: Mapping[Path, str], layout: Layout, scratch: Path) -> None:
+def fetch(wanted: Mapping[Path, str], layout: Layout, scratch: Path, target: Target | None) -> None:
     """Fill each folder from its requirement. The folder's name tells whether the headers are enough."""
     in_parts = [folder for folder in wanted if unpacked.is_for_headers(folder)]
     with ThreadPoolExecutor(_PIPS_AT_ONCE) as pool:
-        urls = dict(zip(in_parts, pool.map(index.wheel_url, map(wanted.__getitem__, in_parts)), strict=True))
+        urls = dict(zip(in_parts, pool.map(lambda each: index.wheel_url(wanted[each], target), in_parts), strict=True))
     for folder, requirement in wanted.items():
         if (url := urls.get(folder)) and _read_headers(requirement, url, folder, layout):
             continue
         with (
             tempfile.TemporaryDirectory(dir=scratch) as downloads,
-            index.opened(index.download_one(requirement, Path(downloads))) as wheel,
+            index.opened(index.download_one(requirement, Path(downloads), target)) as wheel,
         ):
             unpacked.unpack(wheel, folder, layout)
 

@@ -133,8 +133,7 @@ struct cg_Library {
     const char *name, *soname, *remedy, *error_name;
     _Bool is_searched_for; /* by _find.py; else only the system's loader is asked */
     const char *banner;            /* text that the right major version holds, where the soname does not tell */
-    const char **companions;       /* globs for the files beside it that it needs; these two end with a null */
-    const char **candidates;       /* where to look without Python, once the C interface is in use */
+    const char **companions;       /* globs for the files beside it that it needs, ending with a null */
     void *(*find)(cg_Library *, const char *symbols, const char *per_thread_symbols); /* needs no Python */
     cg_Type *status;
     const char *status_fields; /* of a status that is a struct, with spaces between */
@@ -180,8 +179,9 @@ struct cg_Library {
     int64_t recent_handle, *recent_notes; /* a cache: those of the last handle that a note was recalled of, or null */
     /* These change by atomic operations, since C code reads them without the GIL. */
     void *handle;
-    _Bool is_per_thread; /* set before `handle` is */
-    void *(*begin_trace)(cg_Library *, const char *name, void **arguments); /* null unless there is a trace */
+    void *candidates;    /* the paths to try without Python, once the C interface is in use; they end with a null */
+    _Bool is_per_thread; /* set before `handle` is, and so is `end_trace` before `begin_trace` */
+    void *begin_trace;   /* void *(cg_Library *, const char *name, void **arguments); null unless there is a trace */
     void (*end_trace)(void *begun, void *result);
     cg_Slot *slots;
 };
@@ -371,13 +371,20 @@ static inline int64_t cg_array_block(cg_Library *library, int64_t array) { retur
 /* A value whose type was picked at the call. */
 typedef struct { cg_Type *type; void *data; size_t size; PyObject *buffer; } cg_Variant;
 
+/* A static library that a package holds gives its symbols through one function. See linked.c.j2. */
+static inline void *cg_function_in(void *library, const char *name) {
+    void *found = cg_symbol_in(library, name);
+    void *(*look_up)(const char *) = found ? NULL : (void *(*)(const char *))cg_symbol_in(library, "cudagen_linked_symbol");
+    return look_up ? look_up(name) : found;
+}
+
 /* A function of a library that is loaded already, or null. It may be newer than the headers. The module's own library
  * is known by its handle, since one that was opened by its path may have no soname. */
 static inline void *cg_look_up(void **slot, cg_Library *own, const char *soname, const char *name) {
     void *found = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
     void *library = strcmp(own->soname, soname) ? NULL : __atomic_load_n(&own->handle, __ATOMIC_ACQUIRE);
     if (!found && (library || (library = cg_loaded_library(soname)))) {
-        found = cg_symbol_in(library, name);
+        found = cg_function_in(library, name);
         __atomic_store_n(slot, found = found ? found : slot, __ATOMIC_RELEASE);
     }
     return found == slot ? NULL : found;

@@ -85,7 +85,7 @@ struct cg_DriverFunctions { CG_DRIVER_FUNCTIONS(CG_DECLARE) };
 #define cg_driver (*(struct cg_DriverFunctions *)cg_shared.driver)
 
 __attribute__((cold)) static _Bool cg_find_driver(void) {
-    void *library = cg_loaded_library("libcuda.so.1");
+    void *library = cg_loaded_library(CG_DRIVER_FILE);
     struct cg_DriverFunctions *found = library ? malloc(sizeof *found) : NULL;
     if (!found) return 0;
 #define CG_FIND(name, ...) found->name = (int (*)(__VA_ARGS__))cg_symbol_in(library, #name);

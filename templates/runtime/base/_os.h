@@ -1,9 +1,18 @@
-/* Every use that the runtime makes of the operating system. None of these functions needs the GIL. */
+/* Every use that the runtime makes of the operating system. None of these functions needs the GIL.
+ *
+ * This file has them for Linux, and includes their twins for Windows.
+ */
 #ifndef CG_HAS_OS_FOR_ALL
 #define CG_HAS_OS_FOR_ALL
+#define CG_THREAD_LOCAL __thread
+
+#ifdef _WIN32
+#include "_windows.h"
+#else
 #include <dlfcn.h>
 
-#define CG_THREAD_LOCAL __thread
+#define CG_DRIVER_FILE "libcuda.so.1"
+#define CG_EXPORTED __attribute__((visibility("default")))
 
 /* Null unless the process has loaded the library already. */
 static inline void *cg_loaded_library(const char *soname) { return dlopen(soname, RTLD_NOW | RTLD_NOLOAD); }
@@ -12,11 +21,20 @@ static inline void *cg_symbol_in(void *library, const char *name) { return dlsym
 
 /* Why this thread last failed to open a library, or null. The cause is then forgotten. */
 static inline const char *cg_loader_error(void) { return dlerror(); }
+
+static inline _Bool cg_is_in_a_library(void *address) {
+    Dl_info library;
+    return dladdr(address, &library) != 0;
+}
+#endif
 #endif
 
 /* Only _core gets the rest, since these headers take names that a library's own may have too. */
 #if defined(CG_IN_CORE) && !defined(CG_HAS_OS_FOR_CORE)
 #define CG_HAS_OS_FOR_CORE
+#ifdef _WIN32
+#include "_windows_core.h"
+#else
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -32,6 +50,9 @@ static inline const char *cg_loader_error(void) { return dlerror(); }
 
 enum { CG_LONGEST_PATH = 4096 };
 
+static _Bool cg_is_path(const char *place) { return strchr(place, '/') != NULL; }
+
+/* It lasts until this thread asks again. */
 static const char *cg_path_of(void *library) {
     struct link_map *map;
     return dlinfo(library, RTLD_DI_LINKMAP, &map) ? "" : map->l_name;
@@ -81,4 +102,5 @@ static void cg_run_in_forked_child(void (*function)(void)) { pthread_atfork(NULL
 static void cg_write_line(int descriptor, const char *start, const char *middle, const char *end) {
     dprintf(descriptor, "%s%s%s\n", start, middle, end);
 }
+#endif
 #endif

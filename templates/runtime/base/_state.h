@@ -46,6 +46,7 @@ static CG_THREAD_LOCAL cg_ThreadState cg_thread;
 static inline uint64_t cg_atomic_add(uint64_t *counter, int step) { return __atomic_add_fetch(counter, step, __ATOMIC_SEQ_CST); }
 static inline uint64_t cg_atomic_read(uint64_t *counter) { return __atomic_load_n(counter, __ATOMIC_SEQ_CST); }
 static inline void *cg_published(void **slot) { return __atomic_load_n(slot, __ATOMIC_ACQUIRE); }
+static inline void cg_publish(void **slot, void *value) { __atomic_store_n(slot, value, __ATOMIC_SEQ_CST); }
 static inline void cg_publish_once(void **slot, void *value) { __sync_bool_compare_and_swap(slot, NULL, value); }
 
 /* True if it is the only one that waits. */

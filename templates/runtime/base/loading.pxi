@@ -18,14 +18,17 @@ cdef int prepare_to_load(Library *library) except -1:
 
 
 cdef object candidates_of(Library *library):
-    """Each is a path or the soname, or else empty for a copy that the process has already loaded."""
+    """Each is a path or the soname, or else empty for a copy that the process has already loaded.
+
+    The libraries that a candidate needs are loaded as it is given.
+    """
     if library.is_searched_for:
-        return state.searches[text(library.name)].candidates()
+        return state.searches[text(library.name)].prepared_candidates()
     return [text(library.soname)]
 
 
 cdef int prepare_for_c(Library *library) except -1:
-    if library.handle or library.candidates:
+    if cg_published(&library.handle) or library.candidates:
         return 0
     cdef list places = [PyUnicode_EncodeFSDefault(each) for each in candidates_of(library)]
     cdef const char **listed = <const char **>calloc(len(places) + 1, sizeof(char *))
@@ -33,7 +36,7 @@ cdef int prepare_for_c(Library *library) except -1:
         raise MemoryError
     for index in range(len(places)):
         listed[index] = strdup(<bytes>places[index])
-    library.candidates = listed
+    cg_publish(&library.candidates, listed)
     return 0
 
 
@@ -55,7 +58,7 @@ cdef bint has_banner(Library *library, const char *path) noexcept nogil:
 
 cdef bint open_candidate(Library *library, const char *place) noexcept nogil:
     """Open the library there. If that fails and the loader has no cause, the file is of another major version."""
-    cdef bint is_path = strchr(place, b"/") != NULL
+    cdef bint is_path = cg_is_path(place)
     cdef const char **companion = library.companions
     cg_loader_error()
     if is_path and not has_banner(library, place):
@@ -107,7 +110,7 @@ cdef bint selects_per_thread_stream(Call *call) except -1:
 cdef void *find_without_python(Library *library, const char *symbols, const char *per_thread_symbols) noexcept nogil:
     """Null if there is none. Each string may list older symbols too, with spaces between."""
     cdef char[LONGEST_SYMBOL] symbol
-    cdef const char **place = library.candidates
+    cdef const char **place = <const char **>cg_published(&library.candidates)
     cdef void *address = NULL
     while cg_published(&library.handle) == NULL:
         if place == NULL or place[0] == NULL or per_thread_setting() < 0:
@@ -119,7 +122,7 @@ cdef void *find_without_python(Library *library, const char *symbols, const char
     while address == NULL and symbols[0]:
         length = strcspn(symbols, b" ")
         snprintf(symbol, sizeof(symbol), b"%.*s", <int>length, symbols)
-        address = cg_symbol_in(library.handle, symbol)
+        address = cg_function_in(library.handle, symbol)
         symbols += length + (symbols[length] == b" ")
     return address
 

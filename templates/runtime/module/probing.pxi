@@ -114,7 +114,7 @@ cdef class _Probe:
         cdef AskStream ask_stream = NULL if row is None else self.library.types[<size_t>row].ask_stream
         cdef Scope scope
         cdef const char *fault = NULL
-        if not self.library.has_drivers_streams or self.library.handle == NULL:
+        if not self.library.has_drivers_streams or cg_published(&self.library.handle) == NULL:
             return None
         scope.library, scope.stream, scope.ask_stream = self.library, <void *>handle, ask_stream
         with cython.critical_section(lock):

@@ -29,9 +29,7 @@ cdef int switch_tracing(Library *library) except -1:
     if library.dispatch != <Dispatch>refuse_call:
         library.dispatch = <Dispatch>dispatch if state.tracer is None else <Dispatch>dispatch_traced
     library.end_trace = end_c_call
-    library.begin_trace = begin_c_call
-    if state.tracer is None:
-        library.begin_trace = NULL
+    cg_publish(&library.begin_trace, NULL if state.tracer is None else <void *>begin_c_call)
     cg_empty_slots(library)
     return 0
 

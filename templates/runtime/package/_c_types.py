@@ -12,12 +12,14 @@ of, count              for an array
 """
 
 import re
+import sys
 from typing import Any
 
 CType = dict[str, Any]
 
 INT, UINT, FLOAT, BFLOAT, COMPLEX, BOOL, E4M3, E5M2, E8M0, E2M1 = 0, 1, 2, 4, 5, 6, 10, 12, 14, 17
 POINTER_BYTES = 8
+LONG_BITS = 32 if sys.platform == "win32" else 64  # a kernel has the host's
 
 _SCALARS = {
     "__half": (FLOAT, 16), "__half_raw": (FLOAT, 16), "cutlass::half_t": (FLOAT, 16), "c10::Half": (FLOAT, 16),
@@ -31,7 +33,7 @@ _PACKED = {
     "__nv_fp8x4_e8m0": (E8M0, 8, 4), "__nv_fp4x2_e2m1": (E2M1, 4, 2), "__nv_fp4x4_e2m1": (E2M1, 4, 4),
 }  # fmt: skip
 _LANES = {
-    "char": (INT, 8), "short": (INT, 16), "int": (INT, 32), "long": (INT, 64), "longlong": (INT, 64),
+    "char": (INT, 8), "short": (INT, 16), "int": (INT, 32), "long": (INT, LONG_BITS), "longlong": (INT, 64),
     "float": (FLOAT, 32), "double": (FLOAT, 64),
 }  # fmt: skip
 

@@ -4,12 +4,12 @@ import re
 from typing import Any, NamedTuple
 
 from . import _c_types
-from ._c_types import BOOL, FLOAT, INT, UINT, CType
+from ._c_types import BOOL, FLOAT, INT, LONG_BITS, UINT, CType
 
 _NUMBERS = {
     "b": ("bool", BOOL, 8), "c": ("char", INT, 8), "a": ("signed char", INT, 8), "h": ("unsigned char", UINT, 8),
     "s": ("short", INT, 16), "t": ("unsigned short", UINT, 16), "i": ("int", INT, 32), "j": ("unsigned int", UINT, 32),
-    "l": ("long", INT, 64), "m": ("unsigned long", UINT, 64), "x": ("long long", INT, 64),
+    "l": ("long", INT, LONG_BITS), "m": ("unsigned long", UINT, LONG_BITS), "x": ("long long", INT, 64),
     "y": ("unsigned long long", UINT, 64), "f": ("float", FLOAT, 32), "d": ("double", FLOAT, 64),
 }  # fmt: skip
 _OTHER_BUILTINS = {"v": "void", "w": "wchar_t", "n": "__int128", "o": "unsigned __int128", "e": "long double"}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import CudaError, LoadError
-from ._find import BY_THE_LOADER
+from ._find import BY_THE_LOADER, DRIVER, ON_WINDOWS
 from ._libraries import LIBRARIES
 from ._trace_facts import Library
 
@@ -59,13 +59,14 @@ def _version_of(module: Any, library: Library, file: Path) -> str:
 def _about_gpus() -> Iterator[str]:
     """By ctypes, since the package may have no module for the driver."""
     try:
-        driver = ctypes.CDLL("libcuda.so.1")
+        driver = ctypes.CDLL(DRIVER)
     except OSError as problem:
         yield f"NVIDIA's driver is missing, so there is no GPU: {problem}"
         return
     number, other, size, name = ctypes.c_int(), ctypes.c_int(), ctypes.c_size_t(), ctypes.create_string_buffer(256)
     driver.cuDriverGetVersion(ctypes.byref(number))
-    files = [line.partition("/libcuda.so.")[2] for line in Path("/proc/self/maps").read_text(errors="replace").split()]
+    mapped = "" if ON_WINDOWS else Path("/proc/self/maps").read_text(errors="replace")
+    files = [line.partition("/libcuda.so.")[2] for line in mapped.split()]
     release = next((each for each in files if "." in each), "of an unknown release")
     yield f"Driver {release}, which runs up to CUDA {number.value // 1000}.{number.value % 1000 // 10}"
     if status := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(number)):

@@ -1,6 +1,7 @@
 """The lines that CUDAGEN_TRACE asks for."""
 
 import os
+import sys
 from collections import deque
 from contextlib import suppress
 from os import write
@@ -27,7 +28,8 @@ class Writer:
         self.waits = "sync" in self._words
         self.ledger: Ledger | None = PrintedLedger(self._descriptor) if "leaks" in self._words else None
         self._thread, self._lock = local(), RLock()
-        os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", RLock()))
+        if sys.platform != "win32":
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", RLock()))
 
     def receive(self, call: TracedCall) -> None:
         earlier = vars(self._thread).setdefault("calls", deque(maxlen=CALLS_BEFORE_A_FAILURE))

@@ -16,6 +16,7 @@ import pytest
 from conftest import LIBRARIES
 from cudagen.model import Enum
 from support.builds import built
+from support.compiling import DRIVER, shared_library
 from support.fake import load_fake
 from support.fake_build import build_fake
 from support.isolation import isolated, run_isolated
@@ -245,9 +246,7 @@ started.wait()
 
 @pytest.mark.parametrize(("steps", "said"), [(30, "synchronised 0"), (10**9, "a callback was still running")])
 def test_exit_while_a_callback_runs_and_a_finalizer_synchronises(steps, said, tmp_path):
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1"], input=BLOCKING, text=True, check=True
-    )
+    shared_library(tmp_path / DRIVER, BLOCKING)
     script = ENDS_DURING_A_CALLBACK.replace("STEPS", str(steps))
     result = run_python(script, PYTHONPATH=package()[0], LD_LIBRARY_PATH=tmp_path)
     assert result.returncode == 0 and said in result.stdout + result.stderr, result.stderr
@@ -274,8 +273,7 @@ started.wait()
 
 
 def test_no_callback_starts_while_the_exit_waits_for_another(tmp_path):
-    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1"]
-    subprocess.run(command, input=CALLS_AT_ONCE, text=True, check=True)
+    shared_library(tmp_path / DRIVER, CALLS_AT_ONCE)
     environment = os.environ | {"PYTHONPATH": str(package()[0]), "LD_LIBRARY_PATH": str(tmp_path)}
     command = [sys.executable, "-c", TRIES_CALLBACKS_UNTIL_ONE_IS_REFUSED]
     assert subprocess.check_output(command, env=environment, text=True, timeout=60).endswith("ran refused")

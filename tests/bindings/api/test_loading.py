@@ -3,11 +3,12 @@
 import sys
 import sysconfig
 import threading
-from pathlib import Path
+from importlib import import_module
 
 import pytest
 from conftest import LIBRARIES
 from support.builds import built
+from support.compiling import DRIVER
 from support.fake import load_fake
 from support.isolation import isolated, run_isolated
 from support.toolkits import model
@@ -22,7 +23,7 @@ def test_import_loads_no_library_and_leaves_the_gil_as_it_is():
     from cudabind import driver
 
     assert driver.CUlaunchConfig().gridDimX == driver.CUresult.CUDA_SUCCESS
-    assert "libcuda.so" not in Path("/proc/self/maps").read_text()
+    assert not import_module("cudabind._find").is_loaded(DRIVER)
     if sysconfig.get_config_var("Py_GIL_DISABLED"):
         assert not sys._is_gil_enabled()
 
@@ -32,7 +33,7 @@ def test_a_missing_symbol_raises_and_the_others_work():
     load_fake(without=["cuMemAlloc_v2"])
     from cudabind import driver
 
-    with pytest.raises(RuntimeError, match=r"libcuda\.so\.1 has no symbol cuMemAlloc_v2") as raised:
+    with pytest.raises(RuntimeError, match=f"{DRIVER} has no symbol cuMemAlloc_v2") as raised:
         driver.cuMemAlloc(1)
     assert isinstance(raised.value, driver.LoadError) and driver.cuInit(0) == (0,)
     assert [driver.is_available(name) for name in ("cuMemAlloc", "cuInit", "cuFoo")] == [False, True, False]
@@ -77,9 +78,11 @@ def test_the_default_of_a_look_up_is_the_selected_stream(setting, default):
 
 
 def test_a_driver_that_cannot_be_loaded(tmp_path):
-    (tmp_path / "libcuda.so.1").write_text("damaged")
+    (tmp_path / DRIVER).write_text("damaged")
     message, is_available = run_isolated(load_error, path=package(), env={"LD_LIBRARY_PATH": tmp_path})
-    assert "comes with NVIDIA's GPU driver" in message and str(tmp_path) in message and not is_available
+    assert "comes with NVIDIA's GPU driver" in message and not is_available
+    due = ["Windows error"] if sys.platform == "win32" else [str(tmp_path), "LD_LIBRARY_PATH", "/usr/lib/wsl/lib", "/run/opengl-driver/lib"]
+    assert all(each in message for each in due), message
 
 
 def load_error():

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import time
 import warnings
 from contextlib import suppress
@@ -48,8 +49,11 @@ def _private_folder() -> Path | None:
     setting = os.environ.get(VARIABLE)
     if setting == "":
         return None
-    folder = Path(setting or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cudagen", "kernels"))
+    caches = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
+    folder = Path(setting or Path(caches or Path.home() / ".cache", "cudagen", "kernels"))
     folder.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
+    if sys.platform == "win32":  # whose modes tell nothing. The usual folder is the user's own
+        return folder
     about = folder.stat()
     if about.st_uid == os.geteuid() and not about.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
         return folder

@@ -12,11 +12,14 @@ Outcome = tuple[bytes, bytes, bytes, bytes, bytes]
 
 
 def opened(path: str) -> ctypes.CDLL:
-    folder = os.path.dirname(path)  # noqa: PTH120 (pathlib takes as long to import as a small source to compile)
-    major = path.rpartition("libnvrtc.so.")[2].partition(".")[0]
+    folder, file = os.path.split(path)  # pathlib takes as long to import as a small source to compile
+    if sys.platform == "win32":
+        builtins = "nvrtc-builtins64_" + file.rpartition("nvrtc64_")[2][:2]
+    else:
+        builtins = f"libnvrtc-builtins.so.{file.rpartition('libnvrtc.so.')[2].partition('.')[0]}."
     for name in os.listdir(folder):  # noqa: PTH208
-        if name.startswith(f"libnvrtc-builtins.so.{major}."):  # NVRTC looks for it only by its name
-            ctypes.CDLL(f"{folder}/{name}")
+        if name.startswith(builtins):  # NVRTC looks for it only by its name
+            ctypes.CDLL(f"{folder}{os.sep}{name}")
     library = ctypes.CDLL(path)
     library.nvrtcGetErrorString.restype = ctypes.c_char_p
     return library

@@ -1,6 +1,5 @@
 """Finds NVRTC and the toolkit's headers, and compiles with them through the cache."""
 
-import ctypes
 import hashlib
 import os
 import re
@@ -64,20 +63,12 @@ def _stamp(path: Path) -> tuple[str, int, int]:
 def _nvrtc_file() -> Path:
     """The file that the module `nvrtc` would load. To load it takes longer than all the rest of a cached start."""
     for candidate in _SEARCH.candidates():
-        if "/" in candidate:
+        if os.sep in candidate:
             return Path(candidate).resolve()
-        if candidate or _is_loaded(_SEARCH.soname):
+        if candidate or _find.is_loaded(_SEARCH.soname):
             break
     import_module("..nvrtc", __package__)
     return Path(_core._Probe("nvrtc", int).open()[0]).resolve()
-
-
-def _is_loaded(soname: str) -> bool:
-    try:
-        ctypes.CDLL(soname, os.RTLD_NOLOAD)
-    except OSError:
-        return False
-    return True
 
 
 @memoised
@@ -96,7 +87,7 @@ def _library_folders() -> Iterator[Path]:
 
 def _headers_beside(library_folder: Path) -> list[Path]:
     """None of another major version."""
-    root = library_folder.parent
+    root = library_folder.parents[library_folder.parent.name == "bin"]  # as in bin/x86_64 on Windows
     roots = [root.parent / each for each in _SEPARATE_WHEELS] if root.name in ("cuda_nvrtc", "cuda_runtime") else [root]
     version_header = roots[0] / "include/cuda.h"
     if not version_header.is_file():
