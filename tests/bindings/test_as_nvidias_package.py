@@ -9,7 +9,9 @@ import sysconfig
 import warnings
 import zipfile
 from importlib import import_module
+from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.metadata import distributions
+from pathlib import Path
 
 import pytest
 from cudagen.emit.capsules import capsules_of
@@ -222,7 +224,9 @@ def test_the_wheel_replaces_nvidias_and_leaves_its_neighbours_whole(tmp_path):
     (wheel,) = ours().glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         metadata = archive.read("cuda_bindings-13.5.1.0+cudagen.dist-info/METADATA").decode()
-        assert "cuda/bindings/owncudart.so.13" in archive.namelist()
+        binaries = [Path(name).name for name in archive.namelist() if archive.read(name).startswith(b"\x7fELF")]
+    assert all(name.endswith(EXTENSION_SUFFIXES[0]) for name in binaries)  # so none is a file of NVIDIA's
+    assert f"_linked_runtime{EXTENSION_SUFFIXES[0]}" in binaries
     needs = [Requirement(line) for line in re.findall(r"Requires-Dist: (.*)", metadata)]
     assert "Provides-Extra: all" in metadata
     (theirs,) = distributions(name="cuda-bindings", path=[str(peer("13.5"))])

@@ -36,7 +36,10 @@ def trace(driver):
 
 
 def run(program, words, *, package=None, release="13.1", **settings):
-    environment = {"PYTHONPATH": os.pathsep.join(map(str, (package or built(), ROOT / "tests", ROOT / "generator"))), "CUDAGEN_TRACE": words}
+    environment = {
+        "PYTHONPATH": os.pathsep.join(map(str, (package or built(), ROOT / "tests", ROOT / "generator"))),
+        "CUDAGEN_TRACE": words,
+    }
     environment |= {"LD_LIBRARY_PATH": str(build_fake(release).parent)} | {k: str(v) for k, v in settings.items()}
     command = [sys.executable, *(program if isinstance(program, list) else ["-c", textwrap.dedent(program)])]
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)

@@ -32,11 +32,8 @@ def fetch(index, tmp_path, monkeypatch):
     index.add_wheel("paint", "1.0", files)
     (tmp_path / "paint.toml").write_text(TOML)
 
-    def forget():
-        pip.settings.cache_clear(), pip._wheel_urls.cache_clear()
-
     def run(url, headers_only=True, **settings):
-        forget()
+        pip.settings.cache_clear()
         bundles = dict.fromkeys(("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"), "")
         for name, value in (only_index(url) | bundles | settings).items():
             monkeypatch.setenv(name, str(value)) if value else monkeypatch.delenv(name, raising=False)
@@ -47,7 +44,7 @@ def fetch(index, tmp_path, monkeypatch):
         return located
 
     yield run
-    forget()
+    pip.settings.cache_clear()
 
 
 def is_in_parts(server):

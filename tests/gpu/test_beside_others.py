@@ -78,7 +78,7 @@ def test_torch_goes_on_under_nvidias_name_and_through_the_capsules():
         capsule("cudaGetLastError"),
     ]
     fail_between_torch_kernels(python, c, [c[0], *python[1:]], [python[0], *c[1:]])
-    (own,) = Path(runtime.__file__).parent.glob("owncudart.so.*")
+    (own,) = Path(runtime.__file__).parent.glob("_linked_runtime.*so")
     assert str(own.resolve()) in Path("/proc/self/maps").read_text()
     assert runtime.cudaRuntimeGetVersion() == (0, runtime.CUDART_VERSION)
 

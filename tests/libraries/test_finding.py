@@ -65,7 +65,7 @@ def test_of_wheels_with_one_soname_those_of_the_same_major_come_first(major, own
     for folder in ("cu13", "cu14", "cusparse"):
         (tmp_path / "nvidia" / folder / "lib").mkdir(parents=True)
         (tmp_path / "nvidia" / folder / "lib/libcusparse.so.12").touch()
-    unset = {"has_banner": False, "wheel_folders": (), "pin": (), "never_exported": (), "remedy": ""}
+    unset = {"has_banner": False, "wheel_folders": (), "pin": (), "never_exported": (), "needs": [], "remedy": ""}
     search = imported("_find").Search("cusparse", soname="libcusparse.so.12", major=major, **unset)
     monkeypatch.setattr("sys.path", [str(tmp_path)])
     assert next(filter(None, search.candidates())) == str(tmp_path / own / "libcusparse.so.12")

@@ -21,7 +21,9 @@ from support import conda
 from support.hosting import TARGET, on_host
 from support.toolkits import CACHE, ROOT
 
-BUILDS = cache_folder(CACHE, "test-builds") / f"{sysconfig.get_config_var('SOABI')}{f'-{TARGET.name}' if TARGET else ''}"
+BUILDS = (
+    cache_folder(CACHE, "test-builds") / f"{sysconfig.get_config_var('SOABI')}{f'-{TARGET.name}' if TARGET else ''}"
+)
 RETURN_A_STATUS = ("driver", "nvrtc", "runtime")
 
 
@@ -73,8 +75,7 @@ def cudagen(*arguments, cwd=None, env=None, cache_dir=CACHE):
 def _run_in_this_process(arguments, cwd, variables):
     with chdir(cwd), patch.object(logging.root, "handlers", []), ExitStack() as stack:  # pytest would take the warnings
         if any(name.startswith("PIP_") for name in variables):  # what pip said of one index does not hold for another
-            for name in ("settings", "_wheel_urls"):
-                stack.enter_context(patch.object(index, name, cache(getattr(index, name).__wrapped__)))
+            stack.enter_context(patch.object(index, "settings", cache(index.settings.__wrapped__)))
         result = CliRunner().invoke(main, arguments, env=variables, catch_exceptions=False, prog_name="cudagen")
     return subprocess.CompletedProcess(arguments, result.exit_code, result.stdout, result.stderr)
 

@@ -43,8 +43,13 @@ async def _install(prefix, packages, target):
     platform = rattler.Subdir(target.conda_platform) if target else rattler.Subdir.current()
     if target:
         system = {"__win": "10"} if target.is_windows else {"__unix": "0", "__linux": "5", "__glibc": "2.28"}
-        parts = ((rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")) for name, version in system.items())
+        parts = (
+            (rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+            for name, version in system.items()
+        )
         virtual = [rattler.GenericVirtualPackage(*each) for each in parts]
     gateway = rattler.Gateway(cache_dir=downloads)
-    records = await rattler.solve(["conda-forge"], packages, gateway=gateway, platforms=[platform, "noarch"], virtual_packages=virtual)
+    records = await rattler.solve(
+        ["conda-forge"], packages, gateway=gateway, platforms=[platform, "noarch"], virtual_packages=virtual
+    )
     await rattler.install(records, prefix, cache_dir=downloads, platform=platform, show_progress=False)

@@ -19,7 +19,9 @@ FOREIGN = [name for name, target in TARGETS.items() if not target.runs_here]
 VERSION = "{}.{}".format(*sys.version_info)
 # Wine 8 lacks functions of the C library that numpy 2 calls.
 FOR_TESTS = ("click", "cloudpickle", "colorama", "jinja2", "ml-dtypes", "numpy<2", "packaging", "pytest", "rich")
-NVIDIAS = [f"nvidia-{each}==13.1.*" for each in ("cuda-nvrtc", "cuda-runtime", "cuda-crt", "nvjitlink", "nvfatbin", "nvvm")]
+NVIDIAS = [
+    f"nvidia-{each}==13.1.*" for each in ("cuda-nvrtc", "cuda-runtime", "cuda-crt", "nvjitlink", "nvfatbin", "nvvm")
+]
 # The tests name the fake driver's folder as they would on Linux.
 ON_WINDOWS_FIRST = "import os; os.added = [os.add_dll_directory(each) for each in os.environ.get('LD_LIBRARY_PATH', '').split(';') if each]"
 
@@ -47,7 +49,9 @@ class Guest:
         """A path, or a list of them, as a variable has it there."""
         if isinstance(value, list):
             return (";" if self.target.is_windows else ":").join(map(self.spelled, value))
-        return "Z:" + str(value).replace("/", "\\") if self.target.is_windows and isinstance(value, Path) else str(value)
+        return (
+            "Z:" + str(value).replace("/", "\\") if self.target.is_windows and isinstance(value, Path) else str(value)
+        )
 
     @property
     def command(self):
@@ -68,7 +72,9 @@ class Guest:
         environment |= {"WINEPREFIX": str(self.prefix / "wine"), "WINEDEBUG": "-all", "PYTHONUTF8": "1"}
         environment |= {name: self.spelled(value) for name, value in variables.items()}
         command = [*self.command, *map(self.spelled, arguments)]
-        result = subprocess.run(command, cwd=cwd, env=environment, input="", capture_output=True, text=True, errors="replace")
+        result = subprocess.run(
+            command, cwd=cwd, env=environment, input="", capture_output=True, text=True, errors="replace"
+        )
         assert result.returncode == 0, result.stdout[-20000:] + result.stderr[-4000:]
         return result.stdout
 
@@ -76,7 +82,9 @@ class Guest:
         with self._host() as address:
             variables = {HOST: address, "CUDAGEN_TESTS_TARGET": self.target.name, "CUDAGEN_CACHE_DIR": CACHE}
             variables |= {"PYTHONPATH": [ROOT / "generator", self.nvidias], "CUDAGEN_TESTS_NESTED": 1}
-            return self.run("-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp", folder, *arguments, **variables)
+            return self.run(
+                "-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp", folder, *arguments, **variables
+            )
 
     @contextmanager
     def _host(self):

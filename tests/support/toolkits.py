@@ -28,7 +28,10 @@ def toolkit(version, library="driver"):
 @cache
 @on_host
 def libraries_of(version):
-    return [each.library.name for each in select(version, ["all"], CACHE, headers_only=bool(TARGET), target=TARGET).libraries]
+    return [
+        each.library.name
+        for each in select(version, ["all"], CACHE, headers_only=bool(TARGET), target=TARGET).libraries
+    ]
 
 
 @cache

@@ -81,7 +81,11 @@ def test_a_driver_that_cannot_be_loaded(tmp_path):
     (tmp_path / DRIVER).write_text("damaged")
     message, is_available = run_isolated(load_error, path=package(), env={"LD_LIBRARY_PATH": tmp_path})
     assert "comes with NVIDIA's GPU driver" in message and not is_available
-    due = ["Windows error"] if sys.platform == "win32" else [str(tmp_path), "LD_LIBRARY_PATH", "/usr/lib/wsl/lib", "/run/opengl-driver/lib"]
+    due = (
+        ["Windows error"]
+        if sys.platform == "win32"
+        else [str(tmp_path), "LD_LIBRARY_PATH", "/usr/lib/wsl/lib", "/run/opengl-driver/lib"]
+    )
     assert all(each in message for each in due), message
 
 
