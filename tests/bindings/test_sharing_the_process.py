@@ -102,7 +102,7 @@ def test_our_last_error_is_not_that_of_another_user_of_the_runtime(tmp_path):
     runtime = str(shared_library(RUNTIME, tmp_path / "libcudart.so.13"))
     run_isolated(fail_beside_another_user, runtime, "cudabind", path=[built()])
     # As when the toolkit had only the runtime's headers.
-    shutil.copytree(built_under_nvidias_name() / "cuda", tmp_path / "cuda", ignore=shutil.ignore_patterns("own*"))
+    shutil.copytree(built_under_nvidias_name() / "cuda", tmp_path / "cuda", ignore=shutil.ignore_patterns("_linked_*"))
     run_isolated(fail_beside_another_user, runtime, "cuda.bindings", path=[tmp_path])
 
 

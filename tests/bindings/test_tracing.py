@@ -14,9 +14,11 @@ from importlib import import_module
 import numpy as np
 import pytest
 from support.builds import built, built_to_raise, built_under_nvidias_name, imported
+from support.compiling import DRIVER
 from support.driver_log import logging
 from support.fake import load_fake
 from support.fake_build import build_fake
+from support.hosting import HOST
 from support.math_libraries import module, on_device
 from support.own import bound, write_library
 from support.streams import PRIMARY, is_gone, simulated
@@ -99,7 +101,9 @@ def test_a_trace_keeps_nothing_alive_and_shows_no_contents(driver, trace):
     assert is_gone(kept) and all(line.isprintable() and "password" not in line and len(line) < 500 for line in lines)
     assert "kernelParams=[7, 2.0, <DeviceArray <f4[16] on cuda>]" in lines[2] and "name='one\\ntwo" in lines[3]
     assert f"config=CUlaunchConfig(gridDimX=5, hStream={STREAM:#x})" in lines[4] and "dptr=<Hostile>" in lines[5]
-    assert "image=<bytes bytes[9] on cpu>" in lines[1] and "srcHost=<c_int bytes[4] on cpu>" in lines[6]
+    assert (
+        "image=<bytes bytes[9] on cpu>" in lines[1] and f"srcHost=<{ctypes.c_int.__name__} bytes[4] on cpu>" in lines[6]
+    )
 
 
 def test_leaks_are_what_was_made_and_not_freed_in_any_library(fake, driver, trace):
@@ -307,9 +311,8 @@ def test_leaks_are_listed_last_so_what_python_frees_as_it_ends_is_none():
         for _ in range(3):
             driver.cuMemAlloc(100)
         driver.cuStreamCreate(0)
-        if os.fork() == 0:
-            sys.exit()
-        os.wait()
+        if hasattr(os, "fork"):
+            os.wait() if os.fork() else sys.exit()
         sys.exit(7)
     """
     result = run(program, " LEAKS ")
@@ -368,12 +371,11 @@ def test_with_no_trace_none_of_it_is_imported():
 def test_the_report_names_each_file_and_what_is_missing(tmp_path):
     with_driver = run(["-m", "cudabind"], "").stdout
     assert "from the headers of CUDA 13.1" in with_driver and "GPU 0: " in with_driver
-    assert re.search(
-        r"nvrtc: version 13\.1\n  /\S+libnvrtc\S+\n  chosen since the package was built beside it", with_driver
-    )
+    reason = "the package was built beside it" if HOST not in os.environ else "it is installed in"
+    assert re.search(rf"nvrtc: version 13\.1\n  \S+nvrtc\S+\n  chosen since {reason}", with_driver)
     assert f"  {build_fake().resolve()}\n  chosen since the system's loader finds it" in with_driver
 
-    (tmp_path / "libcuda.so.1").write_text("damaged")
+    (tmp_path / DRIVER).write_text("damaged")
     without = run(["-m", "cudabind"], "", LD_LIBRARY_PATH=tmp_path)
-    assert without.returncode == 0 and "driver: missing\n  libcuda.so.1 could not be loaded" in without.stdout
+    assert without.returncode == 0 and f"driver: missing\n  {DRIVER} could not be loaded" in without.stdout
     assert "NVIDIA's driver is missing" in without.stdout and "nvrtc: version 13.1" in without.stdout

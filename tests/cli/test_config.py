@@ -58,7 +58,7 @@ def test_the_hooks_read_the_table_as_build_does(tmp_path, monkeypatch):
     file.write_text(f'{TABLE}cache-dir = "kept"\n[tool.cudagen.build]\nerrors = "raise"\n[tool.cudagen.diff]\n')
     monkeypatch.setenv("CUDAGEN_CACHE_DIR", "")
     request = Project(tmp_path).request
-    assert request.options == Options("acme._cuda", ("f",), "raise") and not request.wheel
+    assert request.options == Options("acme._cuda", ("f",), "raise", comments=False) and not request.wheel
     assert (request.out, request.cache_dir) == (tmp_path / "src", tmp_path / "kept")
     monkeypatch.setenv("CUDAGEN_CACHE_DIR", "other")
     assert Project(tmp_path).request.cache_dir == tmp_path / "other"

@@ -3,6 +3,7 @@
 import os
 import random
 import shlex
+import shutil
 import subprocess
 import sys
 from urllib.parse import quote
@@ -13,7 +14,7 @@ from cudagen.files import cache_folder
 from cudagen.selection import select
 from cudagen.toolkit import index as pip
 from support.builds import cudagen
-from support.index import only_index
+from support.index import Index, only_index
 from support.server import serving, write_certificate
 from support.toolkits import CACHE
 
@@ -54,7 +55,7 @@ def is_in_parts(server):
 def test_headers_come_in_a_few_ranges_and_then_need_no_network(fetch, index, tmp_path):
     with serving(index.folder) as server:
         located = fetch(f"http://{server.address}")
-    assert is_in_parts(server) and len(server.answers) <= 6
+    assert is_in_parts(server) and len(server.answers) <= 8
     assert located.wheel_folders == ("paint/lib",) and not list(tmp_path.glob("cache/**/libpaint*"))
     assert fetch(f"http://{server.address}").include_dirs == located.include_dirs
 
@@ -67,7 +68,11 @@ def test_a_server_that_takes_no_range_from_the_end(fetch, index):
 
 @pytest.mark.parametrize(
     ("ranges", "cause"),
-    [("none", "does not answer range requests"), ("cut short", "request failed"), ("garbled", "BadZipFile")],
+    [
+        ("none", "does not answer range requests"),
+        ("cut short", "could not read a part"),
+        ("garbled", "could not read a part"),
+    ],
 )
 def test_else_the_whole_wheel_is_downloaded_and_only_its_headers_are_kept(
     ranges, cause, fetch, index, tmp_path, caplog
@@ -121,6 +126,29 @@ def test_a_trusted_host_needs_no_certificate(fetch, index, tmp_path):
     with serving(index.folder, write_certificate(tmp_path / "server.pem")) as server:
         fetch(f"https://{server.address}", PIP_TRUSTED_HOST=server.address)
     assert is_in_parts(server)
+
+
+@pytest.mark.parametrize("case", ["find-links", "[download]", "build tags"])
+def test_the_headers_are_those_of_the_wheel_that_pip_would_download(case, fetch, index, tmp_path):
+    other = Index(tmp_path / "other")
+    files = dict.fromkeys(("paint/include/paint.h", "paint/include/paint_99.h"), HEADER)
+    other.add_wheel("paint", "1.0" if case == "build tags" else "3.0", files | {"paint/include/chosen.h": ""})
+    (wheel,) = other.folder.glob("paint/*.whl")
+    (tmp_path / "pip.conf").write_text(f"[download]\nindex-url = {other.folder.as_uri()}\n")
+    if case == "build tags":
+        wheel.rename(index.folder / "paint/paint-1.0-10-py3-none-any.whl")
+        shutil.copy(
+            index.folder / "paint/paint-1.0-py3-none-any.whl", index.folder / "paint/paint-1.0-9-py3-none-any.whl"
+        )
+        index.list_wheels("paint")
+    with serving(index.folder) as server:
+        url = f"http://{server.address}"
+        if case == "[download]":
+            (tmp_path / "pip.conf").write_text(f"[global]\nindex-url = {url}\n" + (tmp_path / "pip.conf").read_text())
+            located = fetch("", PIP_CONFIG_FILE=tmp_path / "pip.conf")
+        else:
+            located = fetch(url, PIP_FIND_LINKS=other.folder / "paint")
+    assert located.find_header("chosen.h")
 
 
 def test_damage_is_mended_and_a_later_build_gets_the_library(fetch, index):

@@ -16,6 +16,7 @@ from cudagen.build import Request, build
 from cudagen.cli import main
 from cudagen.files import cache_folder, digest, locked, write_atomic
 from cudagen.options import Options
+from cudagen.targets import is_windows
 from cudagen.toolkit import index
 from support import conda
 from support.hosting import TARGET, on_host
@@ -51,7 +52,8 @@ def built_under_nvidias_name():
     """A few functions of each library, and the wheel."""
     only = "cuInit cuMemAlloc cuLaunchKernel cuDriverGetVersion cuDeviceGetCount CUDA_VERSION cuda*LastError"
     only += " cudaDeviceSynchronize cudaRuntimeGetVersion nvrtcVersion nvvm* nvJitLinkVersion nvFatbinVersion"
-    return built("13.5", ("all",), "cuda.bindings", (*only.split(), "nvmlShutdown", "cuFileDriverOpen"), wheel=True)
+    only += " nvmlShutdown" if is_windows(TARGET) else " nvmlShutdown cuFileDriverOpen"
+    return built("13.5", ("all",), "cuda.bindings", tuple(only.split()), wheel=True)
 
 
 def imported(library, folder=None, package="cudabind"):

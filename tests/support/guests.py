@@ -17,32 +17,43 @@ from support.toolkits import CACHE, ROOT
 
 FOREIGN = [name for name, target in TARGETS.items() if not target.runs_here]
 VERSION = "{}.{}".format(*sys.version_info)
-# Wine 8 lacks functions of the C library that numpy 2 calls.
-FOR_TESTS = ("click", "cloudpickle", "colorama", "jinja2", "ml-dtypes", "numpy<2", "packaging", "pytest", "rich")
+FOR_TESTS = ("click", "cloudpickle", "colorama", "jinja2", "ml-dtypes", "numpy", "packaging", "pytest", "rich")
 NVIDIAS = [
     f"nvidia-{each}==13.1.*" for each in ("cuda-nvrtc", "cuda-runtime", "cuda-crt", "nvjitlink", "nvfatbin", "nvvm")
 ]
-# The tests name the fake driver's folder as they would on Linux.
-ON_WINDOWS_FIRST = "import os; os.added = [os.add_dll_directory(each) for each in os.environ.get('LD_LIBRARY_PATH', '').split(';') if each]"
+# The tests get NVIDIA's wheels. They name the fake driver's folder as they would on Linux.
+AT_START = f"import os, sys; '{HOST}' in os.environ and sys.path.append(os.path.join(sys.prefix, 'nvidias'))\n"
+ON_WINDOWS = "import os; os.added = [os.add_dll_directory(each) for each in os.environ.get('LD_LIBRARY_PATH', '').split(';') if each]"
 
 
 class Guest:
     def __init__(self, name):
         self.target = TARGETS[name]
-        self.prefix = cache_folder(CACHE, "guests") / f"{name}-{digest(VERSION, *FOR_TESTS, *NVIDIAS)[:8]}"
+        self.prefix = (
+            cache_folder(CACHE, "guests") / f"{name}-{digest(VERSION, AT_START, ON_WINDOWS, *FOR_TESTS, *NVIDIAS)[:8]}"
+        )
         self.site = self.prefix / ("Lib" if self.target.is_windows else f"lib/python{VERSION}") / "site-packages"
-        self.nvidias = self.prefix / "nvidias"  # it is on no path unless a test puts it there
+        self.nvidias = self.prefix / "nvidias"
         glibc = [] if self.target.is_windows else [f"sysroot_{self.target.conda_platform} 2.28.*"]
         conda.install(self.prefix, [f"python {VERSION}.*", *glibc], self.target)
         with locked(self.prefix / "pip.lock"):
             if not (self.site / "tests.pth").exists():
                 self.install(self.site, *FOR_TESTS), self.install(self.nvidias, *NVIDIAS)
-                (self.site / "tests.pth").write_text(ON_WINDOWS_FIRST if self.target.is_windows else "")
+                (self.site / "tests.pth").write_text(AT_START + (ON_WINDOWS if self.target.is_windows else ""))
                 self.run("-c", "")  # Wine sets itself up
 
     def install(self, folder, *requirements):
         platforms = [f"--platform={tag}" for tag in self.target.accepted_tags]
-        options = ["-q", "--no-compile", "--upgrade", "--only-binary=:all:", *platforms, "--target", folder]
+        options = [
+            "-q",
+            "--no-compile",
+            "--no-warn-conflicts",
+            "--upgrade",
+            "--only-binary=:all:",
+            *platforms,
+            "--target",
+            folder,
+        ]
         subprocess.run([sys.executable, "-m", "pip", "install", *options, *requirements], check=True)
 
     def spelled(self, value):
@@ -70,6 +81,7 @@ class Guest:
         unwanted = ("CUDA_", "LD_", "PYTHON", "PYTEST_")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         environment |= {"WINEPREFIX": str(self.prefix / "wine"), "WINEDEBUG": "-all", "PYTHONUTF8": "1"}
+        environment["WINEDLLOVERRIDES"] = "ucrtbase=n,b"  # conda's copy of Microsoft's C library: Wine's lacks a part
         environment |= {name: self.spelled(value) for name, value in variables.items()}
         command = [*self.command, *map(self.spelled, arguments)]
         result = subprocess.run(
@@ -81,7 +93,7 @@ class Guest:
     def run_tests(self, folder, *arguments):
         with self._host() as address:
             variables = {HOST: address, "CUDAGEN_TESTS_TARGET": self.target.name, "CUDAGEN_CACHE_DIR": CACHE}
-            variables |= {"PYTHONPATH": [ROOT / "generator", self.nvidias], "CUDAGEN_TESTS_NESTED": 1}
+            variables["PYTHONPATH"] = ROOT / "generator"
             return self.run(
                 "-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp", folder, *arguments, **variables
             )

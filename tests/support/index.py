@@ -35,6 +35,10 @@ class Index:
         with zipfile.ZipFile(project / f"{stem}-py3-none-any.whl", "w") as wheel:
             for path, text in files.items():
                 wheel.writestr(path, text)
+        self.list_wheels(name)
+
+    def list_wheels(self, name):
+        project = self.folder / name
         (project / "index.html").write_text("".join(f'<a href="{w.name}">{w.name}</a>' for w in project.glob("*.whl")))
 
 

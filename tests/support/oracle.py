@@ -41,12 +41,12 @@ def _parse(api, include_dirs, tail="", *options, standard="gnu17", stand_ins=(ST
     return unit
 
 
-def clang_reading(api, include_dirs, lent=()):
+def clang_reading(api, include_dirs, lent=(), options=()):
     """Of the model, only the names of its headers and of its constants are used. The headers `lent` are passed over."""
     numbers = [c.name for c in api.constants if isinstance(c.value, int)]
     tail = "".join(f"enum : unsigned long long {{ value_of_{n} = (unsigned long long)({n}) }};\n" for n in numbers)
     facts, is_own = {}, cache(lambda file: any(Path(file).is_relative_to(folder) for folder in include_dirs))
-    for cursor in _parse(api, include_dirs, tail).cursor.get_children():
+    for cursor in _parse(api, include_dirs, tail, *options).cursor.get_children():
         file = cursor.location.file
         if file and file.name == "all.c" and cursor.kind == CursorKind.ENUM_DECL:
             (member,) = cursor.get_children()
@@ -225,14 +225,14 @@ def _model_type(api, ctype):
     return definition.name if definition else "void"
 
 
-def differences(api, include_dirs, lent=()):
+def differences(api, include_dirs, lent=(), options=(), system=(Path("/usr/include"),)):
     """Of a header that another library lends, and of the system's, a model has only what it uses."""
     in_c = tuple(each for each in api.functions if not each.newer and not each.only_in_cplusplus)
     api = replace(api, functions=in_c)
-    ours, theirs = model_reading(api), clang_reading(api, include_dirs, lent)
+    ours, theirs = model_reading(api), clang_reading(api, include_dirs, lent, options)
     assert theirs
     if lent:
-        everything = clang_reading(api, [*include_dirs, Path("/usr/include")])
+        everything = clang_reading(api, [*include_dirs, *system], options=options)
         theirs |= {key: everything.get(key) for key in ours.keys() - theirs.keys()}
     return {
         key: (ours.get(key), theirs.get(key)) for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)

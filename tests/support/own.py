@@ -1,5 +1,6 @@
 """Small C libraries, such as a user would bind."""
 
+import ctypes
 import re
 import subprocess
 import textwrap
@@ -7,7 +8,10 @@ from importlib import import_module
 from pathlib import Path
 
 from cudagen.files import digest
+from cudagen.targets import is_windows
 from support.builds import cudagen, imported
+from support.compiling import shared_library
+from support.hosting import TARGET, on_host
 
 MINIMAL = '[library]\ntitle = "{title}"\nheaders = ["{name}.h"]\ninclude_dirs = ["."]\nsoname = "{soname}"\n'
 
@@ -18,12 +22,17 @@ def write_library(folder, header, code="", toml="", name="paint", flags=()):
     A process loads one library of a soname, so that follows from the content. The compiled module is then cached too.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    soname = f"lib{name}_{digest(header, code, toml, *flags)[:12]}.so"
+    stem = f"{name}_{digest(header, code, toml, *flags)[:12]}"
+    soname = f"{stem}.dll" if is_windows(TARGET) else f"lib{stem}.so"
     (folder / f"{name}.h").write_text(textwrap.dedent(header))
+    on_windows = f'windows.dll = "{soname}"\n' if is_windows(TARGET) else ""
     (folder / f"{name}.toml").write_text(
-        MINIMAL.format(title=name.title(), name=name, soname=soname) + textwrap.dedent(toml)
+        MINIMAL.format(title=name.title(), name=name, soname=f"lib{stem}.so") + on_windows + textwrap.dedent(toml)
     )
-    if code:
+    if code and TARGET:
+        shared_library(folder / soname, f'#include "{name}.h"\n{code}', "-I", folder, *flags)
+        ctypes.CDLL(str(folder / soname))  # a package for a target does not look beside its TOML
+    elif code:
         command = ["cc", "-shared", "-fPIC", "-w", f"-I{folder}", *flags, "-xc", "-", "-o", folder / soname]
         subprocess.run(command, input=f'#include "{name}.h"\n{code}', text=True, check=True)
     return folder / f"{name}.toml"
@@ -33,9 +42,14 @@ def bound(toml, *arguments):
     """The library's module, built in a package of its own."""
     named = (toml.name, toml.read_text(), *(Path(each).name for each in arguments))
     package, out = f"p{digest(*named)[:12]}", toml.parent / "out"
-    result = cudagen("build", "--library", toml, "--package", package, "--out", out, *arguments)
-    assert result.returncode == 0, result.stderr
+    _build("--library", toml, "--package", package, "--out", out, *arguments)
     return imported(toml.stem, out, package)
+
+
+@on_host
+def _build(*arguments):
+    result = cudagen("build", *arguments, *(["--target", TARGET.name] if TARGET else []))
+    assert result.returncode == 0, result.stderr
 
 
 def sibling(module, name):

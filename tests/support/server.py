@@ -42,7 +42,8 @@ class _Handler(BaseHTTPRequestHandler):
         content = path.read_bytes()
         asked = served.ranges != "none" and re.fullmatch(r"bytes=(\d*)-(\d+)", self.headers["Range"] or "")
         if not asked:
-            return self._answer(200, content, {"Content-Type": "text/html"} if path.suffix == ".html" else {})
+            offer = {} if served.ranges == "none" else {"Accept-Ranges": "bytes"}
+            return self._answer(200, content, {"Content-Type": "text/html"} if path.suffix == ".html" else offer)
         if not asked[1] and served.ranges == "from the start":
             return self._answer(501)
         start, end = (int(asked[1]), int(asked[2]) + 1) if asked[1] else (max(len(content) - int(asked[2]), 0), None)

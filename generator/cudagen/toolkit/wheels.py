@@ -10,6 +10,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from packaging.requirements import Requirement
+
 from cudagen.targets import Target
 from cudagen.toolkit import index, remote, unpacked
 from cudagen.toolkit.unpacked import Layout
@@ -29,7 +31,13 @@ def fetch(wanted: Mapping[Path, str], layout: Layout, scratch: Path, target: Tar
             tempfile.TemporaryDirectory(dir=scratch) as downloads,
             index.opened(index.download_one(requirement, Path(downloads), target)) as wheel,
         ):
+            if folder in urls and not url and not Requirement(requirement).url:
+                _warn_of_whole(requirement, "pip could not read a part of it")
             unpacked.unpack(wheel, folder, layout)
+
+
+def _warn_of_whole(requirement: str, cause: object) -> None:
+    logging.getLogger(__name__).warning("Downloading all of %s for its headers, since %s.", requirement, cause)
 
 
 def _read_headers(requirement: str, url: str, folder: Path, layout: Layout) -> bool:
@@ -43,7 +51,7 @@ def _read_headers(requirement: str, url: str, folder: Path, layout: Layout) -> b
         ) as wheel:
             unpacked.unpack(wheel, folder, layout)
     except remote.PartsError as error:
-        logging.getLogger(__name__).warning("Downloading all of %s for its headers, since %s.", requirement, error)
+        _warn_of_whole(requirement, error)
         shutil.rmtree(folder, ignore_errors=True)
         return False
     return True

@@ -1,5 +1,6 @@
 import array
 import inspect
+import os
 import pydoc
 from collections import deque
 from pathlib import Path
@@ -173,7 +174,7 @@ def test_text(driver, fake):
     with fake.on("cuModuleLoad", lambda module, name: seen.append(name.read())):
         for name in (b"a/\xc3\xa9", "a/é", Path("a/é")):
             driver.cuModuleLoad(name)
-    assert seen == ["a/é".encode()] * 3
+    assert seen == ["a/é".encode(), "a/é".encode(), f"a{os.sep}é".encode()]
     for name in (b"a\0b", "a\0b"):
         with pytest.raises(ValueError, match="NUL"):
             driver.cuModuleLoad(name)
