@@ -84,9 +84,9 @@ class Guest:
         environment["WINEDLLOVERRIDES"] = "ucrtbase=n,b"  # conda's copy of Microsoft's C library: Wine's lacks a part
         environment |= {name: self.spelled(value) for name, value in variables.items()}
         command = [*self.command, *map(self.spelled, arguments)]
-        result = subprocess.run(
-            command, cwd=cwd, env=environment, input="", capture_output=True, text=True, errors="replace"
-        )
+        # In a session of its own, the signals that a test or Wine sends to a group reach nothing else.
+        streams = {"input": "", "capture_output": True, "text": True, "errors": "replace"}
+        result = subprocess.run(command, cwd=cwd, env=environment, start_new_session=True, timeout=3000, **streams)
         assert result.returncode == 0, result.stdout[-20000:] + result.stderr[-4000:]
         return result.stdout
 
