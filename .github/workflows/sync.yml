@@ -12,7 +12,7 @@ concurrency: sync
 jobs:
   sync:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 120
     permissions:
       contents: write # to push the branch
       pull-requests: write
@@ -23,15 +23,17 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - run: pip install .
-      - run: cudagen sync --library all --out generated --record .github/cudagen-sync.json > "$RUNNER_TEMP/changes.md"
+      - run: pip install '.[cross]'
+      - run: >
+          cudagen sync --library all --target linux-x86_64 --target linux-aarch64 --target windows-x86_64
+          --out generated --record .github/cudagen-sync.json > "$RUNNER_TEMP/changes.md"
       # One release may fail while others succeed, so the rest run either way. With nothing new there is no wheel.
       - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() && hashFiles('generated/*/*.whl') != '' }}
+        if: ${{ !cancelled() && hashFiles('generated/**/*.whl') != '' }}
         with:
           name: wheels
           path: |
-            generated/*/*.whl
+            generated/**/*.whl
             generated/*/changes-in-*.md
             ${{ runner.temp }}/changes.md
       # With an unchanged record, as after any early failure, the last step would reset its branch and so close the

@@ -140,6 +140,8 @@ def test_all_leaves_out_what_a_toolkit_lacks(tmp_path):
     [
         ("--cuda-version 13.1", {"CC": "no-such-cc"}, "no-such-cc, was not found. Install gcc"),
         ("--cuda-version 13.1", {"CC": "", "PATH": "/nowhere"}, "No C compiler was found"),
+        ("--cuda-version 13.1", {"CC": "cc -U__x86_64__ -U__aarch64__ -D__riscv"}, "unset CC and give --target"),
+        ("--cuda-version 12.2.1 --library nvml", {}, "only the drivers of CUDA 12.2.0 and 12.2.1"),
         ("--cuda-version 13.10", {}, "no CUDA 13.10"),
         ("--cuda-version 12.7", {}, "12.6, 12.8"),
         ("--cuda-version thirteen", {}, "not a CUDA version"),

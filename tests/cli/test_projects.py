@@ -3,56 +3,22 @@
 import json
 import os
 import re
-import shutil
-import subprocess
 import sys
 import tarfile
 import zipfile
-from pathlib import Path
 
 import pytest
 from support.conda import c_libraries
-from support.manual import blocks
+from support.projects import project, runner
 from support.toolkits import CACHE, ROOT
 
 pytestmark = pytest.mark.shipping
 SHIPPED = re.compile(r"acme/.*(\.pyi?|\.so|py\.typed|\.trace\.json)|acme-1\.0\.dist-info/.*")
 
 
-def recipe(heading, language):
-    return next(
-        each.text for each in blocks("docs/shipping.md") if (each.heading, each.language) == (heading, language)
-    )
-
-
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """Its `requirement` is a wheel of this cudagen."""
-    wheels = tmp_path_factory.mktemp("wheels")
-    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", wheels, ROOT], check=True)
-    usual = {"CUDAGEN_CACHE_DIR": str(CACHE), "PYTHONPATH": ""}
-    usual["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-
-    def run(*command, cwd, **variables):
-        environment = os.environ | usual | variables
-        result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
-        return result.stdout
-
-    run.requirement = f"cudagen @ {next(wheels.glob('*.whl')).as_uri()}"
-    return run
-
-
-def project(folder, run, backend="hatchling"):
-    shutil.copytree(ROOT / "examples/acme", folder / "acme")
-    file = folder / "acme/pyproject.toml"
-    text = file.read_text().replace('"cudagen"]', f'"{run.requirement}"]')
-    if backend == "setuptools":
-        ours = recipe("With setuptools", "toml").replace('"cudagen"]', f'"{run.requirement}"]')
-        text = ours + text[text.index("[project]") : text.index("[tool.hatch")]
-        (folder / "acme/setup.py").write_text(recipe("With setuptools", "python"))
-    file.write_text(text)
-    return folder / "acme"
+    return runner(tmp_path_factory.mktemp("wheels"))
 
 
 def environment_with(run, folder, *requirements):
@@ -112,16 +78,11 @@ def test_pip_install_for_one_major_and_this_python(run, tmp_path):
     assert f"Tag: cp3{sys.version_info.minor}-cp3{sys.version_info.minor}-linux_" in described.read_text()
 
 
-def test_the_wheel_passes_the_audits_and_cibuildwheel_takes_the_recipe(wheel, run, tmp_path):
+def test_the_wheel_passes_the_audits(wheel, run, tmp_path):
     run("abi3audit", "--strict", wheel, cwd=tmp_path)
     run("auditwheel", "repair", wheel, cwd=tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("wheelhouse/*-abi3-manylinux*.whl"))) as archive:
         assert all(SHIPPED.fullmatch(name) for name in archive.namelist() if not name.endswith("/"))
-    folder = project(tmp_path, run)
-    with (folder / "pyproject.toml").open("a") as file:
-        file.write(recipe("With cibuildwheel", "toml"))
-    chosen = run("cibuildwheel", "--platform", "linux", "--print-build-identifiers", cwd=folder)
-    assert chosen.split() == [f"cp311-manylinux_{os.uname().machine}"]
 
 
 def test_pyinstaller_freezes_it_with_no_flag(wheel, run, tmp_path):

@@ -50,6 +50,31 @@ def test_a_wheel_installs_and_runs_with_nothing_else(tmp_path):
     assert output.startswith("CUDA_SUCCESS 13\n") and "site-packages/nvidia/cu13/lib/libnvfatbin" in output
 
 
+@pytest.mark.parametrize(
+    ("choices", "has_comments"),
+    [("", True), ("--wheel", False), ("--wheel --comments", True), ("--wheel --package cuda.bindings", True)],
+)
+def test_the_headers_comments_are_in_a_wheel_only_if_asked_for(choices, has_comments, tmp_path):
+    header = """
+    /** \\brief Secret one. */
+    typedef enum { CUDA_SUCCESS /**< Secret two. */ } CUresult;
+    /** Secret three. */
+    typedef struct { int width; /**< Secret four. */ } CUbox;
+    /** Secret five. */
+    #define CU_LIMIT 5
+    /** \\brief Secret six. \\param box - Secret seven. */
+    CUresult cuPack(CUbox box);
+    """
+    home = write_toolkit(tmp_path / "cuda", header)
+    result = cudagen("build", "--cuda-home", home, *choices.split(), "--out", tmp_path / "out")
+    assert result.returncode == 0, result.stderr
+    content = b"".join(path.read_bytes() for path in tmp_path.glob("out/*/*.pyi"))
+    for wheel in tmp_path.glob("out/*.whl"):
+        with zipfile.ZipFile(wheel) as archive:
+            content = b"".join(map(archive.read, archive.namelist()))
+    assert b"cuPack" in content and (b"Secret" in content) == has_comments
+
+
 def test_cudagen_works_from_its_own_wheel_in_any_folder(tmp_path):
     subprocess.run([*PIP, "install", "--no-deps", "--target", tmp_path / "site", ROOT], check=True)
     assert (tmp_path / "site/cudagen/templates/module.pyx.j2").is_file()

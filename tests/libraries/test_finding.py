@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -69,3 +70,46 @@ def test_of_wheels_with_one_soname_those_of_the_same_major_come_first(major, own
     search = imported("_find").Search("cusparse", soname="libcusparse.so.12", major=major, **unset)
     monkeypatch.setattr("sys.path", [str(tmp_path)])
     assert next(filter(None, search.candidates())) == str(tmp_path / own / "libcusparse.so.12")
+
+
+def opened_with(folder):
+    """Return the files of nvJitLink that loading cuSPARSE has brought."""
+    from cudabind import cusparse
+
+    assert cusparse.is_available("get_version")
+    return {
+        Path(each).relative_to(folder)
+        for each in re.findall(r"/\S*/libnvJitLink\S*", Path("/proc/self/maps").read_text())
+    }
+
+
+@pytest.mark.parametrize("entry", ["site", "another"], ids=["in one folder", "each in its own, as in Bazel"])
+def test_what_a_library_needs_comes_from_the_wheels_and_not_from_an_older_toolkit(entry, tmp_path):
+    site = shipped(built(libraries=("cusparse",), only=("get_version",)), "cudabind", tmp_path)
+    new, old, sparse = (tmp_path / each for each in (f"{entry}/nvidia/nvjitlink/lib", "old", "site/nvidia/cu13/lib"))
+    for folder, name, code, *linked in (
+        (new, "libnvJitLink.so.13", "int newer() { return 1; }"),
+        (old, "libnvJitLink.so.13", "int older() { return 1; }"),
+        (
+            sparse,
+            "libcusparse.so.12",
+            "int newer(); int cusparseGetVersion() { return newer(); }",
+            new / "libnvJitLink.so.13",
+        ),
+    ):
+        folder.mkdir(parents=True)
+        command = [
+            "cc",
+            "-shared",
+            "-fPIC",
+            f"-Wl,-soname,{name},-z,now",
+            "-xc",
+            "-",
+            "-xnone",
+            *linked,
+            "-o",
+            folder / name,
+        ]
+        subprocess.run(command, input=code, text=True, check=True)
+    found = run_isolated(opened_with, tmp_path, path=[site, tmp_path / entry], env=NOTHING | {"LD_LIBRARY_PATH": old})
+    assert found == {Path(entry, "nvidia/nvjitlink/lib/libnvJitLink.so.13")}

@@ -39,6 +39,16 @@ def test_a_missing_symbol_raises_and_the_others_work():
     assert [driver.is_available(name) for name in ("cuMemAlloc", "cuInit", "cuFoo")] == [False, True, False]
 
 
+@isolated(package)
+def test_a_driver_outside_the_loaders_path():
+    from cudabind import driver
+
+    if not driver.is_available("cuInit"):  # this machine may have one
+        hint = "install that" if sys.platform == "win32" else "LD_LIBRARY_PATH: /run/opengl-driver/lib on NixOS"
+        with pytest.raises(driver.LoadError, match=hint):
+            driver.cuInit(0)
+
+
 def symbols_reached():
     fake = load_fake()
     from cudabind import driver
