@@ -237,7 +237,9 @@ def test_a_library_of_ones_own(tmp_path):
         ("paint", 24, {"size": 24}),
     ]
     report = run(["-m", paint.__name__.partition(".")[0]], "", package=tmp_path / "out").stdout
-    assert f"{tmp_path}/libpaint" in report and "the package was built beside it" in report and "GPU" not in report
+    assert "GPU" not in report
+    if not TARGET:  # a package for a target does not look beside its TOML
+        assert f"{tmp_path}/libpaint" in report and "the package was built beside it" in report
 
 
 THROUGH_C = """

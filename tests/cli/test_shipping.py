@@ -6,6 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from packaging.tags import sys_tags
 from packaging.utils import parse_wheel_filename
 from support.builds import cudagen
@@ -57,7 +58,7 @@ def test_a_wheel_installs_and_runs_with_nothing_else(tmp_path):
 def test_the_headers_comments_are_in_a_wheel_only_if_asked_for(choices, has_comments, tmp_path):
     header = """
     /** \\brief Secret one. */
-    typedef enum { CUDA_SUCCESS /**< Secret two. */ } CUresult;
+    typedef enum { CUDA_SUCCESS /**< Secret two. */, CUDA_ERROR_NOT_FOUND } CUresult;
     /** Secret three. */
     typedef struct { int width; /**< Secret four. */ } CUbox;
     /** Secret five. */

@@ -34,7 +34,7 @@ mix_three_t mix_count(void) { return (mix_three_t){1, 2, 3}; }
 TOML = """
 [functions]
 mix_fill.mix = "out"
-mix_sum.values = { role = "array_in", count = "count" }
+mix_sum.values = { role = "list", size = "count" }
 mix_visit.visitor = { role = "callback", data = "data" }
 """
 

@@ -59,10 +59,18 @@ def test_the_types_that_differ(name, size, high_char, bits, tmp_path):
     }
 
 
+def has_same_bits(key, *sides):
+    """Microsoft's compiler makes 0xffffff00 negative in an enum. We keep it as written, for the unsigned that takes it."""
+    if key[0] != "enum" or None in sides:
+        return False
+    ours, theirs = ((size, [(name, value % 2**32) for name, value in members]) for size, members in sides)
+    return ours == theirs
+
+
 @pytest.mark.parametrize("release", ["13.1", pytest.param("12.9", marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("name", ["linux-aarch64", "windows-x86_64"])
 def test_nvidias_headers(name, release):
     for located in select(release, ["all"], CACHE, headers_only=True, target=TARGETS[name]).libraries:
         _, found = compare(located, TARGETS[name], ["cuda.h"] if located.library.name == "cufile" else [])
         found.pop(("function", "cuFileDriverClose"), None)  # a macro hides this declaration behind that of _v2
-        assert found == {}, located.library.name
+        assert {key: pair for key, pair in found.items() if not has_same_bits(key, *pair)} == {}, located.library.name
