@@ -151,6 +151,34 @@ def test_notebooks(tmp_path):
     ]  # fmt: skip
 
 
+@pytest.mark.parametrize(("name", "language"), [("a.ipynb", "python3"), ("a.IPYNB", "Python"), ("a.ipynb", "ipython")])
+def test_a_notebook_under_another_name(name, language, tmp_path):
+    cell = {"cell_type": "code", "source": "from cudabind.driver import cuGone"}
+    (tmp_path / name).write_text(json.dumps({"cells": [cell], "metadata": {"kernelspec": {"language": language}}}))
+    assert check(tmp_path).stdout.startswith(f"{name}:cell 1:1:29: the driver module has no cuGone")
+
+
+def test_a_syntax_error_in_the_import_of_the_bindings(tmp_path):
+    broken = {
+        "a": "from cuda.bindings import driver,",
+        "b": "from cuda.bindings import (driver",
+        "c": "from cuda improt cudart",
+        "d": "import cudabind.driver as",
+        "e": "from cudabind import driver\ndriver.CUstream\n\ndef f():\n    form cudabind import runtime\n",
+    }
+    result = check(tmp_path, "--cuda-version", "13.1", "--format", "json", **broken)
+    assert (result.returncode, json.loads(result.stdout)["summary"]["unread"]) == (1, [f"{each}.py" for each in broken])
+
+
+def test_a_module_of_nvmath_that_we_lack(tmp_path):
+    source = "from nvmath.bindings import cudss\nimport nvmath.bindings.cutensor\nfrom nvmath.bindings import cublas"
+    result = check(tmp_path, "--cuda-version", "13.1", "--package", "nvmath.bindings", a=source)
+    assert result.returncode == 1 and result.stdout.splitlines() == [
+        "a.py:1:29: cudagen has no module cudss. Go on importing it from nvmath.",
+        "a.py:2:8: cudagen has no module cutensor. Go on importing it from nvmath.",
+    ]
+
+
 def test_cython(tmp_path):
     (tmp_path / "a.pxd").write_text(
         "from cuda.bindings cimport cydriver\nfrom cuda.bindings.cyruntime cimport (\n    cudaFree,\n    cudaThreadExit as leave,\n)\n"

@@ -52,8 +52,21 @@ def annotated(p: runtime.cudaDeviceProp, q):
     q.clockRate
     return p.deviceOverlap  # Use cudaDeviceProp.asyncEngineCount.
 
-def returns() -> "runtime.cudaLaunchParams":  # the runtime module has no cudaLaunchParams
+def returns() -> runtime.cudaLaunchParams:  # the runtime module has no cudaLaunchParams
     pass
+
+driver.cuMemAdvise(ptr, 16, advice, driver.CUmemLocation())  # is given a CUmemLocation, but takes no struct in CUDA 12.9
+runtime.cudaMemAdvise(ptr, 16, advice, runtime.cudaMemLocation())  # takes no struct in CUDA 12.9
+
+@typing.overload
+def ok(result: tuple[int]) -> None: ...
+@overload
+def ok(result: tuple[int, int]) -> int: ...
+def ok(result):
+    return result[1:]
+
+def edges():
+    a, b, n = ok(driver.cuGraphGetEdges(graph, 8))  # gives 4 results in CUDA 13.1
 """
 GUARDS = """
 import sys, contextlib, torch
@@ -122,9 +135,34 @@ def versions(version):
     driver.cuCtxGetDevice_v2  # It was added in 13.0
     driver.CUfunction_attribute.CU_FUNC_CACHE_PREFER_L1  # it belongs to CUfunc_cache
 """
+NEVER_RUN = """
+from typing import TYPE_CHECKING, Optional
+try:
+    from cuda.bindings import driver as cuda, runtime
+except AttributeError:
+    from cuda import cuda
+if TYPE_CHECKING:
+    from cuda import cudart
+
+def quoted(a: "runtime.cudaLaunchParams", b: Optional["runtime.cudaLaunchParams"], prop: "runtime.cudaDeviceProp"):
+    local: runtime.cudaLaunchParams = a
+    prop.clockRate  # has no field clockRate
+    class Inner:
+        field: runtime.cudaLaunchParams  # has no cudaLaunchParams
+"""
+POSTPONED = """
+from __future__ import annotations
+from cuda.bindings import runtime
+variable: runtime.cudaLaunchParams
+
+def f(a: runtime.cudaLaunchParams, prop: runtime.cudaDeviceProp) -> list[runtime.cudaLaunchParams]:
+    prop.clockRate  # has no field clockRate
+"""
 
 
-@pytest.mark.parametrize("source", [BREAKS, GUARDS], ids=["breaks", "guards"])
+@pytest.mark.parametrize(
+    "source", [BREAKS, GUARDS, NEVER_RUN, POSTPONED], ids=["breaks", "guards", "never run", "postponed"]
+)
 def test_just_the_marked_lines(source, tmp_path):
     (tmp_path / "a.py").write_text(source)
     (tmp_path / "helper.py").write_text("import torch\ndef is_new():\n    return torch.version.cuda >= '13'")

@@ -9,6 +9,7 @@ from cudagen.analysis.check import builtins
 from cudagen.analysis.check.expressions import Evaluator, place_of
 from cudagen.analysis.check.flow import Flow
 from cudagen.analysis.check.skimming import Import, expression_at
+from cudagen.analysis.check.sources import CYTHON_SUFFIXES
 from cudagen.analysis.check.uses import ANY_CALL, Constant, Unpacking, Use
 from cudagen.analysis.check.values import (
     UNDECIDED,
@@ -193,13 +194,21 @@ class Binder(Evaluator):
         self.program.subclasses += [cls] if any(map(self.bindings.owns, cls.bases)) else []
         self._bind(node.name, cls)
 
-    def _annotation(self, node: ast.expr | None) -> Value:
-        """An instance of it."""
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            node = expression_at(node.value, node.lineno, node.col_offset + 1)
+    def _annotation(self, node: ast.expr | None, *, is_local: bool = False) -> Value:
+        """An instance of it. One that Python never evaluates still tells the type, but is its own guard."""
+        if node is None:
+            return None
+        outside = self.flow
+        is_postponed = is_local or self.program.postpones_annotations(self.file)
+        if isinstance(node, ast.Constant) or (is_postponed and self.file.suffix not in (".pyi", *CYTHON_SUFFIXES)):
+            self.flow = Flow(outside.variables, self.site(node.lineno), is_dead=True)
+        instance, self.flow = self._instance_of(node), outside
+        return instance
+
+    def _instance_of(self, node: ast.expr | None) -> Value:
         match node:
-            case None:
-                return None
+            case ast.Constant(value=str(text)):
+                return self._instance_of(expression_at(text, node.lineno, node.col_offset + 1))
             case ast.BinOp(left=inner, right=ast.Constant(value=None)) | ast.Subscript(ast.Name("Optional"), inner):
                 return self._annotation(inner)
             case ast.Subscript(ast.Name("list" | "List" | "Sequence"), inner):

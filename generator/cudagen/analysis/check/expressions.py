@@ -229,6 +229,8 @@ class Evaluator(ABC):
         """What is not known may still be called a CUDA version."""
         if not self.program.is_close:
             return value
+        if last_name(node) == "TYPE_CHECKING":
+            return Known((False,), is_of_toolkit=True)  # it keeps every toolkit away
         if value is None or isinstance(value, Constant):
             return UNDECIDED if names_cuda_version(dotted(node)) else value
         if isinstance(value, Named) and value.path[0] == "builtins" and names_hip_version(value.path[-1]):

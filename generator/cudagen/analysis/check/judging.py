@@ -236,6 +236,9 @@ class Judge:
                 advice = f"Pass a {struct.name}, whose fields are {fields}."
                 return Problem("struct", TypeError, f"{subject} is given as {wrong}, but must be a struct", advice)
         match due, kind:
+            case types.Integer() | types.Enumeration() | types.Handle(), types.Struct(uses_numpy=False):
+                text = f"{subject} is given a {kind.name}, but takes no struct"
+                return Problem("struct", TypeError, text, f"Pass its value as {due.name}.")
             case types.Enumeration(), types.Enumeration() if set(due.c_names).isdisjoint(kind.c_names):
                 text = f"{subject} is given a member of {kind.name}, but takes one of {due.name}"
                 return Problem("enum", TypeError, text, f"Pass a member of {due.name}.")

@@ -12,7 +12,7 @@ from pathlib import Path
 from cudagen.analysis.check.skimming import Import
 from cudagen.analysis.check.uses import Dotted
 
-NVIDIAS = ("cuda", "bindings")
+NVIDIAS, NVMATHS = ("cuda", "bindings"), ("nvmath", "bindings")
 # NVIDIA's modules before they moved into cuda.bindings.
 FORMER_NAMES = {"cuda": "driver", "cudart": "runtime", "nvrtc": "nvrtc"}
 FORMER_NAMES |= {f"c{old}": f"cy{new}" for old, new in FORMER_NAMES.items()}

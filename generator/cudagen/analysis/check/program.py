@@ -132,6 +132,9 @@ class Program:
     def has_word(self, file: Path, name: str) -> bool:
         return not self._words(file).isdisjoint((name, ""))
 
+    def postpones_annotations(self, file: Path) -> bool:
+        return file in self._tree.with_postponed_annotations
+
     def variable(self, scope: Scope, flow: Flow, name: str) -> Value:
         is_shared = name in shared_in(self._tree.text(scope.file))
         if name in flow.variables and not (is_shared and name in scope.ever):

@@ -40,11 +40,20 @@ def imports_in(text: str) -> Iterator[Import]:
             yield statement
 
 
+def outside_imports(name: re.Pattern[str], text: str) -> Iterator[str]:
+    """Each whole name that matches, unless its line is a sound import."""
+    for found in name.finditer(text):
+        before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
+        line = before + text[found.start() : found.end() + 300].partition("\n")[0]
+        if not (before.endswith(".") or _import(line.strip())):
+            yield found[0]
+
+
 @lru_cache(maxsize=1 << 16)
 def _import(text: str) -> Import | None:
     try:
-        statement = ast.parse(text).body[0]
-    except (SyntaxError, ValueError):
+        statement = parse(text).body[0]
+    except (SyntaxError, ValueError, IndexError):
         return None
     return statement if isinstance(statement, Import) else None
 

@@ -16,7 +16,7 @@ from cudagen.build.output import MANIFEST
 MAX_BYTES = 8 << 20
 MAX_NOTEBOOK_BYTES = 128 << 20  # most of one is its outputs
 CYTHON_SUFFIXES = (".pyx", ".pxd", ".pxi")
-_SUFFIXES = (".py", ".pyi", ".ipynb", *CYTHON_SUFFIXES)
+_PYTHON_SUFFIXES = (".py", ".pyi", ".ipynb")
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules"}
 _MAGIC = re.compile(r"(?m)^([ \t]*)(?:(?:[\w, ]+= *)?[%!](?![= ]).*(?:(?<=\\)\n.*)*|! .*|\?.*|[\w.]+\?+[ \t]*$)")
 _TIMED = re.compile(r"(?m)^([ \t]*)%time +")
@@ -43,7 +43,7 @@ def files_in(paths: Sequence[Path], excluded: Sequence[str]) -> list[Path]:
 def _walk(folder: Path, excluded: Sequence[str]) -> Iterator[Path]:
     for child in sorted(folder.iterdir()):
         if not child.is_dir():
-            if child.suffix in _SUFFIXES:
+            if child.suffix.lower() in _PYTHON_SUFFIXES or child.suffix in CYTHON_SUFFIXES:
                 yield child
         elif not (
             child.name.startswith(".")
@@ -64,12 +64,13 @@ def _is_excluded(path: Path, globs: Sequence[str]) -> bool:
 
 def read_source(path: Path) -> SourceFile:
     """Raises OSError, ValueError or SyntaxError."""
-    limit = MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_BYTES
+    is_notebook = path.suffix.lower() == ".ipynb"
+    limit = MAX_NOTEBOOK_BYTES if is_notebook else MAX_BYTES
     if not path.is_file():
         raise ValueError("it is not a regular file")
     if path.stat().st_size > limit:
         raise ValueError(f"it is larger than {limit >> 20} MiB, which is the limit")
-    if path.suffix == ".ipynb":
+    if is_notebook:
         return _notebook(path)
     with tokenize.open(path) as file:
         return SourceFile(path, file.read(), {})
@@ -81,7 +82,7 @@ def _notebook(path: Path) -> SourceFile:
     try:
         notebook = json.loads(path.read_bytes())
         language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
-        for number, cell in enumerate(notebook["cells"] if language.lower() == "python" else (), start=1):
+        for number, cell in enumerate(notebook["cells"] if "python" in language.lower() else (), start=1):
             if cell["cell_type"] == "code":
                 texts.append(_as_python(io.StringIO("".join(cell["source"]), newline=None).read()) + "\n")
                 starts[number], line = line, line + texts[-1].count("\n")

@@ -107,7 +107,9 @@ class Reader(Binder):
             case ast.Import() | ast.ImportFrom():
                 self._import(node)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                self._bind(node.name, self.define(node))
+                function = self.define(node)
+                if "overload" not in map(last_name, node.decorator_list):  # the last definition replaces these
+                    self._bind(node.name, function)
             case ast.Return():
                 value = self.value(node.value) if node.value else NONE
                 self._returns.append((self.flow.fork(), value))
@@ -122,7 +124,8 @@ class Reader(Binder):
                 fail = partial(self._statement, ast.Raise(node.msg))
                 self.choose(self.verdict(self.value(node.test)), node.lineno, lambda: None, fail)
             case ast.AnnAssign():
-                declared = self._declared[dotted(node.target)] = self._annotation(node.annotation)
+                is_local = self.function is not None and not self._class
+                declared = self._declared[dotted(node.target)] = self._annotation(node.annotation, is_local=is_local)
                 if node.value or declared:
                     self.store(node.target, self.value(node.value) or declared, node.end_lineno or 0)
             case ast.AugAssign():
@@ -373,13 +376,16 @@ class Reader(Binder):
 
 def _is_fallback(handler: Handler, node: ast.ExceptHandler, statement: ast.Try | ast.TryStar, tried: list[Use]) -> bool:
     """Whether it is there for another toolkit, in which what is tried fails."""
+    is_import = [isinstance(each, Import) for each in statement.body]
+    if tried and all(is_import):  # they work in this toolkit, so no handler runs, whatever it catches
+        return True
     errors = (error for use in tried for error in _ERRORS[use.how if isinstance(use.how, str) else type(use.how)])
     if not any(map(handler.catches, errors)):
         return False
     if not handler.catches(Exception):
         return True
     is_one_attempt = len(statement.body) == 1 and not hasattr(statement.body[0], "body")
-    return (is_one_attempt or isinstance(statement.body[0], Import)) and not isinstance(node.body[-1], ast.Raise)
+    return (is_one_attempt or is_import[0]) and not isinstance(node.body[-1], ast.Raise)
 
 
 def _names_in(exceptions: ast.expr | None) -> set[str]:

@@ -12,6 +12,7 @@ from cudagen.analysis.check.modules import (
     FORMER_NAMES_GONE_IN,
     FORMER_VERSION,
     FORMER_VERSION_GONE_BY,
+    NVMATHS,
     BindingsPath,
     Modules,
     misspells_package,
@@ -149,7 +150,10 @@ class Toolkits:
         if library:
             is_there = self._surface_at(place, release) or (library.needs_toolkit and not release)
             return None if is_there else Problem("module", error, f"there is no {library.name} library")
-        # NVIDIA's package has modules that we do not build, so only a near miss is sure to be wrong.
+        if place.package == NVMATHS and not place.module.startswith("__"):
+            return Problem("module", error, f"cudagen has no module {place.module}", "Go on importing it from nvmath.")
+        # NVIDIA's package has modules that we do not build, and ours has the user's kernels under any name.
+        # So only a near miss is sure to be wrong.
         known = [*self.libraries, *(f"cy{name}" for name in self.libraries)]
         meant = FORMER_NAMES.get(place.module)
         advice = f"Did you mean {meant}?" if meant else nearest(place.module, known, cutoff=0.8)

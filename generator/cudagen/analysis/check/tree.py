@@ -13,7 +13,7 @@ from pathlib import Path
 from cudagen.analysis.check.cython import as_python, restore_names
 from cudagen.analysis.check.findings import Finding
 from cudagen.analysis.check.modules import FORMER_NAMES, NVIDIAS, Modules
-from cudagen.analysis.check.skimming import Import, imports_in, mention_of, parse, without_bodies
+from cudagen.analysis.check.skimming import Import, imports_in, mention_of, outside_imports, parse, without_bodies
 from cudagen.analysis.check.sources import CYTHON_SUFFIXES, SourceFile, read_source
 from cudagen.analysis.check.uses import Dotted, Use
 from cudagen.analysis.check.values import Definition
@@ -42,16 +42,15 @@ class Tree:
         self.links: dict[Path, list[tuple[str, Path, str]]] = defaultdict(list)
         self._bound: dict[Path, dict[str, set[Dotted]]] = defaultdict(lambda: defaultdict(set))  # to each such word
         self.importers: dict[Path, set[Path]] = defaultdict(set)
+        self.with_postponed_annotations: set[Path] = set()
         names = [".".join(each) for each in (*packages, NVIDIAS, *((NVIDIAS[0], name) for name in FORMER_NAMES))]
-        # A module's name in a string is for importlib.
-        in_a_string = re.compile(rf"(?:{'|'.join(map(re.escape, names))})\b")
+        package_name = re.compile(rf"(?:{'|'.join(map(re.escape, [*names, 'from cuda']))})\b")
         for file, source in self.sources.items():
             text = source.text.replace("cimport", "import") if file.suffix in CYTHON_SUFFIXES else source.text
             for node in imports_in(text):
                 self._link(file, node)
-            for found in in_a_string.finditer(text):
-                if text.endswith(("'", '"'), 0, found.start()):
-                    self.seeds[file].add(text[found.start() - 1 : found.end()])
+            for name in outside_imports(package_name, text):  # in a string for importlib, or in a syntax error
+                self.seeds[file].add(name)
         # The Cython files whose names a file has with no import: a .pyx, its .pxd and what they include are one module.
         self.partners: dict[Path, list[Path]] = defaultdict(list)
         for file in self.sources:
@@ -124,6 +123,8 @@ class Tree:
         for alias in node.names:
             variable = alias.asname or alias.name
             path = modules.step(module, alias.name) if module else tuple(alias.name.split("."))
+            if path == ("__future__", "annotations"):
+                self.with_postponed_annotations.add(file)
             if modules.is_of_bindings(path):
                 self.seeds[file].add("" if variable == "*" else variable.partition(".")[0])
                 self._bound[file][variable].add(path)
