@@ -5,7 +5,6 @@ import statistics
 import subprocess
 import sys
 import timeit
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from support.builds import built
 from support.gpu import TOOLKIT
 from support.isolation import run_isolated
 from support.peer import NVMATH, installed, nvmath_binding
-from turns import compiled, in_turns, least_binding
+from turns import compiled, in_c, in_turns, least_binding
 
 BATCH = 200  # few enough that the driver's queue never fills
 ORDER, LENGTH = 8, 256  # of each matrix, and of each vector
@@ -118,10 +117,6 @@ def _names() -> dict[str, Any]:
     return names | {f"their_{library}": nvmath_binding(library) for library, *_ in CALLS.values()}
 
 
-def _in_c(loop: Any, function: Any, values: Any) -> Callable[[int], float]:
-    return lambda count: timeit.timeit(lambda: loop(function, values, count), number=1)
-
-
 def _take_turns(rounds: int) -> dict[str, dict[str, float]]:
     names, loops, times = _names(), compiled(C_LOOPS), {}
     loaded = Path("/proc/self/maps").read_text().split()
@@ -135,9 +130,9 @@ def _take_turns(rounds: int) -> dict[str, dict[str, float]]:
         path = next(each for each in loaded if f"/lib{library.removesuffix('Dn')}.so" in each)
         values = (ctypes.c_void_p * 8)(*eval(for_c.replace("$", "address_"), names))
         chosen = getattr(loops, call), getattr(ctypes.CDLL(path), symbol), values
-        in_c, names["least"] = _in_c(*chosen), least_binding(*chosen)
+        plain, names["least"] = in_c(*chosen), least_binding(*chosen)
         statements[FLOOR] = "least(" + statement.partition("(")[2].replace("$", "address_")
-        timers = {C: in_c, "C again": in_c}
+        timers = {C: plain, "C again": plain}
         timers |= {
             title: timeit.Timer(each, globals=names).timeit for title, each in (statements | OTHERS[call]).items()
         }

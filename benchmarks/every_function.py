@@ -19,7 +19,7 @@ from cudagen.plan import types
 from cudagen.plan.inference import Use
 from cudagen.plan.owning import made_by
 from cudagen.plan.wrappers import Wrapper
-from cudagen.spec import GROUPS, MATH, roles
+from cudagen.spec import GROUPS, roles
 from support.builds import built
 from support.fake_build import build_fake
 from support.isolation import run_isolated
@@ -29,7 +29,7 @@ from turns import least_binding
 
 RELEASE = "13.5"
 OURS, ABI3, PEER, FLOOR, ABI3_FLOOR = "cudagen", "abi3", "NVIDIA's", "floor", "floor with abi3"
-SETS = {"driver": ("driver",), "nvml": ("nvml",), "math": GROUPS[MATH]}
+SETS = {"driver": ("driver",), "nvml": ("nvml",), "math": GROUPS["math"].libraries}
 UNROLLED, REPEATS = 10, 30
 MEMORY = (ctypes.c_char * (1 << 16))()  # for addresses, since a scalar's must be real
 ADDRESS = ctypes.addressof(MEMORY) + -ctypes.addressof(MEMORY) % 256

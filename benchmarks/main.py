@@ -18,6 +18,7 @@ PARTS = {
     "launch": parts.launches,
     "math": parts.math_calls,
     "batch": parts.batched_products,
+    "nccl": parts.collectives,
     "nvml": parts.nvml_queries,
     "every": parts.every_plain_function,
     "calls": parts.chosen_calls,
@@ -26,7 +27,7 @@ PARTS = {
     "build": parts.builds,
     "growth": parts.larger_inputs,
 }
-NEED_A_GPU = ("kernel", "launch", "math", "batch", "nvml")
+NEED_A_GPU = ("kernel", "launch", "math", "batch", "nccl", "nvml")
 
 
 def machine(*, with_gpu: bool) -> str:

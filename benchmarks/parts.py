@@ -8,6 +8,7 @@ import algebra
 import batches
 import building
 import calls
+import collective
 import commands
 import ecosystem
 import every_function
@@ -67,6 +68,12 @@ def math_calls() -> Iterator[str]:
     imported = algebra.time_imports(rounds=7)
     rows = ((name, f"{ms:.1f}", f"{imported['cudagen'] / ms:.2f}") for name, ms in imported.items())
     yield table(("importing `cublas`", "ms", "cudagen's share"), rows)
+
+
+def collectives() -> Iterator[str]:
+    for call, times in collective.time_calls(rounds=100).items():
+        base = times[collective.C]
+        yield table((call, "ns", "over C"), ((name, f"{ns:.0f}", f"{ns / base:.2f}") for name, ns in times.items()))
 
 
 def batched_products() -> Iterator[str]:

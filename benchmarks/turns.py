@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sysconfig
 import tempfile
+import timeit
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,10 @@ def least_binding(loop: Any = None, function: Any = None, values: Any = None, *,
     make = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(("make", compiled(LEAST, *flags)))
     loop = loop or compiled("void nothing(void *function, void *values, int count) {}").nothing
     return make(loop, function, values)
+
+
+def in_c(loop: Any, function: Any, values: Any) -> Callable[[int], float]:
+    return lambda count: timeit.timeit(lambda: loop(function, values, count), number=1)
 
 
 def in_turns(

@@ -38,6 +38,7 @@ cdef size_t length_of(Call *call, int index) except? 0
 # checks.pxi
 cdef int check_argument(Call *call, int index, const void *address, const Region *region) except -1
 cdef int check_list(Call *call, int index, const Region *region) except -1
+cdef int work_on_device_of(Call *call, uint64_t handle, AskHandle ask_device) except -1
 cdef int check_orders(Call *call) except -1
 cdef int check_field_of_argument(Call *call, int index, size_t offset, const Region *region) except -1
 cdef int check_listed_memory(Call *call, int index, const size_t *sizes, size_t count, bint is_written) except -1
@@ -63,7 +64,7 @@ cdef int describe_in_handle(Call *call, int index, Type *type, uint64_t bits) ex
 
 # belongings.pxi
 cdef int give_stream_to_handle(Call *call, uint64_t handle, int index, Type *type, void *stream) except -1
-cdef int begin_work_on_handle(Call *call, uint64_t handle, AskStream ask_stream, int work) except -1
+cdef int begin_work_on_handle(Call *call, uint64_t handle, AskHandle ask_stream, int work) except -1
 cdef int give_to_handle(Call *call, uint64_t handle, const char *name, int index) except -1
 cdef int leave_null_in_handle(Call *call, uint64_t handle, const char *name, int64_t size) except -1
 cdef int check_unclaimed(Call *call, uint64_t handle, const char *name, int index, int64_t size) except -1
@@ -73,7 +74,8 @@ cdef object kept_by_handle(Call *call, uint64_t handle, const char *name)
 cdef int check_kept(Call *call, int index, const char *name, kept, const Region *region, int64_t alignment) except -1
 cdef int use_belongings(Call *call, uint64_t handle) except -1
 cdef int note(Call *call, uint64_t handle, int number, int64_t value) except -1
-cdef int forget_belongings(Call *call, uint64_t handle) except -1
+cdef int forget_belongings(Library *library, uint64_t handle) except -1
+cdef int forget_with_struct(Call *call, given) except -1
 
 # statuses.pxi
 cdef object reply(Call *call, uint64_t status, Type *type, const void *output)
@@ -89,6 +91,11 @@ cdef object error_for(Library *library, uint64_t status, str function, str log, 
 cdef int keep_until_released(Call *call, uint64_t arguments, const char *family, uint64_t handle) except -1
 cdef int keep_too_until_released(Call *call, uint64_t arguments, const char *family, uint64_t handle) except -1
 cdef int release(const char *family, uint64_t handle) except -1
+
+# registrations.pxi
+cdef int register(Call *call, uint64_t arguments, const char *family, uint64_t owner, handle) except -1
+cdef int use_registered(Call *call, const char *family, uint64_t owner, uint64_t handle) except -1
+cdef int deregister(const char *family, uint64_t owner, uint64_t handle) except -1
 
 # lives.pxi
 cdef object begin_ending(Call *call, int index, Type *type, uint64_t bits)
@@ -127,6 +134,7 @@ cdef object take_array(Call *call, int index, Type *type, void *pointer)
 # variants.pxi
 cdef int variant_in(Call *call, int index, Type *choices, uint64_t key, Variant *variant) except -1
 cdef int variant_out(Call *call, int index, Type *choices, uint64_t key, size_t size, Variant *variant) except -1
+cdef size_t bytes_of_elements(Type *choices, uint64_t key, size_t count) except? 0
 cdef int variant_as_given(Call *call, int index, size_t size, bint is_written, Variant *variant) except -1
 cdef int take_cell(Call *call, int index, size_t size, void *pointer) except -1
 cdef int keep_variant(Call *call, int index, Type *choices, uint64_t key, uint64_t handle) except -1
@@ -141,6 +149,7 @@ cdef int take_options(Call *call, int index, Type *choices, const void *keys, si
 
 # callbacks.pxi, keeping.pxi, invoking.pxi
 cdef list take_callback(Call *call, int index, int data_index, Type *type, void *function, void *data)
+cdef list take_callback_with_no_data(Call *call, int index, Type *type, void *function)
 cdef list callbacks_in(Call *call, int index)
 cdef int keep_until_called(list callbacks) except -1
 cdef int keep_for_good(list callbacks) except -1
@@ -166,6 +175,16 @@ cdef int keep_for_work(Call *call) except -1
 cdef int keep_for_stream(Call *call, list callbacks, void *stream) except -1
 cdef int begin_capture(Call *call, void *stream) except -1
 cdef int end_capture(Call *call, void *stream) except -1
+
+# late_work.pxi
+cdef bint is_in_group(Call *call) except -1
+cdef int begin_group(Call *call) except -1
+cdef int put_off(Call *call, uint64_t handle) except -1
+cdef int prepare_to_end_group(Call *call) except -1
+cdef int end_group(Call *call, bint is_in_progress) except -1
+cdef int settle_late_work(Call *call, uint64_t handle, AskHandle is_busy) except -1
+cdef void *storage_in(handle) noexcept
+cdef int leave_to_be_filled(Call *call, made) except -1
 
 # queues.pxi, polling.pxi
 cdef uint64_t work_so_far() noexcept

@@ -18,7 +18,7 @@ from support.compiling import DRIVER
 from support.driver_log import logging
 from support.fake import load_fake
 from support.fake_build import build_fake
-from support.hosting import HOST
+from support.hosting import HOST, TARGET
 from support.math_libraries import module, on_device
 from support.own import bound, write_library
 from support.streams import PRIMARY, is_gone, simulated

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from cudagen.selection import libraries_named
-from cudagen.spec import ALL, MATH, load_library
+from cudagen.spec import ALL, load_library
 from cudagen.sync import read_record
 from packaging.metadata import Metadata
 from support.builds import cudagen
@@ -39,7 +39,7 @@ def metadata_of(wheel):
 
 
 def test_math_is_the_six_and_all_has_none_of_them():
-    assert names_of(MATH) == sorted([*SIX, "cusolver"])  # which has the enums of cusolverDn
+    assert names_of("math") == sorted([*SIX, "cusolver"])  # which has the enums of cusolverDn
     assert names_of(ALL) == ["cufile", "driver", "nvfatbin", "nvjitlink", "nvml", "nvrtc", "nvvm", "runtime"]
 
 

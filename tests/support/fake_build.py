@@ -13,7 +13,7 @@ from cudagen.model import Enum, Named, Parameter, Pointer, Signature, declaratio
 from cudagen.spec import STAND_INS, load_library
 from support.compiling import shared_library
 from support.hosting import TARGET, on_host
-from support.toolkits import CACHE, model, toolkit
+from support.toolkits import CACHE, located, model
 
 PRELUDE = """
 #include <pthread.h>
@@ -129,7 +129,7 @@ def build_fake(version="13.1", library="driver", without=(), behaviour=None):
 
     Until it is hooked, every function returns 0 at once, so this is also the benchmark's do-nothing driver.
     """
-    api, include_dirs = model(version, library), toolkit(version, library).include_dirs
+    api, include_dirs = model(version, library), located(version, library).include_dirs
     source = _source(api, include_dirs, without, behaviour or {})
     soname = load_library(library).on(TARGET).soname_for(api.cuda_version // 1000)
     level = "-O0" if os.environ.get("CFLAGS") == "-O0" else "-O1"

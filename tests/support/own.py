@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from cudagen.files import digest
+from cudagen.spec.references import split_version
 from cudagen.targets import is_windows
 from support.builds import cudagen, imported
 from support.compiling import shared_library
@@ -38,12 +39,13 @@ def write_library(folder, header, code="", toml="", name="paint", flags=()):
     return folder / f"{name}.toml"
 
 
-def bound(toml, *arguments):
+def bound(toml, *arguments, folder=None):
     """The library's module, built in a package of its own."""
-    named = (toml.name, toml.read_text(), *(Path(each).name for each in arguments))
-    package, out = f"p{digest(*named)[:12]}", toml.parent / "out"
+    path = Path(split_version(str(toml))[0])
+    named = (Path(toml).name, path.read_text(), *(Path(each).name for each in arguments))
+    package, out = f"p{digest(*named)[:12]}", (folder or path.parent) / "out"
     _build("--library", toml, "--package", package, "--out", out, *arguments)
-    return imported(toml.stem, out, package)
+    return imported(path.stem, out, package)
 
 
 @on_host

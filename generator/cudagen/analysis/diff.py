@@ -30,10 +30,11 @@ GROUPS = {
     "enums": ("enum", "enumerator"),
     "functions": ("function",),
     "structs": ("struct", "field"),
-    "constants": ("constant",),
+    "constants": ("constant", "variable"),
     "typedefs": ("typedef",),
 }
 _END_MARKER = re.compile(r"_(MAX|COUNT|LAST|END|NUM(_[A-Z]+)*)$|[a-z](Max|Count|Last|Num[A-Z]\w*)$")
+_VERSION_MACRO = re.compile(r"_(VERSION(_CODE)?|MAJOR|MINOR|PATCH(LEVEL)?)$")
 _RESERVED = re.compile(r"(?i)(^|[._])(reserved|pad(ding)?|unused|oversize)[\d_]*(\.|$)|Reserved\d*$")
 
 
@@ -60,6 +61,7 @@ def diff(old: Api, new: Api) -> list[Change]:
         *_functions(old, new),
         *_structs(old, new),
         *_constants(old, new),
+        *_variables(old, new),
         *_typedefs(old, new),
     )
     return [replace(change, library=new.library) for change in _joined(changes)]
@@ -211,8 +213,19 @@ def _constants(old: Api, new: Api) -> Iterator[Change]:
             yield Change("constant", name, "removed", "breaking", old=value)
         elif repr(value) != repr(after[name]):
             is_version = (value, after[name]) == (old.cuda_version, new.cuda_version)
+            is_version |= old.library_version != new.library_version and bool(_VERSION_MACRO.search(name))
             yield Change("constant", name, "value", "compatible" if is_version else "breaking", value, after[name])
     yield from (Change("constant", name, "added", "added", new=after[name]) for name in after if name not in before)
+
+
+def _variables(old: Api, new: Api) -> Iterator[Change]:
+    before, after = ({each.name: declaration(each.type) for each in api.variables} for api in (old, new))
+    for name, ctype in before.items():
+        if name not in after:
+            yield Change("variable", name, "removed", "breaking", old=ctype)
+        elif ctype != after[name]:
+            yield Change("variable", name, "type", "breaking", ctype, after[name])
+    yield from (Change("variable", name, "added", "added", new=after[name]) for name in after if name not in before)
 
 
 def _values(api: Api) -> dict[str, int | float | str]:

@@ -120,14 +120,14 @@ def describe(query: Query, entries: Sequence[Entry]) -> Iterator[str]:
             yield ""
 
 
-def history(query: Query, releases: Mapping[str, Sequence[Model]]) -> Iterator[str]:
-    """`releases` are oldest first."""
+def history(query: Query, releases: Mapping[str, Sequence[Model]], of: str) -> Iterator[str]:
+    """`releases` are oldest first, and are `of` CUDA or a library."""
     found = {
         release: {(e.names.api.library, e.name): e for e in find(query, apis)} for release, apis in releases.items()
     }
     latest = {key: entry for entries in found.values() for key, entry in entries.items()}
     if not latest:
-        raise nothing_found(query, list(releases.values())[-1], f"CUDA {next(iter(releases))} to {list(releases)[-1]}")
+        raise nothing_found(query, list(releases.values())[-1], f"{of} {next(iter(releases))} to {list(releases)[-1]}")
     exact = {key: entry for key, entry in latest.items() if query.names(entry)}
     for key, newest in (exact or latest).items():
         yield newest.line
@@ -177,6 +177,8 @@ def _entries(library: Library, api: Api, query: Query) -> Iterator[Entry]:
             yield Entry(t.name, t.name, f"typedef {declaration(t.type, t.name)}", declaration(t.type), t.doc, names, t)
     for c in api.constants:
         yield Entry(c.name, c.name, f"{c.name} = {c.value!r}", f"= {c.value!r}", c.doc, names)
+    for v in api.variables:
+        yield Entry(v.name, v.name, declaration(v.type, v.name), declaration(v.type), v.doc, names)
     for alias in api.aliases:
         yield Entry(alias.name, alias.name, f"{alias.name} = {alias.target}", f"= {alias.target}", "", names)
 

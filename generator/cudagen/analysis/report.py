@@ -46,7 +46,7 @@ class Report:
     old: str  # "13.0"
     new: str
     changes: Sequence[Change]
-    is_of_toolkits: bool = True  # else `old` and `new` are paths
+    of: str = "CUDA"  # what `old` and `new` are releases of; empty if they are paths
 
     def as_json(self) -> str:
         rows = [
@@ -57,7 +57,7 @@ class Report:
         return json.dumps({"old": self.old, "new": self.new, "summary": summary, "changes": rows}, indent=1)
 
     def as_text(self) -> str:
-        lines = [click.style(f"{'CUDA ' if self.is_of_toolkits else ''}{self.old} -> {self.new}", bold=True)]
+        lines = [click.style(f"{self.of} {self.old} -> {self.new}".lstrip(), bold=True)]
         for section, library, changes in self._parts():
             lines += ["", click.style(f"{section.title} ({library})", bold=True, underline=True)]
             for line in _lines(changes, str):
@@ -67,7 +67,7 @@ class Report:
         return "\n".join([*lines, "", self._totals()])
 
     def as_markdown(self) -> str:
-        title = f"CUDA {self.old} to {self.new}" if self.is_of_toolkits else f"{_code(self.old)} to {_code(self.new)}"
+        title = f"{self.of} {self.old} to {self.new}" if self.of else f"{_code(self.old)} to {_code(self.new)}"
         lines = [f"# {title}", "", f"**{self._totals()}**"]
         for section, parts in _grouped(self._parts(), key=lambda part: part[0]).items():
             lines += ["", f"## {section.title}"]

@@ -12,8 +12,9 @@ from cudagen.errors import CudagenError
 from cudagen.model import Api
 from cudagen.model.serialize import read_model
 from cudagen.parse import load_api
-from cudagen.selection import ToolkitSource, beyond_all, libraries_named, select
-from cudagen.spec import ALL, Library, is_path, library_names, load_library
+from cudagen.selection import ToolkitSource, beyond, libraries_named, select
+from cudagen.spec import Library, is_path, library_names, load_library, name_of
+from cudagen.spec.groups import optional_groups
 from cudagen.toolkit import is_version
 
 
@@ -28,9 +29,7 @@ def compare(
     sources = [_source(side) for side in (old, new)]
     files = [source for source in sources if isinstance(source, Path) and not source.is_dir()]
     models = {file: _model_in(file, toolkit, cache_dir) for file in files}
-    names = {Path(reference).stem for reference in libraries or ()} or {
-        api.library for api in list(models.values())[:1]
-    }
+    names = {name_of(reference) for reference in libraries or ()} or {api.library for api in list(models.values())[:1]}
     for path, api in models.items():
         if names != {api.library}:
             raise CudagenError(
@@ -50,10 +49,23 @@ def compare(
             changes.append(Change("library", name, "added", "added", library=name))
         else:
             changes += _judged(before[name], after[name], [_library(name, source, references) for source in sources])
+    first, last = sides[0][0], sides[1][0]
+    if models and first.library_version and last.library_version not in ("", first.library_version):
+        return Report(first.library_version, last.library_version, changes, first.library)
     labels = [side[0].release or str(source) for side, source in zip(sides, sources, strict=True)]
     if labels[0] == labels[1]:  # two patches of one release
         labels = [source if isinstance(source, str) else label for source, label in zip(sources, labels, strict=True)]
-    return Report(labels[0], labels[1], changes, is_of_toolkits=all(side[0].release for side in sides))
+    return Report(labels[0], labels[1], changes, "CUDA" if first.release and last.release else "")
+
+
+def compare_releases(library: Library, old: str, new: str, toolkit: ToolkitSource | None, cache_dir: Path) -> Report:
+    """Two of the library's own, on one toolkit."""
+    before, after = (
+        load_api(select(toolkit, [library.at(version).reference], cache_dir, headers_only=True).named[0], cache_dir)
+        for version in (old, new)
+    )
+    changes = _judged(before, after, [library, library])
+    return Report(before.library_version, after.library_version, changes, library.name)
 
 
 def _judged(old: Api, new: Api, libraries: Sequence[Library | None]) -> list[Change]:
@@ -72,7 +84,7 @@ def _judged(old: Api, new: Api, libraries: Sequence[Library | None]) -> list[Cha
 
 def _library(name: str, source: ToolkitSource, references: Sequence[str]) -> Library | None:
     """None for the model of a library whose TOML is not named."""
-    tomls = [each for each in (str(source), *references) if is_path(each) and Path(each).stem == name]
+    tomls = [each for each in (str(source), *references) if is_path(each) and name_of(each) == name]
     return load_library(tomls[0]) if tomls else load_library(name) if name in library_names() else None
 
 
@@ -97,6 +109,5 @@ def _models(source: ToolkitSource, references: Sequence[str], cache_dir: Path) -
                 f"{library.name} is in no toolkit, so {source} has no version of it to compare. Give two "
                 "TOML or model files."
             )
-    wanted = [ALL, *beyond_all(references)] if ALL in references else references
-    selection = select(source, wanted, cache_dir, headers_only=True)
+    selection = select(source, beyond(optional_groups(references), references), cache_dir, headers_only=True)
     return [load_api(located, cache_dir) for located in selection.libraries]

@@ -9,9 +9,9 @@ from packaging.version import Version
 
 from cudagen import progress
 from cudagen.errors import CudagenError
-from cudagen.selection import available
+from cudagen.selection import ToolkitSource, available, select
 from cudagen.spec import Library
-from cudagen.toolkit import Located, cached_releases, is_cached, list_releases, newest_patches
+from cudagen.toolkit import Located, OwnReleases, cached_releases, is_cached, list_releases, newest_patches
 
 Holds = Callable[[str], bool]  # of a release
 
@@ -112,6 +112,40 @@ class Timeline:
     def _give_up_fetching(self, error: CudagenError) -> None:
         self._may_fetch = False
         progress.note(f"Only the cached toolkits can tell when a name changed. {error}")
+
+
+class LibraryTimeline(Timeline):
+    """Over a library's own releases, on one toolkit. Any of them may drop a name."""
+
+    def __init__(self, releases: OwnReleases, toolkit: ToolkitSource | None) -> None:
+        super().__init__(releases.cache_dir, may_fetch=True)
+        self._releases, self._toolkit = releases, toolkit
+
+    def locate(self, release: str, library: Library) -> Located | None:
+        if not self._releases.is_cached(release):
+            if not self._may_fetch:
+                raise _UnreadableError
+            progress.note(f"Fetching {library.name} {release}, to tell when a name changed...")
+        try:
+            return select(self._toolkit, [library.at(release).reference], self._cache_dir, headers_only=True).named[0]
+        except CudagenError as error:
+            self._give_up_fetching(error)
+            raise _UnreadableError from None
+
+    def _earlier_landmarks(self, release: str) -> list[str]:
+        return [each for each in reversed(self._lasts) if Version(each) < Version(release)]
+
+    @property
+    def _lasts(self) -> list[str]:
+        return list(newest_patches(self._versions).values())
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        try:
+            return {version: version for version in self._releases.listed(refresh=False)}
+        except CudagenError as error:
+            self._give_up_fetching(error)
+            return {}
 
 
 def _tried(holds: Holds, release: str) -> bool | None:

@@ -113,9 +113,13 @@ def _bring_up_to_date(
     kernel_sources = kernels.read_sources(request.options)
     made_from = digest(
         setup,
+        selection.version_of(request.options),
         kernels.digest_of(kernel_sources),
         source_digest("spec", "plan", "emit", "templates"),
-        *(repr((each.library.digest, each.library_dirs, each.wheel_folders, each.pin)) for each in selection.libraries),
+        *(
+            repr((each.library.digest, each.library_dirs, each.wheel_folders, each.pin, each.requirement))
+            for each in selection.libraries
+        ),
         *(part for each in read.values() for part in (each.model, each.headers_digest)),
     )
     earlier = output.manifest()
@@ -154,7 +158,7 @@ def _write(
         for model in models:
             refuse_wrong_headers(*model)
         plan = plan_package(models, options)
-        refuse_empty(plan)
+        refuse_empty(plan, {each.library.name for each in selection.named} - request.optional_libraries)
         release, linked = selection.toolkit.release if selection.toolkit else "", list(filter(static.get, static))
         made = emit_package(plan, located, selection.version_of(options), release, headers, linked)
     shipped = {}

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 from click.core import ParameterSource
+from packaging.version import Version
 
 from cudagen.choices import (
     CACHE_VARIABLE,
@@ -19,9 +20,10 @@ from cudagen.choices import (
 from cudagen.config import Key
 from cudagen.errors import CudagenError
 from cudagen.options import Options
-from cudagen.selection import ToolkitSource, beyond_all, libraries_named
-from cudagen.spec import ALL, GROUPS, MATH, is_path, load_library
+from cudagen.selection import ToolkitSource, beyond, libraries_named, toolkit_for
+from cudagen.spec import ALL, GROUPS, is_path, library_names, load_library
 from cudagen.targets import TARGETS
+from cudagen.toolkit import cached_releases
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -71,6 +73,11 @@ cache_dir_option = click.option(
     show_envvar=True,
     help="The folder in which cudagen keeps downloads, parsed headers and compiled modules.",
 )
+_GROUPS = "".join(f"'{name}' stands for {', '.join(each.libraries)}. " for name, each in GROUPS.items())
+_LIBRARIES = (
+    f"one of {', '.join(library_names())}, or the TOML file that describes any other C library. {_GROUPS}"
+    "For a library with releases of its own, choose one as in nccl==2.28.9. Repeat the option to name several."
+)
 library_option = click.option(
     "--library",
     "libraries",
@@ -78,9 +85,7 @@ library_option = click.option(
     multiple=True,
     default=DEFAULT_LIBRARIES,
     show_default=True,
-    help=f"A library to use: {', '.join(GROUPS[ALL])}, or 'all' for each of those that the toolkit has; "
-    f"{', '.join(GROUPS[MATH])}, or 'math' for those six; or the TOML file that describes any other C "
-    "library. Repeat the option to name several.",
+    help=f"A library to use: {_LIBRARIES}",
 )
 every_library_option = click.option(
     "--library",
@@ -89,16 +94,14 @@ every_library_option = click.option(
     multiple=True,
     default=[ALL],
     show_default=True,
-    help="A library to look in: one of NVIDIA's by its name, 'all' for the driver, the runtime, the compilers, "
-    "NVML and cuFile, 'math' for the six math libraries, or a library's TOML file. Repeat the option to "
-    "name several.",
+    help=f"A library to look in: {_LIBRARIES}",
 )
 
 
 def with_nvidias(libraries: Sequence[str]) -> list[str]:
     """The libraries that a project builds do not narrow a search, unless none of them is of a toolkit."""
     is_of_toolkit = any(library.needs_toolkit for library in libraries_named(libraries))
-    return [ALL, *beyond_all(libraries)] if is_of_toolkit and not is_typed("libraries") else list(libraries)
+    return beyond([ALL], libraries) if is_of_toolkit and not is_typed("libraries") else list(libraries)
 
 
 def source_options(command: Command) -> Command:
@@ -127,6 +130,16 @@ def sources_if_needed(
     if is_typed("cuda_version") != is_typed("cuda_home"):
         versions, homes = (versions, ()) if is_typed("cuda_version") else ((), homes)
     return chosen_sources(versions, homes, libraries, otherwise)
+
+
+def toolkit_beneath(
+    versions: Sequence[str], homes: Sequence[Path], libraries: Sequence[str], cache_dir: Path
+) -> ToolkitSource | None:
+    """For a command that can do with any toolkit: the one that is named, a project's newest, or else the cache's."""
+    sources = sources_if_needed(versions, homes, libraries, ["latest", *cached_releases(cache_dir)][-1])
+    if len(sources) > 1 and not is_typed("cuda_version") and not is_typed("cuda_home"):
+        return max(sources, key=lambda source: Version(toolkit_for(source, [], cache_dir).release))
+    return only_source(sources)
 
 
 def only_source(sources: Sequence[ToolkitSource]) -> ToolkitSource | None:

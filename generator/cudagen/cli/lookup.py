@@ -9,21 +9,30 @@ from cudagen import progress
 from cudagen.analysis import lookup
 from cudagen.analysis.lookup import Query
 from cudagen.analysis.removals import removals
-from cudagen.analysis.timeline import Timeline
+from cudagen.analysis.timeline import LibraryTimeline, Timeline
 from cudagen.cli._options import (
     cache_dir_option,
     every_library_option,
     is_typed,
     only_source,
     source_options,
-    sources_if_needed,
+    toolkit_beneath,
     with_nvidias,
 )
 from cudagen.errors import CudagenError
 from cudagen.model.serialize import loads
 from cudagen.parse import load_api, parsed
-from cudagen.selection import ToolkitSource, available, libraries_named, other_math, select, toolkit_for
-from cudagen.spec import ALL, GROUPS, MATH, Library
+from cudagen.selection import (
+    ToolkitSource,
+    available,
+    libraries_named,
+    our_others,
+    own_releases,
+    select,
+    toolkit_for,
+    with_own_releases,
+)
+from cudagen.spec import ALL, Library
 from cudagen.toolkit import cached_releases, list_releases, newest_patches
 
 
@@ -50,47 +59,72 @@ def command(
     if not query.words:
         raise CudagenError("Give a part of a name, such as warp_size.")
     if ALL in references and not is_typed("libraries"):
-        references += _math_named_in(query, references)
-    if history:
+        references += _others_named_in(query, references)
+    # The query's own library has a history that the toolkit's cannot share.
+    others = [each for each in references if each != ALL]
+    own = with_own_releases(others if others and not is_typed("libraries") else references)
+    if history and not own:
         _show_history(query, cuda_version, libraries_named(references), cache_dir)
         return
-    sources = sources_if_needed(cuda_version, cuda_home, references, ["latest", *cached_releases(cache_dir)][-1])
-    if len(sources) > 1 and not is_typed("cuda_version") and not is_typed("cuda_home"):  # those of a project
-        sources = [max(sources, key=lambda source: Version(toolkit_for(source, [], cache_dir).release))]
-    _show(query, only_source(sources), references, cache_dir)
+    source = toolkit_beneath(cuda_version, cuda_home, references, cache_dir)
+    if history and own:
+        _show_own_history(query, own, source, cache_dir)
+    else:
+        _show(query, source, references, cache_dir)
 
 
-def _math_named_in(query: Query, references: Sequence[str]) -> list[str]:
+def _others_named_in(query: Query, references: Sequence[str]) -> list[str]:
     """Only those that the query names, as `cublasSgemm` does, since each takes a download."""
     text = " ".join(query.words).lower()
-    return [name for name in other_math(references) if re.sub("[A-Z].*", "", name) in text]
+    return [name for name in our_others(references) if re.sub("[A-Z].*", "", name) in text]
 
 
 def _show(query: Query, source: ToolkitSource | None, references: Sequence[str], cache_dir: Path) -> None:
     selection = select(source, references, cache_dir, headers_only=True)
     entries = lookup.find(query, lookup.read_for(query, selection.libraries, cache_dir))
-    where = ", ".join(each.library.name for each in selection.libraries)
+    where = ", ".join(f"{each.library.name} {each.version}".strip() for each in selection.libraries)
     gone: list[str] = []
-    if selection.toolkit:
-        where = f"CUDA {selection.toolkit.release} ({where})"
-        timeline, having = Timeline(cache_dir, may_fetch=isinstance(source, str)), {e.names.library for e in entries}
-        for located in selection.libraries if query.number is None else ():
-            if located.library.needs_toolkit and (located.library in having or not (having or gone)):
-                gone += removals(query, located, selection.toolkit.release, timeline, cache_dir)
+    toolkit, having = selection.toolkit, {entry.names.library for entry in entries}
+    timeline = Timeline(cache_dir, may_fetch=isinstance(source, str))
+    for located in selection.libraries if query.number is None else ():
+        if located.library not in having and (having or gone):
+            continue
+        if located.version:
+            own = LibraryTimeline(own_releases(located.library, source, cache_dir), source)
+            gone += removals(query, located, located.version, own, cache_dir)
+        elif toolkit and located.library.needs_toolkit and not located.library.source.wheel:
+            gone += removals(query, located, toolkit.release, timeline, cache_dir)
+    where = f"CUDA {toolkit.release} ({where})" if toolkit else where
     if not entries and not gone:
         apis = [(each.library, load_api(each, cache_dir)) for each in selection.libraries]
         error = lookup.nothing_found(query, apis, where)
-        if ALL in references and not any(library.name in GROUPS[MATH] for library, _ in apis):
-            raise CudagenError(f"{error}\nFor cuBLAS and the other math libraries, give --library {MATH}.")
+        if ALL in references and (others := our_others(references)):
+            raise CudagenError(f"{error}\nTo look in {', '.join(others)}, name them with --library.")
         raise error
     progress.note(f"In {where}:")
     click.echo("\n".join([*gone, "", *lookup.describe(query, entries)]).strip())
+
+
+def _show_own_history(query: Query, library: Library, source: ToolkitSource | None, cache_dir: Path) -> None:
+    """Up to the version that is named, if one is."""
+    own = own_releases(library, source, cache_dir)
+    last, listed, releases = own.resolve(library.version), own.listed(refresh=False), {}
+    for version in listed[: listed.index(last) + 1]:
+        if not own.is_cached(version):
+            progress.note(f"Fetching and reading {library.name} {version}...")
+        located = select(source, [library.at(version).reference], cache_dir, headers_only=True).named[0]
+        releases[version] = [(library, loads(parsed(located, cache_dir).model, has_function=query.may_be_in))]
+    click.echo("\n".join(lookup.history(query, releases, library.name)).rstrip())
 
 
 def _show_history(query: Query, up_to: Sequence[str], libraries: Sequence[Library], cache_dir: Path) -> None:
     if is_typed("cuda_home"):
         raise CudagenError("--history follows the releases on the package index, so --cuda-home cannot apply.")
     for library in libraries:
+        if library.source.wheel:
+            raise CudagenError(
+                f"{library.name} has releases of its own. Name it alone, as in --library {library.reference}."
+            )
         if not library.needs_toolkit:
             raise CudagenError(f"--history follows CUDA's releases, and {library.name} is in none of them.")
     versions = list_releases(cache_dir, refresh=False)
@@ -114,4 +148,4 @@ def _show_history(query: Query, up_to: Sequence[str], libraries: Sequence[Librar
             (each.library, loads(parsed(each, cache_dir).model, has_function=query.may_be_in))
             for each in available(version, libraries, cache_dir)
         ]
-    click.echo("\n".join(lookup.history(query, releases)).rstrip())
+    click.echo("\n".join(lookup.history(query, releases, "CUDA")).rstrip())

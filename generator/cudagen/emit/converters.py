@@ -8,6 +8,8 @@ from cudagen.emit import inputs, variants
 from cudagen.emit.inputs import plain_input
 from cudagen.emit.slots import Context, Loaded, Slots, Trial
 from cudagen.emit.spelling import assignable
+from cudagen.emit.tables import needs_own_trampoline
+from cudagen.emit.work import is_written_late
 from cudagen.plan import types
 from cudagen.plan.shapes import is_const, target_of
 from cudagen.spec import roles
@@ -57,7 +59,7 @@ def _reference(c: Context, role: roles.Reference) -> Slots:
     if role.measured:
         slots.declare += [c.declaration(c.use.ctype, c.extra("trial")), f"cdef int {c.extra('version')} = 0"]
         slots.trial = _measure(c, role, c.tables.in_cython(element))
-    return replace(slots, prepare=_give_version(c, element))
+    return replace(slots, prepare=_give_version(c, element) + inputs.refusal(c, role))
 
 
 def _measure(c: Context, role: roles.Reference, row: str) -> Trial:
@@ -83,6 +85,8 @@ def _give_version(c: Context, struct: types.Type) -> list[str]:
 def _callback(c: Context, role: roles.Callback) -> Slots:
     data_at, data = (c.wrapper.position(role.data), f"&{c.variable(role.data)}") if role.data else (-1, "NULL")
     take = f"{c.extra('python')} = take_callback(call, {c.at}, {data_at}, {c.row}, &{c.name}, {data})"
+    if needs_own_trampoline(role):
+        take = f"{c.extra('python')} = take_callback_with_no_data(call, {c.at}, {c.row}, &{c.name})"
     return Slots(c.name, [c.declaration(c.use.ctype)], [take])
 
 
@@ -107,6 +111,17 @@ def _out(c: Context, role: roles.Role) -> Slots:
         return replace(_out(c, roles.Out()), finish=[f"{c.name} += cg_max({c.computed(role.margin)}, 0)"])
     if isinstance(role, roles.Out) and role.starts_as:
         return replace(_out(c, roles.Out()), prepare=[f"{c.name} = {c.computed(role.starts_as)}"])
+    if is_written_late(c):
+        made, place = c.extra("made"), c.extra("place")
+        pointer = c.speller.spell(assignable(c.module.api, c.use.ctype), "", "c.")
+        return Slots(
+            place,
+            [c.zeroed(c.target), c.declaration(c.use.ctype, place)],
+            prepare=[f"{made} = load({c.row}, &{c.name})", f"{place} = <{pointer}>storage_in({made})"],
+            on_return=[f"{c.name} = {place}[0]"],
+            finish=[f"leave_to_be_filled(call, {made})"],
+            output=made,
+        )
     if isinstance(c.use.type, types.Struct):
         made = c.extra("made")
         return Slots(

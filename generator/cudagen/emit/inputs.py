@@ -43,6 +43,13 @@ def describing(c: Context, keeper: str, region: str = "NULL") -> str:
     return f"describe_in_struct(call, {c.at}, {struct}, {region})"
 
 
+def refusal(c: Context, role: roles.Value | roles.Reference) -> list[str]:
+    if role.refused_if is None:
+        return []
+    error = role.raises if isinstance(role, roles.Value) else "ValueError"
+    return [f"refuse_if(call, {c.at}, {c.computed(role.refused_if)}, {error}, {c_string(role.because)})"]
+
+
 def _value(c: Context, role: roles.Value) -> Slots:
     slots = plain_input(c, role)
     if role.kept_by and isinstance(c.use.type, types.Handle) and c.use.type.is_stream:
@@ -50,9 +57,7 @@ def _value(c: Context, role: roles.Value) -> Slots:
     elif role.kept_by:
         keeper, kept_handle = c.handle_key(role.kept_by), c.handle_key(c.use.name)
         slots.finish = [f"share_belongings(call, {keeper}, {c_string(c.use.name)}, {kept_handle})"]
-    if role.refused_if:
-        refusal = f"{c.computed(role.refused_if)}, {role.raises}, {c_string(role.because)}"
-        slots.prepare.append(f"refuse_if(call, {c.at}, {refusal})")
+    slots.prepare += refusal(c, role)
     for kept in c.use.kept:
         checks = _memory(replace(c, use=kept), kept.role)
         slots.prepare_last += checks.prepare + checks.prepare_last

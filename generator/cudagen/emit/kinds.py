@@ -27,9 +27,7 @@ class Kind(enum.Enum):
 class Flag(enum.Flag):
     SIGNED = enum.auto()
     TRUNCATES = enum.auto()  # a launch dimension, which may be given as a float
-    OPAQUE = (
-        enum.auto()
-    )  # a handle that is a pointer; memory for which one will do; text or a list for which an int will
+    OPAQUE = enum.auto()  # a handle that is a pointer; memory that takes a handle; text or a list that takes an int
     DEVICE = enum.auto()  # a handle that is a device address
     STREAM = enum.auto()
     KERNEL = enum.auto()  # a kernel of no context, which the library tells apart from a function
@@ -51,3 +49,4 @@ class Flag(enum.Flag):
     NUMPY = enum.auto()  # a struct that has a dtype; an array that reads as an ndarray
     MANY = enum.auto()  # a struct whose instances may hold any number of them
     LETTER = enum.auto()  # an integer that may be given as a str of one letter
+    LASTING = enum.auto()  # text whose pointer the library keeps

@@ -8,6 +8,7 @@ from cudagen.emit import docs
 from cudagen.emit.capsules import Capsule, capsules_of
 from cudagen.emit.declarations import Interface, symbols_of
 from cudagen.emit.questions import answerers
+from cudagen.emit.quoting import c_string
 from cudagen.emit.regions import asking_functions, helper_functions
 from cudagen.emit.spelling import Speller
 from cudagen.emit.tables import Tables
@@ -38,8 +39,9 @@ class ModuleText:
 
     @property
     def title(self) -> str:
-        release = self.module.api.release
-        return f"{self.source.title}, from the headers of CUDA {release}." if release else f"{self.source.title}."
+        api = self.module.api
+        release = f"version {api.library_version}" if api.library_version else api.release and f"CUDA {api.release}"
+        return f"{self.source.title}, from the headers of {release}." if release else f"{self.source.title}."
 
     @property
     def remedy(self) -> str:
@@ -133,6 +135,9 @@ class ModuleText:
         rows = {name: in_c(cls) for name, cls in module.exports.items()}
         rows |= {name: f"{in_c(struct)}, CG_DTYPE" for name, struct in module.dtypes.items()}
         rows |= {name: f"NULL, CG_ERROR, {status}" for name, status in module.errors.items()}
+        for name, (variable, kind) in module.variables.items():
+            place = f".symbol = {c_string(variable.symbol)}" if variable.symbol else f".value = &{variable.name}"
+            rows[name] = f"{in_c(kind)}, CG_VARIABLE, {place}"
         yield from rows.items()
         yield from ((alias, rows[target]) for alias, target in module.aliases.items() if target in rows)
 

@@ -15,6 +15,7 @@ def summary(module: Module) -> str:
         "enum": classes[types.Enumeration],
         "struct": classes[types.Struct],
         "constant": len(module.constants),
+        "variable": len(module.variables),
         "raw pointer": len(module.raw),
     }
     listed = ", ".join(f"{count} {what}s" if count > 1 else f"1 {what}" for what, count in counts.items() if count)

@@ -16,7 +16,7 @@ from cudagen.plan.names import identifier
 from cudagen.plan.regions import POSITION
 from cudagen.plan.shapes import is_enum, is_integer, target_of
 from cudagen.plan.wrappers import Wrapper
-from cudagen.spec import roles
+from cudagen.spec import RESULT, roles
 from cudagen.spec.expressions import Expression
 
 
@@ -49,6 +49,7 @@ class Slots:
     prepare: list[str] = field(default_factory=list)  # once all are converted and the sizes are known
     prepare_last: list[str] = field(default_factory=list)  # reads what the others have checked
     verify: list[str] = field(default_factory=list)  # once the library has been asked about workspaces
+    on_return: list[str] = field(default_factory=list)  # whether it has failed or not
     finish: list[str] = field(default_factory=list)  # after success
     if_failed: list[str] = field(default_factory=list)  # may raise a better error than the status
     output: Loaded | str | None = None  # an expression
@@ -150,6 +151,8 @@ class Context:
 
     def handle_key(self, name: str) -> str:
         """The number under which a handle's belongings are filed."""
+        if name == RESULT:
+            return "<uintptr_t>returned"
         is_behind_pointer = isinstance(self.wrapper.parameter(name).type, types.Memory)
         return f"<uintptr_t>{self.variable(name)}{'[0]' if is_behind_pointer else ''}"
 
@@ -174,7 +177,7 @@ class Context:
         text = printed_region(region, self.number, self.python_path, more_flags=self.null_flag)
         for name, when in region.in_place:
             text = f"cg_in_place({text}, {self.wrapper.position(name)}, {self.printed(when)})"
-        return text
+        return f"cg_in_place_at({text}, {self.printed(region.in_place_at)})" if region.in_place_at else text
 
     @property
     def null_flag(self) -> str | None:

@@ -15,6 +15,7 @@ from cudagen.plan.structs import Bound, FieldRegion, FieldSpan, PlannedField, si
 from cudagen.plan.types import Type
 from cudagen.spec import roles
 
+MOST_CALLBACKS_WITH_NO_DATA = 64  # of one type, at one time
 _KINDS: dict[type, Kind] = {
     types.Integer: Kind.INTEGER,
     types.Real: Kind.REAL,
@@ -41,6 +42,7 @@ class TrampolineText:
     arguments: list[str]
     token: str
     result: str | None  # the declaration of `result`
+    numbered: tuple[str, ...] = ()  # the heads of its copies, each of which stands for one callable with no user data
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,13 @@ class Row:
     trampoline: TrampolineText | None = None
     stream_helper: str | None = None
     dtypes: tuple[tuple[str, int], ...] = ()
+    initial: str | None = None  # the name of the struct that a new one is a copy of
+    initial_definition: str | None = None  # where the headers have only a macro for that
+
+
+def needs_own_trampoline(role: roles.Role) -> bool:
+    """With no user data, only its address tells a callback from another, once the call has returned."""
+    return isinstance(role, roles.Callback) and role.data is None and role.lifetime != "call"
 
 
 class Tables:
@@ -72,6 +81,7 @@ class Tables:
             taken.add(self._ids[each])
         self.region_functions: dict[FieldRegion, CFunction] = {}
         self._numbers = {each: number for number, each in enumerate(module.collected)}
+        self._numbered = {use.type for _, use in module.uses if needs_own_trampoline(use.role)}
         self.rows = [self._row(each) for each in module.collected]
 
     def in_cython(self, of: Type) -> str:
@@ -110,13 +120,15 @@ class Tables:
                 return _with_entries(replace(row, dtypes=of.dtypes), "cg_Member", members)
             case types.Struct():
                 layout = self._module.layouts[of]
-                row = replace(row, bounds=tuple(self._bound(of, bound) for bound in layout.bounds))
+                row = replace(
+                    self._with_initial(row, of), bounds=tuple(self._bound(of, each) for each in layout.bounds)
+                )
                 return _with_entries(row, "cg_Field", [self._field(field) for field in layout.fields])
             case types.Alternatives():
                 row = replace(row, element=self._ids[of.keys])
                 return _with_entries(row, "cg_Choice", [self._choice(each) for each in of.alternatives])
             case types.FunctionPointer(trampoline=types.Trampoline() as trampoline):
-                return self._with_trampoline(row, trampoline)
+                return self._with_trampoline(row, trampoline, is_numbered=of in self._numbered)
         return row
 
     def _flags(self, of: Type) -> Flag:
@@ -189,7 +201,14 @@ class Tables:
             parts += [".is_counted = 1", f".count_key = {alternative.count_key}ull"]
         return _braced(parts)
 
-    def _with_trampoline(self, row: Row, trampoline: types.Trampoline) -> Row:
+    def _with_initial(self, row: Row, struct: types.Struct) -> Row:
+        api, name = self._module.api, f"cg_initial_{row.id}"
+        if struct.starts_as is None or api.initialisers[struct.starts_as]:
+            return replace(row, initial=struct.starts_as)
+        c_name = api.typedef_names.get(struct.record.name, [struct.record.name])[0]
+        return replace(row, initial=name, initial_definition=f"static const {c_name} {name} = {struct.starts_as};")
+
+    def _with_trampoline(self, row: Row, trampoline: types.Trampoline, *, is_numbered: bool) -> Row:
         signature = trampoline.signature
         parameters = tuple(Parameter(f"a{index}", each.type) for index, each in enumerate(signature.parameters))
         text = TrampolineText(
@@ -197,6 +216,10 @@ class Tables:
             arguments=[parameter.name for parameter in parameters],
             token="NULL" if trampoline.user_data is None else parameters[trampoline.user_data].name,
             result=declaration(assignable(self._module.api, signature.result), "result") if trampoline.result else None,
+            numbered=tuple(
+                declaration(Signature(signature.result, parameters), f"cg_call_{row.id}_{number}")
+                for number in range(MOST_CALLBACKS_WITH_NO_DATA * is_numbered)
+            ),
         )
         entries = [
             f"{{.type = {self.in_c(received)}, .is_user_data = {int(index == trampoline.user_data)}}}"
@@ -233,6 +256,7 @@ def _own_flags(of: Type) -> Flag:
             flags |= {Flag.OPAQUE: of.takes_any_handle, Flag.NO_BUFFER: of.refuses_buffers, Flag.GAPS: of.takes_gaps}
         case types.String():
             flags = {Flag.OPTIONAL: of.is_optional, Flag.DECODED: of.is_decoded, Flag.OPAQUE: of.takes_address}
+            flags |= {Flag.LASTING: of.is_lasting}
         case types.PointerToOne():
             flags = {Flag.WRITABLE: of.is_written}
         case types.PointerToMany():

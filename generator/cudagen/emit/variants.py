@@ -14,10 +14,17 @@ def _choice(c: Context, role: roles.Variant) -> str:
     return f"call, {c.at}, {c.row}, {c.variable(role.selector)}"
 
 
-def _tell_size(c: Context, count: Partner | None) -> list[str]:
+def _in_bytes(c: Context, role: roles.VariantIn | roles.VariantOut, count: Partner) -> str:
+    if role.counts != "elements":
+        return c.variable(count)
+    return f"bytes_of_elements({c.row}, {c.variable(role.selector)}, {c.variable(count)})"
+
+
+def _tell_size(c: Context, role: roles.VariantIn | roles.VariantOut) -> list[str]:
     """If the wrapper, and not its caller, tells the library the variant's size."""
-    if count and isinstance(c.wrapper.parameter(count).role, roles.VariantSize):
-        return [f"{c.variable(count)} = {c.name}.size"]
+    if role.count and isinstance(c.wrapper.parameter(role.count).role, roles.VariantSize):
+        unit = f" // bytes_of_elements({c.row}, {c.variable(role.selector)}, 1)" if role.counts == "elements" else ""
+        return [f"{c.variable(role.count)} = {c.name}.size{unit}"]
     return []
 
 
@@ -29,14 +36,20 @@ def _sized_by_caller(c: Context, count: Partner | None) -> str | None:
 
 
 def _either_form(c: Context, role: roles.VariantIn | roles.VariantOut, by_value: list[str]) -> list[str]:
-    if not (condition := _sized_by_caller(c, role.count)):
+    if not role.count or not (condition := _sized_by_caller(c, role.count)):
         return by_value
-    given = f"call, {c.at}, {c.variable(role.count)}, {isinstance(role, roles.VariantOut)}, &{c.name}"
+    given = f"call, {c.at}, {_in_bytes(c, role, role.count)}, {isinstance(role, roles.VariantOut)}, &{c.name}"
     return [f"if {condition}:", f"    variant_as_given({given})", "else:", *(f"    {line}" for line in by_value)]
 
 
 def _variant_in(c: Context, role: roles.VariantIn) -> Slots:
-    by_value = [f"variant_in({_choice(c, role)}, &{c.name})", *_tell_size(c, role.count)]
+    told = _tell_size(c, role)
+    by_value = [f"variant_in({_choice(c, role)}, &{c.name})", *told]
+    if role.count and role.counts and not told:
+        is_short = f"<size_t>{_in_bytes(c, role, role.count)} > {c.name}.size"
+        by_value.append(
+            f'refuse_if(call, {c.at}, {is_short}, ValueError, "it is shorter than {c.python_path(role.count)}")'
+        )
     slots = Slots(f"{c.name}.data", [f"cdef Variant {c.name}"], prepare=_either_form(c, role, by_value))
     if role.kept_by:
         slots.finish = [f"keep_variant({_choice(c, role)}, {c.handle_key(role.kept_by)})"]
@@ -44,12 +57,12 @@ def _variant_in(c: Context, role: roles.VariantIn) -> Slots:
 
 
 def _variant_out(c: Context, role: roles.VariantOut) -> Slots:
-    told = _tell_size(c, role.count)
+    told = _tell_size(c, role)
     counter = role.used if told else role.count
-    by_value = [f"variant_out({_choice(c, role)}, {c.variable(counter) if counter else 0}, &{c.name})", *told]
+    by_value = [f"variant_out({_choice(c, role)}, {_in_bytes(c, role, counter) if counter else 0}, &{c.name})", *told]
     slots = Slots(f"{c.name}.data", [f"cdef Variant {c.name}"], output=f"load_variant(&{c.name})")
     if role.used and told:  # a list has no room at first, so the library tells how much it needs
-        slots.needs_more_room = f"not {c.name}.buffer and <size_t>{c.variable(role.used)} > {c.name}.size"
+        slots.needs_more_room = f"not {c.name}.buffer and <size_t>{_in_bytes(c, role, role.used)} > {c.name}.size"
         if (at := c.wrapper.position(role.used)) is not None:
             problem = f"{c.wrapper.name}(): {c.python_path(role.used)} needs {c.python_path(str(role.count))}"
             by_value.insert(0, f'if is_given(call, {at}): raise TypeError("{problem}")')

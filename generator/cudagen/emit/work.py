@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from cudagen.emit.slots import Context
 from cudagen.plan import types
+from cudagen.plan.module import Module
 from cudagen.plan.wrappers import Wrapper
 from cudagen.spec import roles
+
+_QUEUED = ("launch", "queue_copy", "queue")
 
 
 @dataclass(frozen=True)
@@ -14,14 +17,53 @@ class Around:
     declare: list[str] = field(default_factory=list)
     stream_parameter: str | None = None  # it is converted first, since an array may have to be told the stream
     begin: list[str] = field(default_factory=list)  # before the other arguments are converted
+    converted: list[str] = field(default_factory=list)  # before they are checked
     before: list[str] = field(default_factory=list)
     just_before: list[str] = field(default_factory=list)  # without the GIL
     just_after: list[str] = field(default_factory=list)  # likewise
+    on_return: list[str] = field(default_factory=list)  # whether it has failed or not
     after: list[str] = field(default_factory=list)  # if it succeeds
     reply: str = "{}"  # what becomes of the result
 
 
-def around(wrapper: Wrapper, contexts: Mapping[str, Context], outcome: str) -> Around:
+def is_written_late(c: Context) -> bool:
+    """Whether the library may fill this output in after the call has returned. Only a handle's class can wait."""
+    is_class = isinstance(c.use.type, types.Handle) and not c.use.type.is_int
+    return c.module.library.queues_late and is_class and c.use.role == roles.Out()
+
+
+def around(module: Module, wrapper: Wrapper, contexts: Mapping[str, Context], code: str, has_failed: str) -> Around:
+    """`code` is the call's status as a number."""
+    lines = _for_work(wrapper, contexts, f"{code}, {has_failed}")
+    given = [c for c in contexts.values() if isinstance(c.use.role, roles.Value)]
+    handles = [(c.handle_key(c.use.name), c.use.type) for c in given if isinstance(c.use.type, types.Handle)]
+    has_memory = any(isinstance(use.role, roles.Buffer) for use in wrapper.parameters)
+    asks = [f"work_on_device_of(call, {key}, cg_helper_{h.device_helper})" for key, h in handles if h.device_helper]
+    lines = replace(lines, converted=asks[:1] if has_memory else [])
+    if not module.library.queues_late:
+        return lines
+
+    key, helper = next(((key, each.busy_helper) for key, each in handles if each.busy_helper), ("0", None))
+    has_begun = "False" if wrapper.in_progress is None else f"{code} == {wrapper.in_progress}"
+    is_ended = wrapper.ends is not None and wrapper.ends.type.busy_helper is not None
+    settle = [f"settle_late_work(call, {key}, {'NULL' if is_ended else f'cg_helper_{helper}'})"] if helper else []
+    if wrapper.work and wrapper.work.does in _QUEUED:
+        return replace(
+            lines,
+            before=[*settle, *lines.before, "call.is_late = is_in_group(call)"],
+            just_after=[
+                f"call.is_late |= {has_begun}",
+                f"if call.has_sequel and not call.is_late: after_work(call, {code}, {has_failed})",
+            ],
+            after=[f"if call.is_late: put_off(call, {key})", "elif call.has_sequel: keep_for_work(call)"],
+        )
+    if wrapper.work and wrapper.work.does == "end_group":
+        return replace(lines, on_return=[f"end_group(call, {has_begun})"])
+    is_late = [f"call.is_late = is_in_group(call) or {has_begun}"] * any(map(is_written_late, contexts.values()))
+    return replace(lines, on_return=is_late, after=[*lines.after, *settle])
+
+
+def _for_work(wrapper: Wrapper, contexts: Mapping[str, Context], outcome: str) -> Around:
     """`outcome` is the call's status as a number, and whether that is a failure."""
     work = wrapper.work
     if work is None:
@@ -75,6 +117,10 @@ def around(wrapper: Wrapper, contexts: Mapping[str, Context], outcome: str) -> A
         case "launch_executable":
             queued = _queued(second, work.does, outcome)
             return replace(queued, begin=[], before=[*queued.begin, f"hold_executable(call, {first})", *queued.before])
+        case "begin_group":
+            return Around(after=["begin_group(call)"])
+        case "end_group":
+            return Around(before=["prepare_to_end_group(call)"])
         case "end_executable":
             return Around(after=[f"forget_executable({first})"])
 

@@ -7,9 +7,10 @@ from cudagen.emit.quoting import c_string
 from cudagen.emit.slots import Context, Loaded, Slots, due_variable
 from cudagen.emit.spelling import Speller, assignable, field_path
 from cudagen.emit.tables import Tables
-from cudagen.emit.work import around
+from cudagen.emit.work import around, is_written_late
 from cudagen.model import CType, Function, Parameter
 from cudagen.plan import keeping, types
+from cudagen.plan.belongings import is_callers_struct
 from cudagen.plan.inference import Use
 from cudagen.plan.module import Module
 from cudagen.plan.results import Readiness, Result, Results
@@ -24,14 +25,13 @@ class Body:
         self._module, self._tables, self._speller, self._wrapper = module, tables, speller, wrapper
         self._contexts = {use.name: Context(module, tables, speller, wrapper, use) for use in wrapper.parameters}
         self._slots: dict[str, Slots] = {name: convert(context) for name, context in self._contexts.items()}
-        self._around = around(
-            wrapper, self._contexts, f"{self._code}, {self._has_failed}" if wrapper.status else "0, 0"
-        )
+        outcome = (self._code, self._has_failed) if wrapper.status else ("0", "0")
+        self._around = around(module, wrapper, self._contexts, *outcome)
         self._passed = [slots.passed for slots in self._slots.values()]
 
     def lines(self) -> list[str]:
         wrapper, every = self._wrapper, self._slots.values()
-        lines = self._declarations() + self._conversions()
+        lines = self._declarations() + self._conversions() + self._around.converted
         for trial in filter(None, (slots.trial for slots in every)):
             tried = self._call(wrapper.function, [trial.passed]) + self._if_failed(with_outputs=False)
             lines += [f"if {trial.condition}:", *(f"    {line}" for line in trial.before + tried + trial.after)]
@@ -42,14 +42,11 @@ class Body:
         if wrapper.ends:
             at, row = wrapper.position(wrapper.ends.parameter), self._tables.in_cython(wrapper.ends.type)
             lines.append(f"ending = begin_ending(call, {at}, {row}, {self._key(wrapper.ends.parameter)})")
-        lines += self._attempts()
+        lines += self._attempts() + [line for slots in every for line in slots.on_return] + self._around.on_return
 
         finish = ["finish_ending(ending)"] if wrapper.ends else []
         finish += self._forgetting() + [line for slots in every for line in slots.finish] + self._around.after
-        for noted in wrapper.notes:
-            c = self._contexts[noted.handle]
-            key, number = c.handle_key(noted.handle), self._module.note_numbers[noted.name]
-            finish.append(f"note(call, {key}, {number}, {c.printed(noted.value)})  # {noted.name}")
+        finish += self._noting()
         finish += [line for each in wrapper.keeping for line in self._keep_after(each)]
         if wrapper.raises and wrapper.result and isinstance(wrapper.result.role, roles.Amount):
             lines += ["if returned < 0:", "    fail_with_amount(call, returned)"]
@@ -62,7 +59,24 @@ class Body:
     def _forgetting(self) -> list[str]:
         """A new handle may have the address of one that another package has destroyed."""
         handles = filter(None, (self._wrapper.ends, self._wrapper.makes) if self._module.has_belongings else ())
-        return [f"forget_belongings(call, {self._key(each.parameter)})" for each in handles]
+        return [f"forget_belongings(call.library, {self._key(each.parameter)})" for each in handles]
+
+    def _noting(self) -> list[str]:
+        lines = []
+        for handle in dict.fromkeys(noted.handle for noted in self._wrapper.notes):
+            c = self._contexts[handle] if handle != RESULT else self._result_context
+            if is_callers_struct(c.use):
+                given = c.extra("made") if c.at is None else f"<object>call.arguments[{c.at}]"
+                lines.append(f"forget_with_struct(call, {given})")
+            for noted in (each for each in self._wrapper.notes if each.handle == handle):
+                key, number = c.handle_key(handle), self._module.note_numbers[noted.name]
+                lines.append(f"note(call, {key}, {number}, {c.printed(noted.value)})  # {noted.name}")
+        return lines
+
+    @property
+    def _result_context(self) -> Context:
+        assert self._wrapper.result
+        return Context(self._module, self._tables, self._speller, self._wrapper, self._wrapper.result)
 
     def _attempts(self) -> list[str]:
         """The call, in a loop if the library may ask for more room. What it counts can grow between two calls."""
@@ -106,7 +120,7 @@ class Body:
         return list(dict.fromkeys(line for declaration in lines for line in declaration.split("\n")))
 
     def _conversions(self) -> list[str]:
-        is_lasting = any(isinstance(each, keeping.UntilReleased) for each in self._wrapper.keeping)
+        is_lasting = any(map(keeping.keeps_arguments, self._wrapper.keeping))
         lines, first = ["call.scope.is_lasting = True"] if is_lasting else [], self._around.stream_parameter
         lines += [*(self._slots[first].convert if first else ()), *self._around.begin]
         return lines + [line for name, slots in self._slots.items() if name != first for line in slots.convert]
@@ -255,6 +269,8 @@ class Body:
                 return [f'keep_too_until_released({self._lasting(kept)}, "{kept.family}", {self._key(kept.handle)})']
             case keeping.Release():  # the call may clear the handle
                 return [f"released = {self._key(kept.handle)}"]
+            case keeping.Registration(does="use"):
+                return [f"use_registered(call, {self._registration(kept)})"]
         return []
 
     def _keep_after(self, kept: keeping.Keeping) -> list[str]:
@@ -264,6 +280,10 @@ class Body:
                 return [f"if {self._contexts[kept.when].name}: {line}" if kept.when else line]
             case keeping.Release():
                 return [f'release("{kept.family}", released)']
+            case keeping.Registration(does="keep"):
+                return [f"register({self._lasting(kept)}, {self._registration(kept)})"]
+            case keeping.Registration(does="release"):
+                return [f"deregister({self._registration(kept)})"]
             case keeping.UntilCalled():
                 return [f"keep_until_called({self._callbacks(kept)})"]
             case keeping.UntilStreamHasRun():
@@ -274,7 +294,12 @@ class Body:
                 return [f"keep_for_good({self._callbacks(kept)})"]
         return []
 
-    def _lasting(self, kept: keeping.UntilReleased) -> str:
+    def _registration(self, kept: keeping.Registration) -> str:
+        c = self._contexts[kept.handle]
+        handle = c.extra("made") if is_written_late(c) else self._key(kept.handle)
+        return f'"{kept.family}", {self._key(kept.owner)}, {handle}'
+
+    def _lasting(self, kept: keeping.UntilReleased | keeping.Registration) -> str:
         """The call, and a bit for each argument that is kept."""
         if kept.parameters is None:
             return "call, CG_EVERY_ARGUMENT"

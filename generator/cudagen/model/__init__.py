@@ -15,6 +15,7 @@ from cudagen.model.api import (
     Scalar,
     ScalarKind,
     Typedef,
+    Variable,
     is_versioned,
 )
 from cudagen.model.types import VOID, Array, CType, Named, Parameter, Pointer, Signature, declaration, named_in
@@ -22,5 +23,5 @@ from cudagen.model.types import VOID, Array, CType, Named, Parameter, Pointer, S
 __all__ = [
     "VOID", "Alias", "Api", "Array", "CType", "Constant", "Definition", "Enum", "Enumerator", "Field",
     "Function", "Location", "Named", "Omission", "Parameter", "Pointer", "Record", "Scalar", "ScalarKind",
-    "Signature", "Typedef", "declaration", "is_versioned", "named_in",
+    "Signature", "Typedef", "Variable", "declaration", "is_versioned", "named_in",
 ]  # fmt: skip

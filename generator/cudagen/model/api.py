@@ -117,6 +117,17 @@ class Constant:
 
 
 @dataclass(frozen=True)
+class Variable:
+    """One that the library exports, or a constant of the header's that is no number."""
+
+    name: str  # "CUTENSOR_COMPUTE_DESC_32F"
+    type: CType
+    symbol: str | None  # None if the header has its value
+    location: Location
+    doc: str = ""
+
+
+@dataclass(frozen=True)
 class Alias:
     """An object-like macro that renames a type or an enumerator."""
 
@@ -132,7 +143,8 @@ class Omission:
     name: str
     reason: str
     location: Location
-    kind: Literal["", "function", "header"] = ""  # a header is another library's, which one of its own includes
+    # A header is another library's, which one of its own includes. An initialiser is a macro in braces.
+    kind: Literal["", "function", "header", "initialiser"] = ""
 
 
 Definition = Scalar | Typedef | Enum | Record
@@ -154,6 +166,8 @@ class Api:
     constants: tuple[Constant, ...]
     aliases: tuple[Alias, ...] = ()
     omissions: tuple[Omission, ...] = ()
+    variables: tuple[Variable, ...] = ()
+    library_version: str = ""  # "2.28.9": that of the library's own wheel, if the headers came from one
 
     @property
     def release(self) -> str:
@@ -176,6 +190,12 @@ class Api:
         values = {member.name: member.value for enum in self.enums for member in enum.members}
         values |= {constant.name: constant.value for constant in self.constants if isinstance(constant.value, int)}
         return values | {alias.name: values[alias.target] for alias in self.aliases if alias.target in values}
+
+    @cached_property
+    def initialisers(self) -> dict[str, CType | None]:
+        """What a struct can start from, with its type. A macro has none."""
+        macros: dict[str, CType | None] = {each.name: None for each in self.omissions if each.kind == "initialiser"}
+        return macros | {each.name: each.type for each in self.variables if each.symbol is None}
 
     def named(self, name: str) -> Named | None:
         """The type of this name, which may be a tag without its `enum`, `struct` or `union`."""

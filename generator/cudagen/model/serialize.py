@@ -126,3 +126,5 @@ def _check_links(api: Api) -> None:
             check(record.name, field.type)
     for function in api.functions:
         check(function.name, function.signature)
+    for variable in api.variables:
+        check(variable.name, variable.type)

@@ -39,7 +39,7 @@ def _cached(located: Located, cache_dir: Path) -> Parsed:
         source_digest("parse", "model", "libraries/stand_ins"),
         compiler.identity,
         repr([(each.name, each.source) for each in (library, *library.lenders)]),
-        repr((located.cuda_version, headers, located.own_dirs)),
+        repr((located.cuda_version, located.version, headers, located.own_dirs)),
         *(_digest_of(name, located) for name in headers),
     )
     entry = cache_dir / "models" / f"{library.name}-{key[:24]}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from cudagen.model import VOID, Array, CType, Named, Omission, Pointer, Signature
-from cudagen.parse.limits import MAX_TYPE_DEPTH
+from cudagen.parse.limits import MAX_FIELDS, MAX_TYPE_DEPTH
 from cudagen.parse.normalise import (
     ARITHMETIC,
     OPAQUE,
@@ -77,6 +77,7 @@ class Drafts:
         self.omissions: list[Omission] = []
         self._left_out: set[str] = set()  # typedefs, and the structs of which only the name is modelled
         self._depths: dict[str, int] = {}
+        self._field_counts: dict[str, int] = {}  # with the nested ones
         self._open_records = 0
         self._tags_with_body = {tag.text for tag, after in pairwise(flattened(items)) if after.text == "{"}
         for statement in statements(items):
@@ -225,6 +226,13 @@ class Drafts:
         for declared in record.fields:
             self._check_is_whole(declared.type)
         self._depths[record.name] = 1 + max((self._depth(f.type, f.place) for f in record.fields), default=0)
+        inner = (self.resolve(each.type) for each in record.fields)
+        count = len(record.fields) + sum(self._field_counts.get(t.name, 0) for t in inner if isinstance(t, Named))
+        if count > MAX_FIELDS:
+            raise body.opener.error(
+                f"with those within it, this has more than {MAX_FIELDS:,} fields, which is the limit."
+            )
+        self._field_counts[record.name] = count
 
     def _check_is_whole(self, ctype: CType) -> None:
         match self.resolve(ctype):

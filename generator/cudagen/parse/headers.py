@@ -3,10 +3,11 @@
 import sys
 import tempfile
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cudagen.compiler import Compiler
-from cudagen.model import Api, Function, Omission
+from cudagen.model import Api, Constant, Function, Omission, Variable
 from cudagen.parse.comments import Comments
 from cudagen.parse.cplusplus import Unguarded
 from cudagen.parse.drafts import Drafts
@@ -16,6 +17,8 @@ from cudagen.parse.macros import Macros, expandable
 from cudagen.parse.preprocess import Preprocessor, check_size
 from cudagen.parse.probe import Probe
 from cudagen.parse.tokens import Header, grouped
+from cudagen.parse.variables import readable_variables
+from cudagen.spec import Library
 from cudagen.toolkit import Located
 
 _RECURSION_LIMIT = 4000  # pyparsing spends dozens of frames on each level of a declarator
@@ -57,6 +60,8 @@ def _parse(located: Located, compiler: Compiler) -> tuple[Api, list[Header]]:
         layout.probe.run(compiler, scratch, library)
         shadowed = {name for name, words in expansions.items() if words != [name]}
         functions, hidden = public_functions(drafts, macros.function_names, shadowed, layout.complete, comments)
+        variables = list(readable_variables(macros.variables, shadowed, layout.complete, comments))
+        hidden += [each for each in variables if isinstance(each, Omission)]
         if library.source.per_thread_define:
             functions = _with_per_thread_symbols(functions, preprocessor, library.source.per_thread_define)
     for header in unguarded:
@@ -77,8 +82,28 @@ def _parse(located: Located, compiler: Compiler) -> tuple[Api, list[Header]]:
         constants=tuple(macros.constants(comments)),
         aliases=tuple(macros.aliases),
         omissions=(*others, *drafts.omissions, *macros.omissions(), *hidden),
+        variables=tuple(each for each in variables if isinstance(each, Variable)),
+        library_version=located.version,
     )
-    return api, source.headers
+    return _without_unwanted(api, library), source.headers
+
+
+def _without_unwanted(api: Api, library: Library) -> Api:
+    everything: tuple[Function | Variable | Constant, ...] = (*api.functions, *api.variables, *api.constants)
+    omissions: dict[str, Omission] = {}
+    for glob in library.source.leave_out:
+        found = [each for each in everything if fnmatchcase(each.name, glob)]
+        if not found and not library.source.many_versions:
+            place = library.place / "library" / "leave_out"
+            raise place.error(f"the headers have no function, variable or constant {glob!r}.")
+        omissions |= {each.name: Omission(each.name, "`leave_out` has it", each.location) for each in found}
+    return replace(
+        api,
+        functions=tuple(each for each in api.functions if each.name not in omissions),
+        variables=tuple(each for each in api.variables if each.name not in omissions),
+        constants=tuple(each for each in api.constants if each.name not in omissions),
+        omissions=(*api.omissions, *omissions.values()),
+    )
 
 
 def _with_per_thread_symbols(functions: list[Function], preprocessor: Preprocessor, define: str) -> list[Function]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cudagen.model import Alias, Constant, Omission
 from cudagen.parse.comments import Comments
 from cudagen.parse.doxygen import plain
-from cudagen.parse.drafts import Drafts
+from cudagen.parse.drafts import Declared, Drafts
 from cudagen.parse.normalise import ARITHMETIC, QUALIFIERS, TAGS
 from cudagen.parse.preprocess import Macro
 from cudagen.parse.probe import Answer, Probe
@@ -35,6 +35,7 @@ class Macros:
     ) -> None:
         self.aliases: list[Alias] = []
         self.function_names: dict[str, list[str]] = {}  # the macros that name each declared function
+        self.variables: list[Declared] = []  # those that are not just a name for a number or a text
         self._omissions: list[Omission] = []
         self._candidates: list[_Candidate] = []
         self._drafts, self._probe = drafts, probe
@@ -47,11 +48,11 @@ class Macros:
                 self._classify(macro, words)
         for variable in drafts.variables.values():
             initialiser = variable.declarator.initialiser
-            if initialiser and "const" in variable.declaration.qualifiers:
+            if initialiser and "const" in variable.declaration.qualifiers and initialiser[0].text != "{":
                 expression = spelled(initialiser)
                 self._ask(variable.place, expression, TOKEN.findall(expression), variable.name)
             else:
-                self._omit(variable.place, "a variable")
+                self.variables.append(variable)
 
     def constants(self, comments: Comments) -> Iterator[Constant]:
         """Once the probe has run."""
@@ -86,6 +87,9 @@ class Macros:
             )
         elif self._may_be_constant(words):
             self._candidates.append(_Candidate(name, source, self._probe.value(expression), False))
+        elif "{" in bare and bare[-1] == "}" and ";" not in bare:
+            reason = "an initialiser; a struct can start from it, with `starts_as` in [types]"
+            self._omissions.append(Omission(name.text, reason, name.location, "initialiser"))
         else:
             self._omit(name, "not a constant")
 

@@ -27,6 +27,13 @@ def has_belongings(library: Library) -> bool:
     return bool(library.notes) or any(getattr(role, "kept_by", None) for role in entries)
 
 
+def is_callers_struct(use: Use) -> bool:
+    """Its address stands for it, as in a library whose handles are structs that the caller owns."""
+    if isinstance(use.role, roles.Reference) and isinstance(use.type, types.PointerToOne):
+        return isinstance(use.type.element, types.Struct)
+    return isinstance(use.role, roles.Out) and isinstance(use.type, types.Struct)
+
+
 def _is_handles_place(use: Use, setting: Setting) -> bool:
     """Whether the library writes a new handle to the caller's memory."""
     target = target_of(setting.typer.api, use.ctype)
@@ -34,10 +41,11 @@ def _is_handles_place(use: Use, setting: Setting) -> bool:
     return is_checked and target is not None and setting.typer.names.handle(target) is not None
 
 
-def plan_notes(names: Sequence[str], uses: Sequence[Use], setting: Setting) -> Iterator[Noted]:
+def plan_notes(names: Sequence[str], uses: Sequence[Use], result: Use | None, setting: Setting) -> Iterator[Noted]:
     """`names` are the function's. Every entry that matches applies."""
     library, settled = setting.typer.library, {use.name: use.role for use in uses}
-    handles = [use.name for use in uses if isinstance(use.type, types.Handle) or _is_handles_place(use, setting)]
+    handles = [use.name for use in uses if _is_handles_place(use, setting) or is_callers_struct(use)]
+    handles += [use.name for use in (*uses, result) if use and isinstance(use.type, types.Handle)]
     for notes in library.notes:
         if not any(fnmatchcase(name, glob) for name in names for glob in notes.functions):
             continue
@@ -45,7 +53,7 @@ def plan_notes(names: Sequence[str], uses: Sequence[Use], setting: Setting) -> I
             value = next((each for each in values if not _problem(each, setting, settled)), values[0])
             problem = _problem(value, setting, settled)
             if notes.on not in handles:
-                problem = f"{names[-1]} has no handle named {notes.on!r}."
+                problem = f"there is no handle named {notes.on!r}, nor a struct with the role 'reference' or 'out'."
             if problem:  # even where the TOML serves many versions, since a later call would trust an older note
                 raise (notes.place / name).error(f"{names[-1]}: {problem}")
             yield Noted(notes.on, name, setting.regions.resolved(value, setting.members))

@@ -198,9 +198,14 @@ class Setting:
     def _expressions(self, role: Role, ctype: CType) -> Iterator[str]:
         return self.regions.problems(role, self.members, self._kind)
 
+    def _has_lists(self, role: roles.Variant) -> bool:
+        chosen = self.typer.of_role(role, Named("void"), selector=self.members[role.selector])
+        assert isinstance(chosen, types.Alternatives)
+        return any(isinstance(each.type, types.PointerToMany) for each in chosen.alternatives)
+
     def _keys(self, role: Role, ctype: CType) -> Iterator[str]:
         match role:
-            case roles.Value() if bool(role.refused_if) != bool(role.because):
+            case roles.Value() | roles.Reference() if bool(role.refused_if) != bool(role.because):
                 yield "`refused_if` and `because` need each other."
             case roles.Value() if role.keeps:
                 for name, part in zip(role.keeps, role.parts, strict=True):
@@ -221,11 +226,17 @@ class Setting:
                 yield f"the role {role.word!r} needs a size. Give it `size` or `size_from`."
             case roles.Callback(lifetime="stream", stream=None):
                 yield ("the lifetime 'stream' needs the key `stream`, which names the stream that runs the callback.")
-            case roles.Callback(data=None) if self.is_struct or role.lifetime != "call":
+            case roles.Callback(data=None) if self.is_struct or role.lifetime == "recent":
                 yield (
-                    "this callback needs `data`, which names its `void *` of user data. Only a parameter with "
-                    "lifetime = 'call' can do without."
+                    "this callback needs `data`, which names its `void *` of user data. Only a parameter whose "
+                    "lifetime is not 'recent' can do without."
                 )
+            case roles.VariantIn(count=str(), counts=None) if self._has_lists(role):
+                yield 'its value may be a list, so say what `count` is: counts = "elements" or counts = "bytes".'
+            case roles.VariantIn(count=None, counts=str()) | roles.VariantOut(count=None, counts="elements"):
+                yield "`counts` says what `count` is, so it needs that key."
+            case roles.Buffer(in_place_at=Expression()) if not role.in_place:
+                yield "`in_place_at` needs `in_place`."
             case roles.List(measured=True) if self.is_struct or role.counter not in self.members:
                 yield "`measured` is for a list parameter whose `size` is just the name of another parameter."
             case roles.PartlyFilled() if not role.whole and role.counter not in self.members:

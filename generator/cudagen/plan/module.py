@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from cudagen.errors import did_you_mean
-from cudagen.model import Api, Enum, Function, Omission, Record, Typedef, declaration
+from cudagen.model import Api, Enum, Function, Omission, Record, Typedef, Variable, declaration
 from cudagen.plan import types
 from cudagen.plan.belongings import has_belongings
 from cudagen.plan.elements import ELEMENTS, elements_in
@@ -36,6 +36,7 @@ class Module:
     regions: Regions
     exports: dict[str, types.Class]
     constants: dict[str, int | float | str]  # by C name
+    variables: dict[str, tuple[Variable, Type]]  # by their names in Python
     dtypes: dict[str, types.Struct]
     dtype_getters: dict[str, types.Alternatives]
     errors: dict[str, int]  # the subclass for each status
@@ -179,16 +180,21 @@ class Module:
     def public_names(self) -> list[str]:
         names = {*(wrapper.name for wrapper in self.wrappers), *self.exports, *BUILT_IN}
         names |= {*self.named_constants, *self.dtypes, *self.errors, *self.aliases, *self.checkers, *self.dtype_getters}
-        if self.error_name:
-            names.add(self.error_name)
+        names |= {*self.variables, *filter(None, [self.error_name])}
         return sorted(name for name in names if not name.startswith("_"))
+
+    @property
+    def starred_names(self) -> list[str]:
+        """What `import *` gives. To read an exported variable, the library must be loaded."""
+        exported = {name for name, (variable, _) in self.variables.items() if variable.symbol}
+        return [name for name in self.public_names if name not in exported]
 
 
 def offered_names(typer: Typer) -> set[str]:
     """All that --only can match."""
     names = typer.names
     offered = {*typer.library.style.aliases, *typer.library.style.dtype_getters}
-    offered |= {names[name] for name in names.constants}
+    offered |= {names[name] for name in (*names.constants, *(each.name for each in typer.api.variables))}
     for function in typer.api.functions:
         offered |= {function.name, names[function.name]}
     for _, name, cls in typer.named_types():
@@ -221,11 +227,18 @@ def plan_module(typer: Typer, only: Sequence[str], lent: Container[str]) -> Modu
         else:
             wrappers.append(wrapping.wrap(function, name))
 
+    variables = {}
+    for variable in (each for each in api.variables if is_wanted(names[each.name])):
+        if api.size_of(variable.type) and not is_opaque(api, variable.type):
+            variables[names[variable.name]] = variable, typer.value(variable.type)
+        else:
+            omissions.append(Omission(variable.name, "a variable whose size or content is unknown", variable.location))
+
     named = list(typer.named_types())
     roots = [use.type for wrapper in wrappers for use in filter(None, (*wrapper.parameters, wrapper.result))]
     roots += [struct for wrapper in wrappers for _, struct in wrapper.versions]
     dtype_getters = {name: choices for name, choices in _dtype_getters(typer) if is_wanted(name)}
-    roots += dtype_getters.values()
+    roots += [*dtype_getters.values(), *(each for _, each in variables.values())]
     if wrapping.status:
         roots += filter(None, (wrapping.status.code, wrapping.status.struct))
     for c_name, name, cls in named:
@@ -257,6 +270,7 @@ def plan_module(typer: Typer, only: Sequence[str], lent: Container[str]) -> Modu
         regions=wrapping.regions,
         exports=exports,
         constants=constants,
+        variables=variables,
         dtypes=dtypes,
         dtype_getters=dtype_getters,
         errors=errors,
@@ -266,8 +280,17 @@ def plan_module(typer: Typer, only: Sequence[str], lent: Container[str]) -> Modu
         questions=questions,
         functions=[function for function in api.functions if function.name in needed],
         called_inline=called_inline,
-        omissions=[*omissions, *api.omissions, *_classless(typer, (c_name for c_name, _, cls in named if not cls))],
+        omissions=[
+            *omissions,
+            *_unused(api.omissions, library),
+            *_classless(typer, (name for name, _, cls in named if not cls)),
+        ],
     )
+
+
+def _unused(omissions: Iterable[Omission], library: Library) -> list[Omission]:
+    initialisers = {facts.starts_as for facts in library.types.values()}
+    return [each for each in omissions if each.name not in initialisers]
 
 
 def _dtype_getters(typer: Typer) -> Iterator[tuple[str, types.Alternatives]]:
@@ -312,6 +335,12 @@ def _check_expressions(typer: Typer, regions: Regions) -> None:
             raise (library.place / "types" / name / "dtypes").error(
                 f"{facts.dtypes!r} must be a helper in [expressions] that is a table of element types."
             )
+        if facts.starts_as in typer.api.initialisers and (ctype := typer.api.named(name)):
+            record, given = typer.api.definition(ctype), typer.api.initialisers[facts.starts_as] or ctype
+            if not isinstance(record, Record) or not record.fields or typer.api.definition(given) is not record:
+                raise (library.place / "types" / name / "starts_as").error(
+                    f"{name} must be a struct, and {facts.starts_as} a value of that struct."
+                )
     lent = {name for lender in library.lenders for name in lender.helpers}
     for name in library.helpers:
         if not library.source.many_versions and name not in lent and (problem := regions.helper_problem(name)):

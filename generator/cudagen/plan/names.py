@@ -55,7 +55,7 @@ class Names:
             each.name for each in api.aliases if each.name not in api.values
         ]:
             self._claim(name, self._short(name).removesuffix(self.style.suffix))
-        for name in self.constants:
+        for name in (*self.constants, *(each.name for each in api.variables)):
             self._claim(name, name)
         definitions: tuple[Enum | Record, ...] = (*api.enums, *api.records)
         for definition in definitions:

@@ -57,10 +57,18 @@ class Region:
     alignment: Expression | None = None
     may_overlap: bool = True  # the call's other arrays
     in_place: tuple[tuple[str, Expression], ...] = ()  # the parameters that may have its address, and when
+    in_place_at: Expression | None = None  # the element whose address that is
 
     @property
     def depends_on(self) -> list[str]:
-        layout = (*self.strides, *self.copies, self.width, self.rank, *(when for _, when in self.in_place))
+        layout = (
+            *self.strides,
+            *self.copies,
+            self.width,
+            self.rank,
+            self.in_place_at,
+            *(when for _, when in self.in_place),
+        )
         named = _names_in(self.size, self.element, self.real_or_complex, self.side, self.is_written, *layout)
         return list(dict.fromkeys([*named, *self.axes]))
 
@@ -132,6 +140,7 @@ class Regions:
             alignment=given.get("alignment"),
             may_overlap=not (self._typer.library.style.refuses_overlap and isinstance(role, _ARRAYS)),
             in_place=tuple((name, given[f"in_place.{name}"]) for name in getattr(role, "in_place", ())),
+            in_place_at=given.get("in_place_at"),
         )
 
     def helper_bodies(self) -> Iterator[tuple[str, tuple[str, ...], Expression]]:
@@ -186,7 +195,7 @@ class Regions:
                         yield f"`{key}` must come out as one of {', '.join(valid)}.{did_you_mean(word, valid)}"
                     elif key not in _WORDS_BY_KEY and each is not result and word in (*SIDES, *ELEMENTS):
                         yield f"`{key}` must come out as a number, and not as {word}."
-            for name, may_be_pointer in _names(expression, words):
+            for name, may_be_pointer in _names(expression, words, may_be_pointer=isinstance(role, roles.Note)):
                 if name not in members and name not in self._api.values:
                     hint = did_you_mean(name, [*members, *self._api.values])
                     yield (

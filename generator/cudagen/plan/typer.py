@@ -82,7 +82,7 @@ class Typer:
             case roles.Text() if isinstance(api.resolve(ctype), Array):
                 return types.Bytes(api.size_of(ctype), truncated_at_nul=True, is_decoded=role.decoded)
             case roles.Text():
-                return types.String(role.optional, role.decoded or self._decodes, role.address)
+                return types.String(role.optional, role.decoded or self._decodes, role.address, role.lasting)
             case roles.Reference():
                 one = self.value(target)
                 return types.PointerToOne(
@@ -264,6 +264,8 @@ class Typer:
             is_device_address=facts.handle == "device",
             is_stream=facts.handle == "stream",
             stream_helper=facts.stream,
+            device_helper=facts.device,
+            busy_helper=facts.is_busy,
             is_kernel=facts.handle == "kernel",
             is_destroyable=bool(facts.destroyers) or (isinstance(lent, types.Handle) and lent.is_destroyable),
             is_per_context=facts.per_context or (isinstance(lent, types.Handle) and lent.is_per_context),
@@ -328,6 +330,7 @@ class Typer:
             uses_numpy=uses_numpy,
             is_array=uses_numpy and facts.array,
             describes_memory=facts.describes or (isinstance(lent, types.Struct) and lent.describes_memory),
+            starts_as=facts.starts_as if facts.starts_as in self.api.initialisers else None,
         )
 
     def _function_pointer(self, ctype: CType, signature: Signature) -> types.FunctionPointer:

@@ -80,6 +80,8 @@ class Handle(Class):
     is_per_context: bool = field(compare=False)
     describes_memory: bool = field(compare=False)
     stream_helper: str | None = field(compare=False)  # gives the stream on which its functions work
+    device_helper: str | None = field(compare=False)  # gives their device
+    busy_helper: str | None = field(compare=False)  # tells whether the library has yet to queue its work
     is_int: bool = field(compare=False)  # it comes back as an int, and has no class after all
 
 
@@ -106,6 +108,7 @@ class Struct(Class):
     uses_numpy: bool = field(compare=False)  # it has a dtype, and an address will do for a pointer to it
     is_array: bool = field(compare=False)  # an instance may hold any number of them
     describes_memory: bool = field(compare=False)
+    starts_as: str | None = field(compare=False)  # the macro or constant that a new one is a copy of
 
 
 @dataclass(frozen=True)
@@ -148,6 +151,7 @@ class String:
     is_optional: bool
     is_decoded: bool
     takes_address: bool = False
+    is_lasting: bool = False
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from cudagen.spec.tables import Work
 
 # How many names each kind of work has in `on`, if not one.
 _NAMES_IN_ON: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys(("copy", "transfer", "poll"), (0,)),
+    **dict.fromkeys(("copy", "transfer", "poll", "begin_group", "end_group"), (0,)),
     **dict.fromkeys(("launch", "finish", "end_context"), (0, 1)),
     **dict.fromkeys(("add_node", "open_node", "copy_graph", "instantiate"), (2,)),
     **dict.fromkeys(("set_executable", "launch_executable"), (2,)),
@@ -31,8 +31,12 @@ def plan_work(names: Sequence[str], members: Container[str], library: Library) -
     return None
 
 
-def implied_work(uses: Sequence[Use], regions: Regions) -> Work | None:
-    """A function that uses device memory is taken to launch something: on its one stream, or else on its handle's."""
+def implied_work(uses: Sequence[Use], regions: Regions, registered: Container[str]) -> Work | None:
+    """A function that uses device memory is taken to launch something: on its one stream, or else on its handle's.
+
+    It only stores the parameters that are `registered`.
+    """
+    uses = [use for use in uses if use.name not in registered]
     memory = [(use.role, use.region) for use in uses if isinstance(use.role, roles.Buffer) and use.region]
     used = [(role, region) for role, region in memory if not (role.kept_by or role.described_by)]
     if not any(role.kept_as or regions.may_be(region.side, "device") for role, region in used):

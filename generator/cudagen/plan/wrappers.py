@@ -10,7 +10,7 @@ from cudagen.plan import types
 from cudagen.plan.belongings import Noted, plan_notes
 from cudagen.plan.fitting import Setting, unknown_values
 from cudagen.plan.inference import Use, infer
-from cudagen.plan.keeping import Keeping, plan_keeping
+from cudagen.plan.keeping import Keeping, plan_keeping, registered_by
 from cudagen.plan.names import distinct
 from cudagen.plan.regions import Regions
 from cudagen.plan.results import Results, plan_results
@@ -81,6 +81,7 @@ class Wrapper:
     gives_status: Status | None  # if the Python function does, before its outputs
     successes: tuple[int, ...]
     not_yet: int | None  # the status that it gives as False, where it gives success as True
+    in_progress: int | None  # one of the successes, after which the library goes on by itself
     raises: bool
     sizers: tuple[Sizer, ...]
     queries: tuple[WorkspaceQuery, ...]
@@ -204,7 +205,7 @@ class Wrapping:
 
         arguments, makes = self._arguments(uses), _made(uses)
         work = plan_work(self.library.names_for(function), setting.members, self.library) or implied_work(
-            uses, self.regions
+            uses, self.regions, registered_by(function.name, self.library)
         )
         status, also, not_yet = None, [], None
         match result.role if result else None:
@@ -222,6 +223,8 @@ class Wrapping:
             is_skipped = isinstance(use.role, roles.List) and use.role.skip_empty
             if is_skipped and (gives_status or not_yet is not None or any(each is not use for each in outputs)):
                 raise self._place_of(use, entries).error("`skip_empty` is for a function with no other result.")
+        in_progress = self.api.values.get(style.in_progress or "") if status else None
+        also += [] if in_progress is None else [in_progress]
         return Wrapper(
             name=name or typer.names[function.name],
             function=function,
@@ -233,14 +236,17 @@ class Wrapping:
             gives_status=gives_status,
             successes=(self.status.success, *also) if self.status else (),
             not_yet=not_yet,
+            in_progress=in_progress,
             raises=typer.raises,
             sizers=tuple(filter(None, (self._sizer(use, setting, status) for use in uses))),
             queries=tuple(queries),
             asks_count_first=typer.raises and any(use.role == roles.Capacity(query=True) for use in uses),
             too_small=self.api.values.get(style.too_small or ""),
-            keeping=tuple(plan_keeping(function.name, uses, self.library, self.layouts, is_work=work is not None)),
+            keeping=tuple(
+                plan_keeping(function.name, uses, self.library, self.api, self.layouts, is_work=work is not None)
+            ),
             work=work,
-            notes=tuple(plan_notes(self.library.names_for(function), uses, setting)),
+            notes=tuple(plan_notes(self.library.names_for(function), uses, result, setting)),
             catches=function.name in style.calls_back or any(_is_called_within(use.role) for use in uses),
             makes=makes,
             ends=self._ended(function, arguments),

@@ -9,6 +9,7 @@ from cudagen.spec.decode import Place, decode
 from cudagen.spec.expressions import FUNCTIONS, Expression, Helper, HelperCall
 from cudagen.spec.tables import Question
 
+MOST_NESTED_HELPERS, MOST_HELPER_CALLS = 40, 10_000
 _HEAD = re.compile(r"([A-Za-z]\w*)\(\s*([A-Za-z]\w*(?:\s*,\s*[A-Za-z]\w*)*)\s*\)", re.ASCII)
 _NOTE = Helper(("handle",), None, {}, is_note=True)
 # A negative size is refused. A pitch or a count of rows that is 0 means that there are no gaps.
@@ -44,20 +45,38 @@ def read_helpers(
     for name, its_place in places.items():
         check_calls(helpers[name].expressions, helpers, its_place)
     try:
-        TopologicalSorter({name: called_by(each.expressions) for name, each in helpers.items()}).prepare()
+        _check_limits(helpers, places)
     except CycleError as error:
         raise place.error(f"a helper cannot call itself, as it does through {' -> '.join(error.args[1])}.") from None
     return helpers
 
 
+def _callees_first(helpers: Mapping[str, Helper]) -> Iterable[str]:
+    return TopologicalSorter({name: called_by(each.expressions) for name, each in helpers.items()}).static_order()
+
+
+def _check_limits(helpers: Mapping[str, Helper], places: Mapping[str, Place]) -> None:
+    depths: dict[str, int] = {}
+    calls: dict[str, int] = {}
+    for name in _callees_first(helpers):
+        called = called_by(helpers[name].expressions)
+        depths[name] = 1 + max((depths[each] for each in called), default=0)
+        calls[name] = 1 + sum(calls[each] for each in called)
+        if depths[name] > MOST_NESTED_HELPERS or calls[name] > MOST_HELPER_CALLS:
+            raise places[name].error(
+                f"a helper may lead to {MOST_HELPER_CALLS:,} calls of helpers, nested {MOST_NESTED_HELPERS} deep, and "
+                "this one is past that limit."
+            )
+
+
 def lendable(helpers: Mapping[str, Helper]) -> dict[str, Helper]:
     """Those that need nothing of their own library, even through another."""
-
-    def is_plain(helper: Helper) -> bool:
-        called = (helpers[name] for name in called_by(helper.expressions))
-        return not (helper.code or helper.is_note) and all(map(is_plain, called))
-
-    return {name: helper for name, helper in helpers.items() if is_plain(helper)}
+    plain: set[str] = set()
+    for name in _callees_first(helpers):
+        helper = helpers[name]
+        if not (helper.code or helper.is_note) and plain.issuperset(called_by(helper.expressions)):
+            plain.add(name)
+    return {name: helper for name, helper in helpers.items() if name in plain}
 
 
 def called_by(expressions: Iterable[Expression]) -> list[str]:

@@ -99,11 +99,24 @@ class Library:
     work: dict[str, Work] = field(default_factory=dict)  # by globs over functions, with spaces between
     replaced: dict[str, str] = field(default_factory=dict)  # for a name that is gone, what to use
     capsules: Capsules | None = None
+    version: str = ""  # of its own wheel, as the user asked for it: "2.28"
 
     @property
     def reference(self) -> str:
         """What `load_library` takes to give this library again."""
-        return self.name if self.path.parent == FOLDER else str(self.path)
+        return (self.name if self.is_ours else str(self.path)) + (f"=={self.version}" if self.version else "")
+
+    @property
+    def is_ours(self) -> bool:
+        return self.path.parent == FOLDER
+
+    def at(self, version: str) -> Library:
+        return self if version == self.version else replace(self, version=version)
+
+    @cached_property
+    def queues_late(self) -> bool:
+        """Whether a call's work may reach its stream only after the call has returned."""
+        return bool(self.style.in_progress) or any(work.does == "begin_group" for work in self.work.values())
 
     @property
     def place(self) -> Place:

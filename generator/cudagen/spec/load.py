@@ -15,8 +15,10 @@ from cudagen.errors import CudagenError, did_you_mean
 from cudagen.files import digest, file_digest, read_toml
 from cudagen.spec.decode import Place, decode
 from cudagen.spec.expressions import Expression, Helper, HelperCall, Number
+from cudagen.spec.groups import GROUPS
 from cudagen.spec.helpers import check_calls, lendable, read_helpers
 from cudagen.spec.library import FOLDER, RESULT, Entries, Entry, Library, Notes, with_major
+from cudagen.spec.references import is_path, split_version
 from cudagen.spec.roles import Position, Role
 from cudagen.spec.tables import (
     Allocation,
@@ -32,11 +34,6 @@ from cudagen.spec.tables import (
     Work,
 )
 
-ALL, MATH = "all", "math"
-GROUPS = {
-    ALL: ("cufile", "driver", "nvfatbin", "nvjitlink", "nvml", "nvrtc", "nvvm", "runtime"),
-    MATH: ("cublas", "cublasLt", "cufft", "curand", "cusolverDn", "cusparse"),
-}
 _TAKEN_NAMES = (*GROUPS, "utils")
 _HEADER = re.compile(r'[^<>"\n\r\0]+')
 _DEFINE = re.compile(r"[A-Za-z_]\w*(=[^\n\r]*(?<!\\))?", re.ASCII)
@@ -71,12 +68,14 @@ def library_names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 
-def is_path(reference: str) -> bool:
-    return reference.lower().endswith(".toml")
-
-
 def load_library(reference: str | Path) -> Library:
-    return _load(_path_of(str(reference), Path.cwd()), ())
+    """By its name or its path, and perhaps with a version: "nccl==2.28.9"."""
+    named, version = split_version(str(reference))
+    library = _load(_path_of(named, Path.cwd()), ())
+    if version and not library.source.wheel:
+        advice = "Its version is the toolkit's." if library.source.components else "That takes `wheel` in its TOML."
+        raise CudagenError(f"{library.name} has no releases of its own, so =={version} cannot apply. {advice}")
+    return library.at(version)
 
 
 def _path_of(reference: str, folder: Path) -> Path:
@@ -120,8 +119,13 @@ def _library(path: Path, content_digest: str, lenders: tuple[Library, ...]) -> L
     for each in notes:
         check_calls((value for values in each.values.values() for value in values), helpers, each.place)
     for type_name, facts in file.types.items():
-        if facts.stream:
-            check_calls([HelperCall(facts.stream, (Number(0),))], helpers, place / "types" / type_name / "stream")
+        for key in ("stream", "device", "is_busy"):
+            if helper := getattr(facts, key):
+                check_calls([HelperCall(helper, (Number(0),))], helpers, place / "types" / type_name / key)
+    if bool(file.python.in_progress) != any(facts.is_busy for facts in file.types.values()):
+        raise place.error("`in_progress` in [python] and `is_busy` in [types] need each other.")
+    if len({work.does for work in file.work.values()} & {"begin_group", "end_group"}) == 1:
+        raise (place / "work").error("'begin_group' and 'end_group' need each other.")
     return Library(
         name=name,
         path=path,

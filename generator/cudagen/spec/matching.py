@@ -48,7 +48,7 @@ def unmatched(library: Library, apis: Sequence[Api]) -> Iterator[Unmatched]:
     yield from known.lacks("type", style.dtype_getters.values(), place / "python" / "dtype_getters")
     passed = [status for statuses in style.checkers.values() for status in statuses]
     yield from known.lacks("constant", passed, place / "python" / "checkers")
-    for key in ("too_small", "no_library", "no_function"):
+    for key in ("too_small", "in_progress", "no_library", "no_function"):
         yield from known.lacks("constant", [getattr(style, key)], place / "python" / key)
     yield from known.lacks("constant", style.unsigned_constants, place / "python" / "unsigned_constants")
     yield from known.lacks("parameter", style.keywords, place / "python" / "keywords")
@@ -63,6 +63,7 @@ def unmatched(library: Library, apis: Sequence[Api]) -> Iterator[Unmatched]:
                 yield Unmatched(place / "types" / name, f"{name} has no field", field, fields)
         yield from known.lacks("constant", facts.selects.values(), place / "types" / name / "selects")
         yield from known.lacks("function", [*facts.destroyers, *(facts.made_by or ())], place / "types" / name)
+        yield from known.lacks("initialiser", [facts.starts_as], place / "types" / name / "starts_as")
         yield from known.lacks("constant", [facts.version, *facts.members.values()], place / "types" / name)
     for name, enum in library.enums.items():
         yield from known.lacks("type", [enum.type or name], place / "enums" / name)
@@ -103,6 +104,7 @@ class _Known:
             "parameter": set().union(*self.parameters.values()),
             "declaration": declarations,
             "type": definitions | {name.rpartition(" ")[2] for name in definitions},
+            "initialiser": {name for api in apis for name in api.initialisers},
             "constant": {name for api in apis for name in api.values},
         }
 
@@ -155,7 +157,7 @@ def _lifetimes(library: Library, known: _Known) -> Iterator[Unmatched]:
             if handle not in known.parameters.get(function, [handle]):
                 yield Unmatched(place, f"{function} has no parameter", handle, known.parameters[function])
         present = {name for function in lifetime.keep for name in known.parameters.get(function, ())}
-        for name in filter(None, (lifetime.when, *lifetime.only)):
+        for name in filter(None, (lifetime.when, lifetime.within, *lifetime.only)):
             if present and name not in present:
                 yield Unmatched(place, f"{' '.join(lifetime.keep)} has no parameter", name, present)
 

@@ -108,6 +108,7 @@ class Text(Input):
     optional: bool = False
     decoded: bool = False  # it comes back as str, whatever the module's other text does
     address: bool = False  # an address will do too
+    lasting: bool = False  # the library keeps the pointer, so each distinct text is kept until the process ends
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,8 @@ class Reference(Input):
     unwritten: int = 0  # the bytes at its end that the library leaves as they are
     version_from: str | None = None  # `f(int *)`, which gives the library's version for the refusal
     described_by: Partner | None = None  # the struct or handle that the call makes, to describe this one's memory
+    refused_if: Expression | None = None
+    because: str = ""
 
 
 @dataclass(frozen=True)
@@ -157,6 +160,7 @@ class Buffer(Input):
     copies: tuple[Expression, ...] = ()  # how many things lie each of the last strides apart
     width: Expression | None = None  # how many elements are used together, if that is more than in the last run
     in_place: dict[str, Expression] = dataclass_field(default_factory=dict, hash=False)  # when another may be the same
+    in_place_at: Expression | None = None  # the element at which that other one then begins
     rank: Expression | None = None  # `bytes` are those of one row, of a tensor with so many axes
     lengths: Partner | None = None  # the list that has the length of each axis
     pitches: Partner | None = None  # the list that has the bytes of a step along each but the first
@@ -368,6 +372,7 @@ class Variant(Role):
 class VariantIn(Variant):
     word = "variant_in"
     count: Partner | None = None
+    counts: Literal["bytes", "elements"] | None = None
     kept_by: Partner | None = None  # the handle that keeps an array which is the value, under the enumerator's name
 
 
@@ -375,6 +380,7 @@ class VariantIn(Variant):
 class VariantOut(Variant):
     word = "variant_out"
     count: Partner | None = None
+    counts: Literal["bytes", "elements"] = "bytes"
     used: Partner | None = None  # where the library tells the bytes that it wrote or, given no room, that it needs
 
 

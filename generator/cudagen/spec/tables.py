@@ -35,6 +35,7 @@ class Source:
     prelude: str = ""  # C that goes before the headers
     cplusplus_headers: tuple[str, ...] = ()  # their prototypes under `#if defined(__cplusplus)` are read too
     own_headers: tuple[str, ...] | None = None  # globs over the included headers that are the library's too
+    leave_out: tuple[str, ...] = ()  # globs over functions, variables and constants
     optional_headers: tuple[str, ...] = ()
     shares_types_with: tuple[str, ...] = ()
     part_of: str | None = None  # a library that lends it types and its exception, and that always comes with it
@@ -86,6 +87,9 @@ class Style:
     status: str | None = None  # a C type, or a key of [enums]
     status_field: str | None = None  # of a status that is a struct; the first, if not given
     success: str | None = None  # the status with the value 0, if not given
+    in_progress: str | None = (
+        None  # a status that is no failure: the library will queue the work on a thread of its own
+    )
     error: str | None = None  # the exception's name
     raises: bool = False  # whatever --errors says
     decodes: bool = False  # text comes back as str, whatever --errors says
@@ -140,6 +144,9 @@ class TypeFacts:
     element: str | None = None  # the type of an array's elements that a struct stands for: "complex64"
     dtypes: str | None = None  # the table that gives the element type for each member of an enum, so a dtype will do
     stream: str | None = None  # the helper that gives the stream on which a handle's functions work
+    device: str | None = None  # the helper that gives the number of the device on which they work
+    is_busy: str | None = None  # the helper that tells whether a call that was `in_progress` on a handle still is
+    starts_as: str | None = None  # the macro or the constant that initialises a new struct
     same_as: str | None = None  # a handle or enum of a library in `shares_types_with`
     follow: bool = False  # a callback whose pointers each lead to one struct, or to text
     selector: str | None = None  # the field that says which member of the union is in use
@@ -180,6 +187,7 @@ class Lifetime:
     release: dict[str, str]
     when: str | None = None  # only if this parameter is not 0
     only: tuple[str, ...] = ()  # just these parameters, beside those of earlier calls
+    within: str | None = None  # the parameter with a handle that owns the other one, and whose end releases it too
 
 
 @dataclass(frozen=True)
@@ -199,7 +207,7 @@ class Work:
         "launch", "copy", "queue_copy", "queue", "transfer", "mark", "wait", "poll", "finish", "end_context",
         "begin_capture", "end_capture", "add_node", "set_node", "open_node", "end_node", "list_nodes",
         "list_neighbours", "copy_graph", "end_graph", "instantiate", "set_executable", "launch_executable",
-        "end_executable",
+        "end_executable", "begin_group", "end_group",
     ]  # fmt: skip
     on: tuple[str, ...] = ()  # the parameters that have its stream, graph and so on
 

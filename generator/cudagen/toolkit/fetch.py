@@ -61,7 +61,7 @@ def list_releases(cache_dir: Path, *, refresh: bool = True) -> list[str]:
         return remembered
     from cudagen.toolkit import index
 
-    listed = index.list_versions()
+    listed = versions.oldest_first(map(versions.normalise, index.list_versions()))
     if listed != _remembered_versions(cache_dir):
         with _writing(cache_dir):
             write_sealed(_root(cache_dir) / "versions", " ".join(listed))

@@ -23,7 +23,7 @@ from packaging.version import Version
 
 from cudagen.errors import CudagenError
 from cudagen.targets import Target
-from cudagen.toolkit.versions import METAPACKAGE, IndexUnreachableError, normalise, oldest_first, release_of
+from cudagen.toolkit.versions import METAPACKAGE, IndexUnreachableError, oldest_first, release_of
 
 # pip reports an index that fails only in its debug log, and then goes on as if the index were empty.
 _FETCH_FAILURE = re.compile(r"Could not fetch URL (\S+): (?!404 )(.*) - skipping")
@@ -39,12 +39,13 @@ _OVERRIDES = {
 }
 
 
-def list_versions() -> list[str]:
-    log = _run_pip(f"list the versions of {METAPACKAGE}", "index", "versions", METAPACKAGE)
+def list_versions(project: str = METAPACKAGE, target: Target | None = None) -> list[str]:
+    """Oldest first, as the index spells them."""
+    log = _run_pip(f"list the versions of {project}", "index", "versions", *_for_platform(target), project)
     listing = re.search(r"^Available versions: (.+)$", log, re.MULTILINE)
     if not listing:
-        raise CudagenError(f"pip printed no list of versions for {METAPACKAGE}. Upgrade pip and try again.")
-    return oldest_first(normalise(v) for v in listing[1].split(", ") if not Version(v).is_prerelease)
+        raise CudagenError(f"pip printed no list of versions for {project}. Upgrade pip and try again.")
+    return oldest_first(v for v in listing[1].split(", ") if not Version(v).is_prerelease)
 
 
 def download(wanted: Sequence[str], folder: Path, target: Target | None = None) -> dict[str, Path]:
@@ -82,8 +83,11 @@ def wheel_url(requirement: str, target: Target | None) -> str | None:
 
 
 def _choosing(target: Target | None) -> list[str]:
-    platforms = (f"--platform={tag}" for tag in (target.accepted_tags if target else ()))
-    return ["--no-deps", "--only-binary=:all:", "--progress-bar=off", *platforms]
+    return ["--no-deps", "--progress-bar=off", *_for_platform(target)]
+
+
+def _for_platform(target: Target | None) -> list[str]:
+    return ["--only-binary=:all:", *(f"--platform={tag}" for tag in (target.accepted_tags if target else ()))]
 
 
 def _as_seen_on(target: Target | None, requirement: str) -> str:

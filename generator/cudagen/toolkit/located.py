@@ -10,6 +10,7 @@ from cudagen.spec import STAND_INS, Library, load_library, with_major
 from cudagen.targets import Target, is_windows
 from cudagen.toolkit import unpacked
 from cudagen.toolkit.contents import VERSION_HEADER, Toolkit, find_in
+from cudagen.toolkit.own_releases import OwnReleases
 from cudagen.toolkit.own_wheel import OwnWheel, fetch_wheel
 
 
@@ -26,6 +27,7 @@ class Located:
     wheel: Path | None = None  # that wheel, or its own, in the cache
     toolkit_wheels: tuple[Path, ...] = ()  # all that were fetched with its headers
     target: Target | None = None
+    version: str = ""  # of its own wheel
 
     @property
     def major(self) -> int:
@@ -100,14 +102,17 @@ def locate(
     headers_only: bool = False,
     target: Target | None = None,
 ) -> Located:
-    toolkit = toolkit if library.needs_toolkit else None
     source = library.source
     headers_only = headers_only or source.headers_only
     wheel = _wheel_of(library, toolkit, cache_dir, target, headers_only=headers_only)
-    own_dirs = _include_dirs(library, wheel)
+    installed = _installed_in(toolkit, library)
+    own_dirs = _include_dirs(library, wheel) + ([installed] if installed else [])
     include_dirs = list(own_dirs)
     for lender in library.lenders:
         include_dirs += _include_dirs(lender, _wheel_of(lender, toolkit, cache_dir, target, headers_only=True))
+        include_dirs += filter(None, [_installed_in(toolkit, lender)])
+    beside_installed = [installed.with_name(name) for name in ("lib64", "lib") if installed]
+    toolkit = toolkit if library.needs_toolkit else None
     if toolkit:
         include_dirs += toolkit.include_dirs
 
@@ -116,6 +121,9 @@ def locate(
     if wheel:
         library_dirs += [] if headers_only else [wheel.root / folder for folder in wheel.library_folders]
         requirement, cached = wheel.requirement, wheel.folder
+    elif installed:
+        library_dirs += filter(Path.is_dir, beside_installed)
+        requirement = with_major(str(source.wheel), toolkit.major if toolkit else 0)
     elif toolkit and source.binary_components:
         library_dirs += () if headers_only and toolkit.pins else toolkit.library_dirs
         # A library that is left to the user's wheels is often PyTorch's, which pins an older minor version.
@@ -136,6 +144,7 @@ def locate(
         wheel=cached,
         toolkit_wheels=tuple(toolkit.wheels.values()) if toolkit else (),
         target=target,
+        version=wheel.version if wheel else "",
     )
 
 
@@ -146,15 +155,18 @@ def install_command(libraries: Sequence[Located]) -> str:
 def _wheel_of(
     library: Library, toolkit: Toolkit | None, cache_dir: Path, target: Target | None, *, headers_only: bool
 ) -> OwnWheel | None:
-    if library.source.wheel is None:
+    if library.source.wheel is None or _installed_in(toolkit, library):
         return None
-    if "{major}" in library.source.wheel and toolkit is None:
-        raise (library.place / "library" / "wheel").error(
-            "{major} stands for a toolkit's major version, and this library uses no toolkit. Name the parts of "
-            "the toolkit that it needs in `components`."
-        )
-    requirement = with_major(library.source.wheel, toolkit.major if toolkit else 0)
-    return fetch_wheel(requirement, cache_dir, target, headers_only=headers_only)
+    return OwnReleases.of(library, toolkit, cache_dir, target).fetch(library.version, headers_only=headers_only)
+
+
+def _installed_in(toolkit: Toolkit | None, library: Library) -> Path | None:
+    """The folder of a local toolkit that has the headers of the library's wheel, unless a version is named."""
+    if toolkit is None or toolkit.pins or not library.source.wheel or library.version:
+        return None
+    wheels = [folder.parents[1] for folder in toolkit.include_dirs if folder.match("nvidia/*/include")]
+    folders = [*toolkit.include_dirs, *(each for folder in wheels for each in sorted(folder.glob("*/include")))]
+    return next((each for each in folders if all((each / name).is_file() for name in library.source.headers)), None)
 
 
 def _include_dirs(library: Library, wheel: OwnWheel | None) -> list[Path]:

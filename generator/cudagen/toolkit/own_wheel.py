@@ -22,6 +22,10 @@ class OwnWheel:
         return self.folder / "site"
 
     @property
+    def version(self) -> str:
+        return next(self.root.glob("*.dist-info")).stem.partition("-")[2]
+
+    @property
     def library_folders(self) -> tuple[str, ...]:
         return tuple(sorted({str(path.parent) for path in unpacked.libraries_in(self.folder)}))
 
@@ -34,9 +38,8 @@ class OwnWheel:
 
 
 def fetch_wheel(requirement: str, cache_dir: Path, target: Target | None, *, headers_only: bool) -> OwnWheel:
-    """The index is asked once for each requirement, so one that names no version stays at what it first gave."""
-    key = digest(requirement, target.name) if target else digest(requirement)
-    folder = unpacked.folder_for(cache_dir.resolve() / "wheels" / key[:24], headers_only=headers_only)
+    """The index is asked once for each requirement, so it should name one version or one file."""
+    folder = unpacked.folder_for(_folder_of(requirement, cache_dir, target), headers_only=headers_only)
     if not unpacked.is_intact(folder):
         from cudagen.toolkit import wheels  # only where the network is needed, to keep a cached run short
 
@@ -47,3 +50,12 @@ def fetch_wheel(requirement: str, cache_dir: Path, target: Target | None, *, hea
                 shutil.rmtree(folder, ignore_errors=True)
                 Path(scratch, folder.name).rename(folder)
     return OwnWheel(requirement, folder)
+
+
+def is_fetched(requirement: str, cache_dir: Path, target: Target | None) -> bool:
+    return unpacked.is_present(_folder_of(requirement, cache_dir, target))
+
+
+def _folder_of(requirement: str, cache_dir: Path, target: Target | None) -> Path:
+    key = digest(requirement, target.name) if target else digest(requirement)
+    return cache_dir.resolve() / "wheels" / key[:24]

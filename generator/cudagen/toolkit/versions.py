@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from packaging.version import Version
 
 from cudagen.errors import CudagenError
+from cudagen.spec.references import VERSION
 
 METAPACKAGE = "cuda-toolkit"  # has one version per toolkit; its extras name the component wheels
 
@@ -16,7 +17,7 @@ class IndexUnreachableError(CudagenError):
 
 def is_version(text: str) -> bool:
     """Whether `fetch_toolkit` takes the text as a request."""
-    return re.fullmatch(r"latest|[0-9]{1,9}(\.[0-9]{1,9}){0,3}(\.post[0-9]{1,9})?", text) is not None
+    return VERSION.fullmatch(text) is not None
 
 
 def is_moving(request: str) -> bool:
@@ -54,10 +55,8 @@ def matching(request: str, versions: Iterable[str]) -> list[str]:
     return [v for v in oldest_first(versions) if (*Version(v).release, 0, 0, 0)[:length] == wanted.release]
 
 
-def unknown_version(request: str, versions: list[str]) -> CudagenError:
+def unknown_version(request: str, versions: list[str], of: str = "CUDA") -> CudagenError:
     patches = matching(release_of(request), versions) if request.count(".") > 1 else []
     choices = ", ".join(patches or newest_patches(versions))
-    return CudagenError(
-        f"The package index has no CUDA {request}. Choose from: {choices}. "
-        "For a toolkit that is installed here, use --cuda-home."
-    )
+    advice = " For a toolkit that is installed here, use --cuda-home." if of == "CUDA" else ""
+    return CudagenError(f"The package index has no {of} {request}. Choose from: {choices}.{advice}")

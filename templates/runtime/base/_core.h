@@ -87,7 +87,7 @@ typedef struct { uint64_t value; PyObject *member, *alone; } cg_Recent;
 typedef struct { uint64_t key; void *value; } cg_MapEntry;
 typedef struct { cg_MapEntry *entries; size_t capacity, count; } cg_AddressMap;
 
-typedef int64_t (*cg_AskStream)(int64_t handle);
+typedef int64_t (*cg_AskHandle)(int64_t handle);
 
 struct cg_Type {
     const char *name, *doc; /* a class is named with its module: "driver.CUstream" */
@@ -100,7 +100,9 @@ struct cg_Type {
     const void *rows; /* `count` members, fields or choices */
     const cg_Bound *bounds;
     void *trampoline;
-    cg_AskStream ask_stream; /* for a handle whose functions work on a stream that it has */
+    void *const *numbered; /* more trampolines, each for one callback that has no user data; they end with a null */
+    const void *initial;   /* what a new struct is a copy of; null for zeros */
+    cg_AskHandle ask_stream; /* for a handle whose functions work on a stream that it has */
     cg_Library *library;
     /* The rest changes, under _core's lock. */
     PyObject *cls;         /* made on first use */
@@ -119,9 +121,10 @@ typedef struct {
     PyObject *positions; /* by keyword; made on first use, under _core's lock */
 } cg_Function;
 
-/* A name that is made on first use: a type's class or its dtype, or the exception for one status. */
-enum { CG_CLASS, CG_DTYPE, CG_ERROR };
-typedef struct { const char *name; cg_Type *type; int what; int64_t status; } cg_Export;
+/* A name that is made on first use: a type's class or its dtype, or the exception for one status. A variable is read at
+ * each use: by its symbol, or else from the header's own value. */
+enum { CG_CLASS, CG_DTYPE, CG_ERROR, CG_VARIABLE };
+typedef struct { const char *name; cg_Type *type; int what; int64_t status; const char *symbol; const void *value; } cg_Export;
 
 /* Where another module's C code keeps the address of one of the library's functions. */
 typedef struct cg_Slot { struct cg_Slot *next; void **slot; } cg_Slot;
@@ -222,6 +225,7 @@ typedef struct cg_Footprint {
     struct cg_Footprint *next;
     char *address, *start, *end; /* the pointer; and the bounds, of which the first may lie below it */
     uint64_t in_place;           /* as its region has it */
+    int64_t in_place_at;         /* in bytes */
     const char *kept_as;         /* the array's name, if the argument is a handle that keeps it */
     int argument, axis_count;
     _Bool is_written;
@@ -245,12 +249,13 @@ typedef struct {
     cg_Operand *operands; /* the last one */
     cg_Library *library;
     int converting;     /* the argument to blame for an exception, or -1 */
+    int device;         /* of the work, if a handle fixes that; else -1 */
     unsigned char work; /* one of CG_DOES_ */
     _Bool is_lasting;   /* what it converts may be kept afterwards, so none of that lies on the stack */
     unsigned char axes_to_note; /* one of the three above. A kernel that is given a view knows its strides itself */
     size_t position;    /* of the list's element that is being converted */
     void *stream;       /* of the work, as the caller gave it; or its handle, while `ask_stream` is not null */
-    cg_AskStream ask_stream;
+    cg_AskHandle ask_stream;
 } cg_Scope;
 
 struct cg_Call {
@@ -267,6 +272,7 @@ struct cg_Call {
     /* What cuda/streams.pxi has learnt of the work's stream, and decided. */
     int fates;        /* those of all its operands together */
     _Bool has_sequel; /* something may be left to do after the library's function */
+    _Bool is_late;    /* the library has yet to queue the work. Only the wrappers of such a library set it */
     int is_capturing; /* -1 if that is unknown */
     void *graph, *context, *event;
     uint64_t context_id, stream_id, work_number;

@@ -32,7 +32,8 @@ typedef struct {
     const cg_Axis *steps;   /* in elements. A length of 0 follows from the size */
     int64_t width;          /* of the runs between those steps, if the last run is shorter */
     const cg_Rows *rows;    /* in place of steps, or null */
-    uint64_t in_place;      /* a bit for each argument that may have the same address */
+    uint64_t in_place;      /* a bit for each argument that may have the same address, */
+    int64_t in_place_at;    /* or that of this element */
 } cg_Region;
 
 /* A pointer to a region that lasts until the end of the block. */
@@ -46,6 +47,7 @@ static inline cg_Region *cg_set_steps(cg_Region *region, int count, const cg_Axi
 
 static inline cg_Axis cg_step(int64_t length, int64_t stride) { return (cg_Axis){length, stride}; }
 static inline cg_Region *cg_with_width(cg_Region *region, int64_t width) { return region->width = width, region; }
+static inline cg_Region *cg_in_place_at(cg_Region *region, int64_t at) { return region->in_place_at = at, region; }
 static inline cg_Region *cg_in_place(cg_Region *region, int index, int64_t is_allowed) {
     return region->in_place |= (uint64_t)(is_allowed != 0) << index, region;
 }

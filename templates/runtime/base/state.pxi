@@ -47,12 +47,15 @@ cdef class State:
     cdef AddressMap kept_by_handles  # a dict for each handle, with a list for each family
     cdef AddressMap described_by_handles  # by `key_of`, a list of Held
     cdef dict claims  # by library and handle, the first and last byte of each array that it must have to itself
+    cdef dict lasting_texts  # each by itself
     cdef unsigned long exiting_thread  # once no more callbacks are admitted
 
     # Streams and graphs
     cdef dict queues  # by context and stream. One is here from its first work until a poll finds it empty
     cdef bint is_watching  # the watcher's thread is running
     cdef dict own_captures  # by stream, each capture that began through the bindings
+    cdef dict late_work  # by library and handle, what a thread of the library's has yet to queue
+    cdef list late_handles  # that the library may still write to
     cdef AddressMap graphs, executables  # by handle
     cdef AddressMap graphs_by_node  # since a driver before CUDA 13.1 cannot tell
     cdef bint has_any_graph_memory
@@ -84,6 +87,7 @@ cdef class State:
         self.callbacks_by_token, self.recent_callbacks, self.kept = {}, {}, {}
         self.queues, self.own_captures, self.spare_tables, self.kernels, self.measures_by_dtype = {}, {}, {}, {}, {}
         self.claims, self.upload_streams, self.cached_tables = {}, {}, {}
+        self.lasting_texts, self.late_work, self.late_handles = {}, {}, []
 
 
 cdef State state = State()

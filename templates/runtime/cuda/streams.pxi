@@ -20,20 +20,27 @@ cdef int find_homes(Call *call) except -1:
 
 
 cdef int before_work(Call *call) except -1 nogil:
-    cdef bint has_entered = has_default_stream(call.scope) and enter_if_no_context(call)
+    decide_and_wait(call)
+    return refuse_outside_capture(call) if call.fates & REFUSE else 0
+
+
+cdef inline void decide_and_wait(Call *call) noexcept nogil:
+    cdef bint has_entered = has_default_stream(call.scope) and enter_context_of_work(call)
     call.fates = 0
     # At home, mostly nothing is to be done whether or not the stream is being captured, and so that is not asked.
     if classify_operands(call) or cg_atomic_read(&cg_shared.own_captures):
-        has_entered, call.has_sequel = has_entered or enter_if_no_context(call), True
+        has_entered, call.has_sequel = has_entered or enter_context_of_work(call), True
         set_fates(call, kind_of_capture(call))
     if call.fates & WAIT and not call.fates & REFUSE:
         add_waits(call, WAIT)
     cg_leave(has_entered)
-    return refuse_outside_capture(call) if call.fates & REFUSE else 0
 
 
-cdef inline bint enter_if_no_context(Call *call) noexcept nogil:
-    return call.library.has_drivers_streams and cg_enter_if_none()
+cdef inline bint enter_context_of_work(Call *call) noexcept nogil:
+    """Enter the context in which the library will take a default stream, unless that is the current one."""
+    if not call.library.has_drivers_streams:
+        return False
+    return cg_enter(cg_primary_context(call.scope.device)) if call.scope.device >= 0 else cg_enter_if_none()
 
 
 cdef inline bint has_default_stream(Scope *scope) noexcept nogil:
@@ -162,7 +169,7 @@ cdef void after_work(Call *call, int64_t status, bint has_failed) noexcept nogil
         return
     if is_new_failure(call, status):
         cg_note_log_position()
-    cdef bint has_entered = enter_if_no_context(call)
+    cdef bint has_entered = enter_context_of_work(call)
     if call.fates & WAIT_BACK:
         add_waits(call, WAIT_BACK)
     if call.fates & KEEP and not has_failed:

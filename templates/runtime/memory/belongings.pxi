@@ -28,10 +28,32 @@ cdef Belongings belongings_for(Library *library, uint64_t handle):
     return belongings
 
 
-cdef int forget_belongings(Call *call, uint64_t handle) except -1:
-    call.library.recent_notes = NULL
-    state.claims.pop((<uintptr_t>call.library, handle), None)
-    taken_from(&call.library.belongings, handle)
+cdef int forget_belongings(Library *library, uint64_t handle) except -1:
+    library.recent_notes = NULL
+    state.claims.pop((<uintptr_t>library, handle), None)
+    taken_from(&library.belongings, handle)
+    return 0
+
+
+@cython.final
+@cython.internal
+cdef class StructEnd:
+    """Another struct may get the address of one that is gone."""
+
+    cdef Library *library
+    cdef uint64_t address
+
+    def __dealloc__(self):
+        with cython.critical_section(lock):
+            forget_belongings(self.library, self.address)
+
+
+cdef int forget_with_struct(Call *call, given) except -1:
+    """Nothing tells when the memory of a struct that was made with `_ptr` goes."""
+    cdef StructEnd end
+    if isinstance(given, Struct) and (<Struct>given).notes is None and not (<Struct>given).header.is_borrowed:
+        end = (<Struct>given).notes = StructEnd.__new__(StructEnd)
+        end.library, end.address = call.library, <uintptr_t>(<Struct>given).data
     return 0
 
 
@@ -90,7 +112,7 @@ cdef int give_stream_to_handle(Call *call, uint64_t handle, int index, Type *typ
     return 0
 
 
-cdef int begin_work_on_handle(Call *call, uint64_t handle, AskStream ask_stream, int work) except -1:
+cdef int begin_work_on_handle(Call *call, uint64_t handle, AskHandle ask_stream, int work) except -1:
     """The library is asked for the handle's stream only if that is needed."""
     cg_begin_work(call, <void *><uintptr_t>handle, work)
     call.scope.ask_stream = ask_stream

@@ -74,6 +74,8 @@ cdef int check_operand(Library *library, const Region *region, Operand *operand,
             raise TypeError(f"{spelled(subject)} must be in host memory, and {this_one(operand)} is on a device")
     elif region.side == CG_ON_DEVICE and operand.side == CG_ON_HOST:
         on_device(library, operand)
+    elif region.side == CG_ON_DEVICE and subject.call and subject.call.scope.device >= 0:
+        check_is_on(subject.call.scope.device, operand, subject)
     elif region.side == CG_ON_DEVICE and is_in_launch(subject) and library.has_drivers_streams:
         check_device(operand, subject)
     return 0
@@ -138,9 +140,28 @@ cdef inline int check_device(Operand *operand, Subject *subject) except -1:
     return 0
 
 
+cdef int work_on_device_of(Call *call, uint64_t handle, AskHandle ask_device) except -1:
+    """The handle's device takes the place of the current one, in the checks and for a default stream."""
+    if cg_only_device() != 0:
+        call.scope.device = max(ask_device(handle), -1)
+        check_answer()
+    return 0
+
+
+cdef int check_is_on(int device, Operand *operand, Subject *subject) except -1:
+    cdef int found = operand.device
+    if found < 0:
+        with nogil:
+            found = cg_device_of(operand.address)
+    if found not in (device, -1):
+        raise TypeError(f"{spelled(subject)} must be on device {device}, and {this_one(operand)} is on device {found}")
+    return 0
+
+
 cdef inline bint may_be_lazy(Operand *operand, Subject *subject) noexcept:
     """Asking costs a tenth of a launch. A real tensor is negated only as a complex one's `imag`, which has gaps."""
-    if not is_in_launch(subject) or code_of(operand.element) == DL_COMPLEX:
+    cdef bint is_hurried = subject.call != NULL and subject.call.scope.work in (CG_DOES_LAUNCH, CG_DOES_QUEUE)
+    if not is_hurried or code_of(operand.element) == DL_COMPLEX:
         return True
     return not operand.order or operand.size * 8 <= bits_in(operand.element)
 

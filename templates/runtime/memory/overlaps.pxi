@@ -13,6 +13,7 @@ cdef inline Footprint *note_footprint(Call *call, const Region *region, size_t b
     footprint_of(region, bits, footprint)
     footprint.address, footprint.argument, footprint.kept_as = address, call.scope.converting, NULL
     footprint.is_written, footprint.in_place = region.is_written, region.in_place
+    footprint.in_place_at = region.in_place_at * bits >> 3
     footprint.next, call.footprints = call.footprints, footprint
     return footprint
 
@@ -81,10 +82,14 @@ cdef int check_in_order(Call *call, size_t count) except -1:
     return 0
 
 
+cdef inline bint is_in_place(const Footprint *whole, const Footprint *part) noexcept:
+    return whole.in_place >> part.argument & 1 and whole.address + whole.in_place_at == part.address
+
+
 cdef int check_pair(Call *call, const Footprint *one, const Footprint *other) except -1:
     if not (one.is_written or other.is_written):
         return 0
-    if one.address == other.address and (one.in_place >> other.argument | other.in_place >> one.argument) & 1:
+    if is_in_place(one, other) or is_in_place(other, one):
         return 0
     # Go forwards from the first byte of one, and backwards from the last of the other. They share a byte if that meets.
     cdef Axis[2 * CG_MOST_FOOTPRINT_AXES] axes

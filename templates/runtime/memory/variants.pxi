@@ -28,6 +28,9 @@ cdef int variant_in(Call *call, int index, Type *choices, uint64_t key, Variant 
         require(call, index, choice.type.size if choice else 1, b"the attribute")
     elif choice == NULL:
         unknown_choice(choices, key, "pass a buffer that holds the value, such as a ctypes.c_int")
+    elif choice.type.kind == CG_LIST:
+        take(call, index, choice.type, &variant.data)
+        variant.size = length_of(call, index) * choice.type.element.size
     elif choice.type.kind == CG_BYTES:
         variant.data = <void *>text_in(choice.type, value, call.scope, &variant.size)
     else:
@@ -36,6 +39,15 @@ cdef int variant_in(Call *call, int index, Type *choices, uint64_t key, Variant 
         take(call, index, choice.type, variant.data)
     call.scope.converting = -1
     return 0
+
+
+cdef size_t bytes_of_elements(Type *choices, uint64_t key, size_t count) except? 0:
+    cdef const Choice *choice = choice_for(choices, key)
+    if choice == NULL:
+        unknown_choice(choices, key, "add it to [choices], since the library counts in its elements")
+    if choice.type.kind == CG_LIST:
+        return bytes_for(count, choice.type.element.size, 0)
+    return count if choice.type.kind == CG_BYTES else bytes_for(count, choice.type.size, 0)
 
 
 cdef int variant_as_given(Call *call, int index, size_t size, bint is_written, Variant *variant) except -1:

@@ -64,6 +64,8 @@ cdef object export(Library *library, name):
     module = <object>library.module
     while row.name and (strcmp(row.name, wanted) or strlen(row.name) != <size_t>len(wanted)):
         row += 1
+    if row.name and row.what == CG_VARIABLE:
+        return value_of_variable(library, row)
     if row.name and row.what == CG_DTYPE:
         value = dtype_of(row.type)
     elif row.name and row.what == CG_ERROR:
@@ -72,7 +74,7 @@ cdef object export(Library *library, name):
         with cython.critical_section(lock):
             value = class_of(row.type)
     elif name == "__all__":
-        value = [name for name in exported_names(library) if not name.startswith("_")]
+        value = starred_names(library)
     elif name == "_enum_members":
         value = enum_members(library)
     elif name == "LoadError":
@@ -86,6 +88,25 @@ cdef object export(Library *library, name):
     else:
         raise AttributeError(hints.unknown_name(module, name), name=name)
     return module.__dict__.setdefault(name, value)
+
+
+cdef object value_of_variable(Library *library, const Export *row):
+    cdef const void *address = find_symbol(library, row.symbol, NULL) if row.symbol else row.value
+    with cython.critical_section(lock):
+        if row.type.kind == CG_ARRAY:
+            return load_list(row.type.element, address, row.type.count)
+        return load(row.type, address)
+
+
+cdef list starred_names(Library *library):
+    """Leave out the exported variables, so that `import *` needs no library."""
+    cdef const Export *row = library.exports
+    names = {name for name in exported_names(library) if not name.startswith("_")}
+    while row.name:
+        if row.symbol:
+            names.discard(text(row.name))
+        row += 1
+    return sorted(names)
 
 
 cdef list exported_names(Library *library):

@@ -111,7 +111,7 @@ cdef class _Probe:
 
     def wait(self, row, uintptr_t handle):
         """For a stream, or for that of a handle of this row. The result names the status of a fault, or is None."""
-        cdef AskStream ask_stream = NULL if row is None else self.library.types[<size_t>row].ask_stream
+        cdef AskHandle ask_stream = NULL if row is None else self.library.types[<size_t>row].ask_stream
         cdef Scope scope
         cdef const char *fault = NULL
         if not self.library.has_drivers_streams or cg_published(&self.library.handle) == NULL:

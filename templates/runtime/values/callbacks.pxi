@@ -7,6 +7,7 @@ cdef class Callback:
     cdef object owner_of_data
     cdef uintptr_t token
     cdef bint has_run, runs_once, is_kept_for_good
+    cdef bint has_own_trampoline  # whose address is its token
     cdef object __weakref__
 
     def __dealloc__(self):
@@ -87,6 +88,27 @@ cdef list take_callback(Call *call, int index, int data_index, Type *type, void 
         write_pointer(data, <void *>callback.token)
     else:
         make_current(callback)
+    return [callback]
+
+
+cdef list take_callback_with_no_data(Call *call, int index, Type *type, void *function):
+    value = <object>call.arguments[index]
+    if not is_python_callable(value):
+        return take_callback(call, index, -1, type, function, NULL)
+    cdef Callback callback = new_callback(value, <uintptr_t>type.numbered)  # as its data, so that no other type finds it
+    cdef size_t number = 0
+    call.scope.converting = index
+    if not callback.has_own_trampoline:
+        while type.numbered[number] and <uintptr_t>type.numbered[number] in state.callbacks_by_token:
+            number += 1
+        if type.numbered[number] == NULL:
+            raise ValueError(f"{number} callables of this type are kept already, which is the limit. Give one of those")
+        reference = state.callbacks_by_token.pop(callback.token)
+        callback.token, callback.has_own_trampoline = <uintptr_t>type.numbered[number], True
+        state.callbacks_by_token[callback.token] = reference
+    hold(call.scope, callback)
+    call.scope.converting = -1
+    write_pointer(function, <void *>callback.token)
     return [callback]
 
 

@@ -84,11 +84,11 @@ cdef void run_callback(Type *type, void *token, void **arguments, void *result) 
 cdef int call_back(Callback callback, Type *type, void **arguments, void *result) except -1:
     cdef const Field *parameters = <const Field *>type.rows
     cdef size_t room
-    data = callback.data
+    data, has_data = callback.data, not callback.has_own_trampoline
     try:
         with cython.critical_section(lock):
             values = [
-                data if parameters[i].is_user_data else load(parameters[i].type, arguments[i])
+                data if parameters[i].is_user_data and has_data else load(parameters[i].type, arguments[i])
                 for i in range(type.count)
             ]
         answer = callback.function(*values)

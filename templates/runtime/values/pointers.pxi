@@ -16,6 +16,9 @@ cdef const char *text_in(Type *type, value, Scope *scope, size_t *room) except? 
             reject(value, "bytes, str or a path")
         value = PyOS_FSPath(value)
         value = PyUnicode_EncodeFSDefault(value) if isinstance(value, str) else value
+    if type.flags & CG_LASTING:
+        value = encoded(value) if isinstance(value, str) else bytes(value)
+        value = state.lasting_texts.setdefault(value, value)
     if isinstance(value, str):
         try:
             characters = PyUnicode_AsUTF8AndSize(value, &size)

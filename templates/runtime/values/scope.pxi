@@ -8,7 +8,7 @@ cdef enum:
 cdef inline void open_scope(Scope *scope, Library *library, char *stack, size_t size) noexcept:
     scope.next, scope.end, scope.cleanups, scope.operands, scope.library = stack, stack + size, NULL, NULL, library
     scope.converting, scope.work, scope.is_lasting, scope.position = -1, CG_DOES_NO_WORK, False, 0
-    scope.ask_stream, scope.axes_to_note = NULL, CG_OF_VIEWS
+    scope.ask_stream, scope.axes_to_note, scope.device = NULL, CG_OF_VIEWS, -1
 
 
 cdef inline char *aligned(char *address, size_t alignment) noexcept:

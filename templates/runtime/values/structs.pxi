@@ -26,6 +26,7 @@ cdef class Struct:
     cdef char *data
     cdef Type *type
     cdef BlockHeader *header  # the start of `block`
+    cdef object notes  # if it is a library's handle: dropping this forgets what was noted at its address
     cdef object block  # bytes that are used as memory with a reference count, and never shown
     cdef size_t length  # how many structs lie at `data`; only a record has other than one
     cdef dict targets  # by the address of the pointer
@@ -132,13 +133,16 @@ cdef bint is_made_at(Struct owner, address) except -1:
 
 
 cdef Struct new_block(cls, Type *type, size_t count):
-    """Zeroed room for `count` values of any type."""
+    """Room for `count` values of any type, each as a new one starts."""
     cdef Struct made = <Struct>BLANK_STRUCT(cls, (), NULL)
     cdef size_t size = sizeof(BlockHeader) + type.alignment + count * type.size
     made.type = type
     made.block = PyBytes_FromStringAndSize(NULL, size)
     made.header = <BlockHeader *>memset(bytes_in(made.block), 0, size)
     made.data = aligned(<char *>(made.header + 1), type.alignment)
+    if type.initial:
+        for index in range(count):
+            memcpy(made.data + index * type.size, type.initial, type.size)
     return made
 
 
@@ -158,6 +162,7 @@ cdef object new_struct(Type *type):
     cdef PyObject *spare = type.returned[1]
     if spare and is_unused(spare, type):
         made = <Struct>spare
+        made.notes = None
         memset(made.data, 0, type.size)
     else:
         made = new_block(class_of(type), defining_row(type), 1)
@@ -171,7 +176,7 @@ cdef object new_struct(Type *type):
 
 cdef inline bint may_linger(Type *type) noexcept:
     """Whether it does no harm to keep one of these structs after its user has dropped it."""
-    return MAY_REUSE and not type.flags & CG_OWNS and type.size <= SMALL_STRUCT
+    return MAY_REUSE and not (type.flags & CG_OWNS or type.initial) and type.size <= SMALL_STRUCT
 
 
 cdef inline bint is_unused(PyObject *made, Type *type) noexcept:
