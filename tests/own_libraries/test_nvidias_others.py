@@ -144,6 +144,7 @@ def test_cuptis_callbacks_last_and_have_no_user_data(tmp_path):
 
 def test_cusparselts_handles_are_the_callers_structs(tmp_path):
     toml = """
+    prelude = "#include <stdalign.h>"
     [notes]
     cusparseLtDenseDescriptorInit = { on = "matDescr", elements_of = "rows * cols" }
     [functions]

@@ -2,7 +2,7 @@
 # says that it is in progress, whenever a thread of the library's gets to it.
 #
 # Such a call takes the first two steps of streams.pxi, so that it is checked and has the homes of its own moment. It is
-# then put off: a copy of the call holds the operands, and takes the other two steps once the work is known to be queued.
+# then put off: a copy of the call holds the operands, and takes the other two steps once the work is seen queued.
 
 @cython.final
 @cython.internal
@@ -128,7 +128,7 @@ cdef void *storage_in(handle) noexcept:
 
 
 cdef int leave_to_be_filled(Call *call, made) except -1:
-    """The library was given the new handle's own storage, and may write there later. So it lives until it is destroyed."""
+    """The library may write to the new handle's own storage later, so the object lives until it is destroyed."""
     cdef Handle handle = made
     if handle.type.flags & CG_DESTROYABLE:
         begin_life(handle)

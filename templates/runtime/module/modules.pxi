@@ -91,7 +91,9 @@ cdef object export(Library *library, name):
 
 
 cdef object value_of_variable(Library *library, const Export *row):
-    cdef const void *address = find_symbol(library, row.symbol, NULL) if row.symbol else row.value
+    cdef const void *address = row.value
+    if row.symbol:
+        address = find_symbol(library, row.symbol, NULL)
     with cython.critical_section(lock):
         if row.type.kind == CG_ARRAY:
             return load_list(row.type.element, address, row.type.count)

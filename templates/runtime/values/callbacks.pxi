@@ -95,7 +95,7 @@ cdef list take_callback_with_no_data(Call *call, int index, Type *type, void *fu
     value = <object>call.arguments[index]
     if not is_python_callable(value):
         return take_callback(call, index, -1, type, function, NULL)
-    cdef Callback callback = new_callback(value, <uintptr_t>type.numbered)  # as its data, so that no other type finds it
+    cdef Callback callback = new_callback(value, <uintptr_t>type.numbered)  # so that no other type finds it
     cdef size_t number = 0
     call.scope.converting = index
     if not callback.has_own_trampoline:

@@ -161,8 +161,8 @@ cdef object fetch(Struct owner, Type *type, char *slot):
         return array_in(owner, type, slot, type.count)
     # A record is mostly filled in by the library, which vouches for its text as a user does for a borrowed struct's.
     cdef bint is_vouched_for = owner.header.is_borrowed or owner.type.flags & CG_NUMPY
-    if type.kind == CG_TEXT and target_at(owner, slot) is None and not (is_vouched_for or has_initial_text(owner, slot)):
-        return <uintptr_t>read_pointer(slot)
+    if type.kind == CG_TEXT and target_at(owner, slot) is None and not is_vouched_for:
+        return load(type, slot) if has_initial_text(owner, slot) else <uintptr_t>read_pointer(slot)
     return load(type, slot)
 
 
