@@ -52,7 +52,7 @@ def test_lookup_reads_a_library_that_the_name_begins_with():
     result = cudagen("lookup", "cublasHgemm", "--cuda-version", "13.1")
     assert "const __half *alpha" in result.stdout and "Python: cublas.hgemm(handle" in result.stdout
     assert "cusparse" not in result.stderr
-    assert "give --library math" in cudagen("lookup", "hgemm", "--cuda-version", "13.1").stderr
+    assert "To look in cublas, " in cudagen("lookup", "hgemm", "--cuda-version", "13.1").stderr
 
 
 @pytest.mark.parametrize(

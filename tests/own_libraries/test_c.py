@@ -101,7 +101,6 @@ def test_whatever_is_left_out_has_a_line_in_the_report(odd):
         "odd_vlog": "va_list",
         "odd_reads_variable": "needs odd_variable",
         "odd_calls_zlib": "needs compressBound",
-        "odd_variable": "a variable",
         "odd_vector": "vector_size",
         "odd_vectorised": "uses odd_vector",
         "struct odd_shared": "Atomic",

@@ -237,7 +237,7 @@ def likely_entries_by_key(module):
 def refusal_of(toml, only=()):
     plan = plan_package([(load_library(str(toml)), model(None, toml))], Options(only=only))
     with pytest.raises(CudagenError) as caught:
-        refuse_empty(plan)
+        refuse_empty(plan, ())
     return str(caught.value)
 
 

@@ -151,7 +151,8 @@ def test_macros_of_every_kind(tmp_path):
     constants = {"REAL": 0.25, "TEXT": 'a"b\\c', "NEGATIVE": -(2**63), "ALL": 2**64 - 1, "SIZE": 12, "LIMIT": 8}
     assert {c.name: c.value for c in api.constants} == constants | {"CUDA_VERSION": 13010}
     assert {a.name: a.target for a in api.aliases} == {"TYPE": "T", "MEMBER": "E"}
-    assert {o.name for o in api.omissions} == {"CALL", "DIVISION", "OPEN", "WITH", "counter"}
+    assert {o.name for o in api.omissions} == {"CALL", "DIVISION", "OPEN", "WITH"}
+    assert [each.name for each in api.variables] == ["counter"]
 
 
 def test_no_header_text_is_run(tmp_path):

@@ -103,7 +103,7 @@ def test_docs_are_free_of_doxygen_markup(library):
     markup = re.compile(
         r"\\(brief|param|p|c|e|b|ref|sa|note\w*|code|endcode|return|deprecated)\b|(?<![\w>)])::\w|</?[bi]>"
     )
-    assert any(texts) or library in ("cublas", "cufft", "cusolver", "cusolverDn")  # whose headers document nothing
+    assert any(texts) or library in ("cublas", "cufft", "cusolver", "cusolverDn", "nccl")  # which have no Doxygen
     assert [
         text[max(0, found.start() - 30) : found.end() + 30] for text in texts if (found := markup.search(text))
     ] == []

@@ -112,6 +112,7 @@ def test_each_member_of_an_enum_of_types_has_an_element(release, group):
 def unmatched_in(library, releases):
     math = [each.name for each in libraries_named(["math"])]
     apis = [model(release, library) for release in releases if library in (*libraries_of(release), *math)]
+    apis += [model("13.1", f"{library}==2.32.7")] if library == "nccl" else []
     return [f"{each.place}: {each}" for each in unmatched(load_library(library), apis)]
 
 

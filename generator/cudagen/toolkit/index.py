@@ -41,7 +41,8 @@ _OVERRIDES = {
 
 def list_versions(project: str = METAPACKAGE, target: Target | None = None) -> list[str]:
     """Oldest first, as the index spells them."""
-    log = _run_pip(f"list the versions of {project}", "index", "versions", *_for_platform(target), project)
+    arguments = ("index", "versions", *_for_platform(target), project)
+    log = _run_pip(f"list the versions of {project}", *arguments, variables=_as_for_a_download())
     listing = re.search(r"^Available versions: (.+)$", log, re.MULTILINE)
     if not listing:
         raise CudagenError(f"pip printed no list of versions for {project}. Upgrade pip and try again.")
@@ -61,25 +62,27 @@ def download_one(requirement: str, empty_folder: Path, target: Target | None) ->
 
 
 def wheel_url(requirement: str, target: Target | None) -> str | None:
-    """Of the wheel that `download` would get. None if only that can tell, or say what is wrong.
-
-    Only `pip install` reports its choice, so it is given the settings of `pip download` in place of its own.
-    """
+    """Of the wheel that `download` would get. None if only that can tell, or say what is wrong."""
     if Requirement(requirement).url:
         return None
-    as_download = {f"PIP_{key.upper().replace('-', '_')}": value for key, value in settings().items()}
     with TemporaryDirectory(prefix="cudagen-") as scratch:
         report = Path(scratch, "report.json")
         # With fast-deps, pip reads just the wheel's metadata, even where the index does not offer that apart.
         dry_run = ("--dry-run", "--ignore-installed", "--use-feature=fast-deps", f"--report={report}")
         try:
             arguments = ("install", *dry_run, *_choosing(target), _as_seen_on(target, requirement))
-            _run_pip(f"find {requirement}", *arguments, variables=as_download | {"PIP_CONFIG_FILE": os.devnull})
+            _run_pip(f"find {requirement}", *arguments, variables=_as_for_a_download())
         except IndexUnreachableError:
             raise
         except CudagenError:
             return None
         return next((each["download_info"]["url"] for each in json.loads(report.read_bytes())["install"]), None)
+
+
+def _as_for_a_download() -> dict[str, str]:
+    """`pip download` neither lists nor reports its choice, so the commands that do are given its settings."""
+    variables = {f"PIP_{key.upper().replace('-', '_')}": value for key, value in settings().items()}
+    return variables | {"PIP_CONFIG_FILE": os.devnull}
 
 
 def _choosing(target: Target | None) -> list[str]:
