@@ -207,7 +207,7 @@ def test_as_a_gate(tmp_path):
         (tmp_path / name).write_text(source)
     arguments = ["--cuda-version", "13.1", "--exclude", "old/", "--exclude", "*_pb2.py", "--format"]
     report = json.loads(check(tmp_path, *arguments, "json").stdout)
-    assert report["summary"] == {"files": 1, "resolved": 2, "guarded": 0, "ignored": 1, "unread": []}
+    assert report["summary"] == {"files": 1, "resolved": 2, "guarded": 0, "unverified": 0, "ignored": 1, "unread": []}
     assert [(f["file"], f["line"], f["rule"], f["releases"]) for f in report["findings"]] == [
         ("a,%.py", 5, "name", ["13.1"])
     ]

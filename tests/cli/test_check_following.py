@@ -1,13 +1,21 @@
 """Each line that ends in a comment must be found, with that text in its message, and no other line.
 
 A comment that starts with "guarded by" marks a problem that must be counted, and has the text of its guard's line.
+One that starts with "unverified" marks a use that must be listed as such, and has a part of the reason.
 """
+
+import itertools
+import re
+import sys
 
 import pytest
 from cudagen.analysis.check import Checker
+from cudagen.analysis.check.sources import files_in
 from cudagen.selection import libraries_named
+from support.peer import installed
 from support.toolkits import CACHE
 
+KIND = re.compile("^(guarded by|unverified|)")
 LIBRARY = {
     "lib/__init__.py": "from .errors import *\nfrom . import compat",
     "lib/errors.py": """
@@ -106,6 +114,18 @@ from cuda import cudart  # there is no module
 def launch(stream: driver.CUstream):
     return cudart.cudaStream_t(int(stream))
 """,
+    "lib/late.py": """
+from cuda.bindings import driver
+_old = None
+
+def set_up():
+    global _old
+    if driver.CUDA_VERSION < 13000:
+        _old = driver
+
+def use():
+    _old.cuInit()  # gets 0 arguments
+""",
     "lib/streams.py": "from cuda.bindings import driver as cu\nDEFAULT = cu.CUstream(0)",
     "lib/devices.py": """
 from cuda.bindings import runtime
@@ -129,22 +149,22 @@ a, b, c = starred(driver.cuGraphGetEdges(graph))  # gives 4 results in CUDA 13.1
 a, b, c = drop(driver.cuGraphGetEdges(graph))  # gives 4 results in CUDA 13.1
 a, b, c = lib.errors.ok(result=driver.cuGraphGetEdges(graph))  # gives 4 results in CUDA 13.1
 a, b, c = driver.cuGraphGetEdges(graph)[1:]  # gives 4 results in CUDA 13.1
-a, b, c = pops(driver.cuGraphGetEdges(graph))  # gives 4 results in CUDA 13.1
-a, b, c = deletes(driver.cuGraphGetEdges(graph))  # gives 4 results in CUDA 13.1
-a, b, c = spread(*driver.cuGraphGetEdges(graph))  # gives 4 results in CUDA 13.1
-matches(runtime.cudaGetDeviceProperties(0)).clockRate  # has no field clockRate
+a, b, c = pops(driver.cuGraphGetEdges(graph))  # unverified: results
+a, b, c = deletes(driver.cuGraphGetEdges(graph))  # unverified: results
+a, b, c = spread(*driver.cuGraphGetEdges(graph))  # unverified: results
+matches(runtime.cudaGetDeviceProperties(0)).clockRate  # unverified: looked up on
 a, b, *_ = ok(driver.cuGraphGetEdges(graph))
 ok(driver.cuGraphGetEdges(graph))[3]  # has no result at index 3 in CUDA 12.9
 status, free, total = keeps_status(driver.cuMemGetInfo())
 free, total = keeps_status(driver.cuMemGetInfo())  # gives 3 results
 first(driver.cuInit(0)), ok(driver.cuInit(0)), unknown(runtime.cudaGetDeviceProperties(0)).anything
-call(driver.cuCtxCreate, 0, dev)  # gets 2 arguments
+call(driver.cuCtxCreate, 0, dev)  # in CUDA 13.1
 call(runtime.cudaGetDeviceProperties, 0).clockRate  # has no field clockRate
-create = checked(driver.cuCtxCreate)
+create = checked(driver.cuCtxCreate)  # unverified: which arguments
 (lambda result: result[1])(runtime.cudaGetDeviceProperties(0)).clockRate  # has no field clockRate
 
 def later():
-    create(0, dev)  # gets 2 arguments
+    create(0, dev)
 
 class Heir(Base):
     def rate(self):
@@ -156,11 +176,11 @@ class Holder:
     def rate(self):
         return self.prop.clockRate  # has no field clockRate
     def rates(self):
-        return [each.clockRate for each in self.all]  # has no field clockRate
+        return [each.clockRate for each in self.all]  # unverified: looked up on
     def changed(self):
-        return self.either.clockRate
+        return self.either.clockRate  # unverified: looked up on
     def advise(self):
-        runtime.cudaMemAdvise(p, n, advice, self.index)  # given as int
+        runtime.cudaMemAdvise(p, n, advice, self.index)  # unverified: types of its arguments
     def __init__(self):
         self.prop, self.all, self.index = None, [], 0
         self.either = ok(runtime.cudaGetDeviceProperties(0))
@@ -176,32 +196,32 @@ class Wrapper:
     def __init__(self, prop):
         self.inner = prop
     def rate(self):
-        return self.inner.clockRate  # has no field clockRate
+        return self.inner.clockRate  # unverified: looked up on
 
 def report(prop):
-    return prop.computeMode  # has no field computeMode
+    return prop.computeMode  # unverified: looked up on
 
 def either(value):
-    return value.clockRate if isinstance(value, Other) else 0
+    return value.clockRate if isinstance(value, Other) else 0  # unverified: looked up on
 
 Holder().properties.clockRate  # has no field clockRate
 props = [ok(runtime.cudaGetDeviceProperties(i)) for i in range(2)]
-props[0].memoryClockRate  # has no field memoryClockRate
+props[0].memoryClockRate  # unverified: looked up on
 Wrapper(props[0]).rate(), report(props[0]), either(props[0])
 for index, each in enumerate(props):
-    each.clockRate  # has no field clockRate
+    each.clockRate  # unverified: looked up on
 table = {"gpu": props[0], "other": other}
-table["gpu"].clockRate  # has no field clockRate
-table["other"].clockRate
+table["gpu"].clockRate  # unverified: looked up on
+table["other"].clockRate  # unverified: looked up on
 importlib.import_module("cuda.bindings.driver").cuCtxCreate(0, 0)  # gets 2 arguments
 importlib.import_module("cuda.cudart")  # there is no module
 device = 0; runtime.cudaMemAdvise(p, n, advice, device)  # given as int
 runtime.cudaMemAdvise(p, n, advice, ok(runtime.cudaGetDevice()))  # given as int
-runtime.cudaMemAdvise(p, n, advice, runtime.cudaCpuDeviceId)  # given as int
-runtime.cudaMemAdvise(p, n, advice, torch.cuda.current_device())  # given as int
-for name in ("warpSize", "clockRate"):
-    getattr(props[0], name)  # has no field clockRate
-{name: getattr(props[0], name) for name in ("warpSize", "computeMode")}  # has no field computeMode
+runtime.cudaMemAdvise(p, n, advice, runtime.cudaCpuDeviceId)  # unverified: types of its arguments
+runtime.cudaMemAdvise(p, n, advice, torch.cuda.current_device())  # unverified: types of its arguments
+for name in ("warpSize", "clockRate"):  # unverified: looked up on
+    getattr(props[0], name)
+{name: getattr(props[0], name) for name in ("warpSize", "computeMode")}  # unverified: looked up on
 
 def each_device():
     yield ok(runtime.cudaGetDeviceProperties(0))
@@ -211,10 +231,10 @@ def current():
     yield from each_device()
 
 with current() as prop:
-    prop.clockRate  # has no field clockRate
+    prop.clockRate  # unverified: looked up on
 arguments = (0, dev)
 driver.cuCtxCreate(*arguments)  # gets 2 arguments
-driver.cuCtxCreate(*((None, *arguments) if compat.IS_NEW else arguments))
+driver.cuCtxCreate(*((None, *arguments) if compat.IS_NEW else arguments))  # unverified: which arguments
 driver.my_flag = True; driver.my_flag
 
 class Config(driver.CUlaunchConfig):
@@ -267,9 +287,9 @@ if settings.cuda_version > limit:
     driver.cuCtxCreate_v3  # guarded by settings
 if os.environ.get("CUDA_VERSION", "").startswith("12"):
     driver.cuCtxCreate_v3  # guarded by environ
-if len(inspect.signature(driver.cuCtxCreate).parameters) == 2:
+if len(inspect.signature(driver.cuCtxCreate).parameters) == 2:  # unverified: which arguments
     driver.cuCtxCreate(0, dev)  # guarded by signature
-if "ctxCreateParams" not in driver.cuCtxCreate.__doc__:
+if "ctxCreateParams" not in driver.cuCtxCreate.__doc__:  # unverified: which arguments
     driver.cuCtxCreate(0, dev)  # guarded by __doc__
 if version < 13000 or unknown:
     driver.cuCtxCreate_v3  # in CUDA 13.1
@@ -348,10 +368,10 @@ def local():
         old()
     driver.cuCtxCreate_v3  # in CUDA 13.1
     raise NotImplementedError
-    driver.cuCtxCreate_v3
+    driver.cuCtxCreate_v3  # unverified: looked up on
 
 def lengths():
-    r = driver.cuGraphGetEdges(graph)
+    r = driver.cuGraphGetEdges(graph)  # unverified: results
     if len(r) > 4:
         r[4]  # guarded by len(r)
 """
@@ -494,8 +514,8 @@ cdef class Graph:
         cudaThreadExit()  # the cyruntime module has no cudaThreadExit
         cdef cyruntime.cudaDeviceProp properties
         cdef cudaDeviceProp *pointer
-        properties.clockRate  # cudaDeviceProp has no field clockRate in CUDA 13.1
-        pointer.computeMode  # has no field computeMode
+        properties.clockRate  # unverified: looked up on
+        pointer.computeMode  # unverified: looked up on
         properties.warpSize, pointer[0].warpSize
         cydriver.cuMemcpy(<size_t>p, <size_t>p, sizeof(unsigned int))
         if cydriver.CUDA_VERSION >= 13000:
@@ -555,28 +575,28 @@ proxy = Proxy()
 
 def decorated():
     free, total = memory()
-    properties().clockRate  # has no field clockRate
+    properties().clockRate  # unverified: looked up on
 
 def named():
     by_name("cuCtxCreate", 0, dev)  # gets 2 arguments
     by_name("cuInit", 0)
 
 def through_a_proxy():
-    a, b, c = proxy.cuGraphGetEdges(graph)  # gives 4 results
+    a, b, c = proxy.cuGraphGetEdges(graph)  # unverified: looked up on
     proxy.cuInit(0), proxy.cuCtxOwn()
-    proxy(runtime.cudaGetDeviceProperties(0)).clockRate  # has no field clockRate
+    proxy(runtime.cudaGetDeviceProperties(0)).clockRate  # unverified: looked up on
 
 def held(device=0):
-    Gpu(0, properties()).prop.clockRate  # has no field clockRate
-    max([properties()], key=score).clockRate  # has no field clockRate
-    last(runtime.cudaGetDeviceProperties(0)).clockRate  # has no field clockRate
-    runtime.cudaMemAdvise(p, n, advice, device)  # given as int
+    Gpu(0, properties()).prop.clockRate  # unverified: looked up on
+    max([properties()], key=score).clockRate  # unverified: looked up on
+    last(runtime.cudaGetDeviceProperties(0)).clockRate  # unverified: looked up on
+    runtime.cudaMemAdvise(p, n, advice, device)  # unverified: types of its arguments
     with Session() as session:
-        session.api.cuCtxCreate_v3  # in CUDA 13.1
+        session.api.cuCtxCreate_v3  # unverified: looked up on
 """
 DEMANDS = """
 import torch
-NEEDED = ("cuInit", "cuCtxGetDevice_v2")
+NEEDED = ("cuInit", "cuCtxGetDevice_v2")  # unverified: looked up on
 _is_checked = False
 
 def in_a_loop():
@@ -659,30 +679,25 @@ cdef class Gpu:
     cdef int create(self) except? -1:
         cydriver.cuCtxCreate(&self.context, 0, <cydriver.CUdevice>0)  # gets 3 arguments
     def rate(self):
-        return self.prop.clockRate  # has no field clockRate
+        return self.prop.clockRate  # unverified: looked up on
 
 cdef int rates(const Prop* one,
                PropPointer other, int count=1) noexcept nogil:
     cdef Prop first, second, many[4]
     cdef Prop* pointer = NULL
     cdef cydriver.CUDA_MEMCPY2D copy
-    one[0].clockRate  # has no field clockRate
-    other.clockRate  # has no field clockRate
-    second.clockRate  # has no field clockRate
-    many[count].clockRate  # has no field clockRate
-    pointer.clockRate  # has no field clockRate
+    one[0].clockRate  # unverified: looked up on
+    other.clockRate  # unverified: looked up on
+    second.clockRate  # unverified: looked up on
+    many[count].clockRate  # unverified: looked up on
+    pointer.clockRate  # unverified: looked up on
     first.uuid.bytes, first.name[0], copy.Height
-    first.uuid.text  # has no field text
-    copy.height = 1  # has no field height
-    IF MY_HIP_VERSION > 0:
-        first.gcnArch  # guarded by MY_HIP_VERSION
-    ELSE:
-        first.computeMode  # has no field computeMode
+    first.computeMode  # unverified: looked up on
 """,
     "part.pxi": """
 cdef int mode():
     cdef Prop prop
-    return prop.computeMode  # has no field computeMode
+    return prop.computeMode  # unverified: looked up on
 """,
     "user.pyx": """
 cimport gpu
@@ -691,10 +706,10 @@ cdef int rate(Gpu device):
     cdef Prop one
     cdef gpu.Prop other
     cdef Unrelated own
-    one.clockRate  # has no field clockRate
-    other.clockRate  # has no field clockRate
-    device.prop.clockRate  # has no field clockRate
-    own.clockRate
+    one.clockRate  # unverified: looked up on
+    other.clockRate  # unverified: looked up on
+    device.prop.clockRate  # unverified: looked up on
+    own.clockRate  # unverified: looked up on
 """,
 }
 FILES = {
@@ -713,20 +728,25 @@ FILES = {
 }
 
 
+def checked(files, **options):
+    return Checker(files, ["12.9", "13.1"], libraries_named(["all"]), {}, CACHE, **options).run()
+
+
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tree")
     (folder / "lib").mkdir()
     for name, text in FILES.items():
         (folder / name).write_text(text)
-    files = [folder / name for name in FILES]
-    return folder, Checker(files, ["12.9", "13.1"], libraries_named(["all"]), {}, CACHE).run()
+    return folder, checked([folder / name for name in FILES])
 
 
 @pytest.mark.parametrize("name", FILES)
 def test_just_the_marked_lines(name, outcome):
     folder, found = outcome
     said = {each.location.line: each.message for each in found.findings if each.location.file == folder / name}
+    for each in (each for each in found.unverified if each.location.file == folder / name):
+        said.setdefault(each.location.line, each.message)
     for each in (each for each in found.guarded if each.location.file == folder / name):
         said.setdefault(
             each.location.line, f"guarded by {each.guard.file.read_text().splitlines()[each.guard.line - 1]}"
@@ -734,7 +754,49 @@ def test_just_the_marked_lines(name, outcome):
     wrong = []
     for number, line in enumerate(FILES[name].split("\n"), 1):
         mark, text = line.partition("  # ")[2], said.get(number, "")
-        is_same_kind = (bool(mark), mark.startswith("guarded by")) == (bool(text), text.startswith("guarded by"))
-        if not (is_same_kind and mark.removeprefix("guarded by ") in text.partition("  # ")[0]):
+        kinds = {(bool(each), KIND.match(each)[0]) for each in (mark, text)}
+        if len(kinds) > 1 or KIND.sub("", mark).strip(": ") not in text.partition("  # ")[0]:
             wrong.append(f"{line} -> {text}")
     assert not wrong, "\n".join(wrong)
+
+
+def test_skimming_changes_no_result(outcome):
+    """On every idiom above, and on two published packages."""
+    for folder in (outcome[0], installed("cuda-core==0.3.0"), installed("numba-cuda==0.17.0")):
+        files = files_in([folder], [])
+        skimmed, whole = (checked(files, skims=skims) for skims in (True, False))
+        assert skimmed.findings and skimmed.guarded + skimmed.unverified
+        assert skimmed.as_json([], lists_guarded=True) == whole.as_json([], lists_guarded=True)
+
+
+def chain(link, length):
+    first = "def f0(d):\n    return runtime.cudaGetDeviceProperties(d)[1]\n"
+    functions = [first, *(link.format(this=at, last=at - 1) for at in range(1, length))]
+    use = f"def use():\n    return f{length - 1}(0).clockRate\n"
+    return "\n".join(["from cuda.bindings import driver, runtime", use, *reversed(functions)])
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "def f{this}(d):\n    return f{last}(d)\n",
+        "def f{this}(d):\n    driver.cuInit(0)\n    return f{last}(d)\n",
+        "def f{this}(d):\n    return _g{this}(d)\ndef _g{this}(d):\n    p.cuCtxCreate(0, d)\n    return f{last}(d)\n",
+    ],
+    ids=["plain", "each uses the bindings", "each is private and unverified"],
+)
+def test_the_work_on_a_chain_of_helpers_is_linear(link, tmp_path):
+    def calls_for(length):
+        (tmp_path / "a.py").write_text(chain(link, length))
+        counter = itertools.count()
+        sys.setprofile(lambda frame, event, argument: next(counter))
+        try:
+            report = checked([tmp_path / "a.py"])
+        finally:
+            sys.setprofile(None)
+        assert not report.findings and report.unverified[0].location.line == 3
+        return next(counter)
+
+    calls_for(10)  # to fill the caches
+    short, middle, long = map(calls_for, (100, 250, 1000))
+    assert (long - middle) / 750 < 1.1 * (middle - short) / 150

@@ -50,6 +50,11 @@ from cudagen.spec import ALL
     "guard.",
 )
 @click.option(
+    "--strict",
+    is_flag=True,
+    help="Also fail if a use is unverified: its name differs between the toolkits, and it was not proven right.",
+)
+@click.option(
     "--coverage",
     "enums",
     metavar="ENUM",
@@ -67,6 +72,7 @@ def command(
     exclude: tuple[str, ...],
     style: str,
     guarded: bool,
+    strict: bool,
     enums: tuple[str, ...],
     cache_dir: Path,
 ) -> None:
@@ -91,7 +97,9 @@ def command(
         click.echo(outcome.as_json([dict(zip(keys, each, strict=True)) for each in coverage], lists_guarded=guarded))
     else:
         for finding in outcome.findings:
-            click.echo(finding.as_annotation() if style == "github" else finding.as_text())
+            click.echo(finding.as_annotation("error") if style == "github" else finding.as_text())
+        for each in outcome.unverified:
+            click.echo(each.as_annotation("error" if strict else "warning") if style == "github" else each.as_text())
         for each in outcome.guarded if guarded else ():
             click.echo(each.as_text())
         for name, release, total, members in coverage:
@@ -99,5 +107,5 @@ def command(
             for member, value in members.items():
                 click.echo(f"  {member} = {value}")
     progress.note(outcome.summary())
-    if outcome.findings:
+    if outcome.findings or (strict and outcome.unverified):
         raise click.exceptions.Exit(1)

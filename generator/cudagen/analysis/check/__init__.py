@@ -1,7 +1,10 @@
 """Check the uses of the bindings in source files against toolkits.
 
-`program` reads the source as it would run with one toolkit, and `judging` holds each use that it sees against the
-bindings of that toolkit. A problem becomes a finding unless `guards` finds that the code allows for it.
+`survey` finds the places worth reading, `close_reading` reads them as they would run with one toolkit, and `judging`
+holds each use against that toolkit. A problem becomes a finding unless `guards` finds that the code allows for it.
+
+That reading cannot follow every idiom, and need not. `changes` has the names that differ between the toolkits, and
+`mentions` finds each place that spells one. Where no problem was seen and `proving` has a doubt, it is unverified.
 """
 
 import re
@@ -11,14 +14,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from cudagen.analysis.check.bindings import Bindings
+from cudagen.analysis.check.close_reading import CloseReading
 from cudagen.analysis.check.cython import without_comments
-from cudagen.analysis.check.findings import Finding, Report
+from cudagen.analysis.check.expressions import place_of
+from cudagen.analysis.check.findings import Finding, Location, Report
 from cudagen.analysis.check.guards import Handler, Sighting, Site, guard_of
 from cudagen.analysis.check.judging import nearest
-from cudagen.analysis.check.program import Program
+from cudagen.analysis.check.mentions import Mention, mentions_in
+from cudagen.analysis.check.proving import doubt_of
+from cudagen.analysis.check.statements import Reader
+from cudagen.analysis.check.survey import Survey
 from cudagen.analysis.check.toolkits import Toolkits
 from cudagen.analysis.check.tree import Tree
-from cudagen.analysis.check.uses import Dotted, Problem
+from cudagen.analysis.check.uses import Dotted, Problem, Use
 from cudagen.errors import CudagenError
 from cudagen.selection import ToolkitSource, other_math
 from cudagen.spec import Library
@@ -37,33 +45,46 @@ class Checker:
         libraries: Sequence[Library],
         raising: Mapping[Dotted, bool],
         cache_dir: Path,
+        *,
+        skims: bool = True,
     ) -> None:
         """`raising` has each package, and whether it was built with `--errors raise`."""
-        self._tree = Tree(files, raising)
+        self._tree = Tree(files, raising, skims=skims)
         self._sources = self._tree.sources
         self._toolkits = Toolkits(sources, libraries, raising, self._tree.modules, cache_dir)
-        self._report = Report(len(files))
+        self._report = Report(len(files), len(list(filter(None, self._toolkits.releases))))
 
     def run(self, *, explains_guarded: bool = False) -> Report:
         """To explain a problem may take other toolkits, so a guarded one is only named unless that is asked for."""
+        tree, report = self._tree, self._report
+        every = [Bindings(self._toolkits, tree.modules, release) for release in self._toolkits.releases]
+        survey = Survey(tree, every[-1], Reader)
+        survey.run()
+        texts = [each.text for each in self._sources.values()]
+        used = (use.path for use in survey.uses)
+        mentions = mentions_in(tree, self._toolkits.changes(used, texts) if report.toolkits > 1 else ())
+        readings = [CloseReading(tree, bindings, Reader) for bindings in every]
         found: dict[_Key, list[_Way]] = defaultdict(list)
-        every = [Bindings(self._toolkits, self._tree.modules, release) for release in self._toolkits.releases]
-        survey = Program(self._tree, every[-1])
-        survey.survey()
-        resolved = survey.resolved
-        for bindings in every:
-            program = Program(self._tree, bindings, survey)
-            suspects = {site for use, sites in survey.uses.items() if bindings.problem(use) for site in sites}
-            program.read_closely(suspects | survey.doubtful)
-            for sighting in _blamed(program):
-                found[_key(sighting)].append(_way_to(sighting, program))
-            resolved |= program.resolved
+        for reading in readings:
+            reading.watched.update(node for each in mentions for node in each.expressions)
+            mentioned = {Site(each.file, each.node.lineno) for each in mentions}
+            reading.read_at(survey.places_for(reading.bindings) | mentioned)
+            for sighting in _blamed(reading):
+                found[_key(sighting)].append(_way_to(sighting, reading))
         for ways in found.values():
-            self._add(ways, explains_guarded)
-        self._report.resolved = len(resolved)
-        self._report.findings = sorted({*self._report.findings, *self._tree.unread})
-        self._report.guarded.sort()
-        return self._report
+            self._add_problem(ways, explains_guarded)
+        # A test within a helper, as `hasattr` in a proxy is, says nothing of whether its caller allows for a failure.
+        seen = (each for ways in found.values() for _, each, guard in ways if not (guard and each.call))
+        judged = {(each.file, each.use.line, name) for each in seen for name in each.use.path}
+        for mention in mentions:
+            file, name, last_line = mention.file, mention.change.name, mention.expressions[-1].end_lineno or 0
+            if judged.isdisjoint((file, line, name) for line in range(mention.statement.lineno, last_line + 1)):
+                self._add_doubt(mention, *doubt_of(mention, readings))
+        report.resolved = len(survey.resolved.union(*(each.resolved for each in readings)))
+        report.findings = sorted({*report.findings, *tree.unread})
+        report.guarded.sort()
+        report.unverified.sort()
+        return report
 
     def unmentioned(self, enum_name: str) -> Iterator[tuple[str, int, dict[str, int]]]:
         """For each toolkit: its release, the number of members, and those that no file's code mentions."""
@@ -86,37 +107,49 @@ class Checker:
             where = " or ".join(toolkits.releases)
             raise CudagenError(f"--coverage: there is no enum {enum_name} in CUDA {where}. {nearest(name, known)}")
 
-    def _add(self, ways: Sequence[_Way], explains_guarded: bool) -> None:
+    def _add_problem(self, ways: Sequence[_Way], explains_guarded: bool) -> None:
         """A problem may be reached in several toolkits and through several calls. One way with no guard is enough."""
         ways = [(release, sighting, guard) for release, sighting, guard in ways if not guard] or ways
         releases = list(dict.fromkeys(release for release, _, _ in ways))
         _, sighting, guard = min(ways, key=lambda way: way[1].is_silent)
-        source, use, problem = self._sources[sighting.file], sighting.use, sighting.problem
-        lines = source.text.split("\n")
+        use, problem = sighting.use, sighting.problem
+        if place := self._unless_ignored(sighting.file, use):
+            message = problem.text if guard and not explains_guarded else self._toolkits.message(use, problem, releases)
+            message += _SILENT if sighting.is_silent else ""
+            finding = Finding(*place, problem.rule, message, tuple(filter(None, releases)), self._location(guard))
+            (self._report.guarded if guard else self._report.findings).append(finding)
+
+    def _add_doubt(self, mention: Mention, doubt: str, guard: Site | None) -> None:
+        change, at = mention.change, place_of(mention.node, mention.expressions[-1].end_lineno)
+        if doubt and (place := self._unless_ignored(mention.file, at)):
+            message = f"{change}." if guard else f"unverified: {change}. Could not tell {doubt}."
+            finding = Finding(*place, change.rule, message, tuple(change.forms), self._location(guard))
+            (self._report.guarded if guard else self._report.unverified).append(finding)
+
+    def _location(self, guard: Site | None) -> Location | None:
+        return self._sources[guard.file].location(guard.line) if guard else None
+
+    def _unless_ignored(self, file: Path, use: Use) -> tuple[Location, int] | None:
+        """Its place, with the column in characters."""
+        lines = self._tree.lines(file)
         if any(_IGNORE.search(lines[number - 1]) for number in (use.line, use.last_line) if 0 < number <= len(lines)):
             self._report.ignored += 1
-            return
-        column = len(lines[min(use.line, len(lines)) - 1].encode()[: use.column].decode(errors="replace")) + 1
-        message = problem.text if guard and not explains_guarded else self._toolkits.message(use, problem, releases)
-        message += _SILENT if sighting.is_silent else ""
-        finding = Finding(source.location(use.line), column, problem.rule, message, tuple(filter(None, releases)))
-        if guard:
-            self._report.guarded.append(replace(finding, guard=self._sources[guard.file].location(guard.line)))
-        else:
-            self._report.findings.append(finding)
+            return None
+        before = lines[min(use.line, len(lines)) - 1].encode()[: use.column]
+        return self._sources[file].location(use.line), len(before.decode(errors="replace")) + 1
 
 
-def _way_to(sighting: Sighting, program: Program) -> _Way:
-    release, problem = program.bindings.release, sighting.problem
-    guard = None if problem.is_mistake else guard_of(sighting.context, problem.error, program.mentions)
-    if isinstance(guard, Handler) and program.loses_feature(sighting, guard):
+def _way_to(sighting: Sighting, reading: CloseReading) -> _Way:
+    release, problem = reading.bindings.release, sighting.problem
+    guard = None if problem.is_mistake else guard_of(sighting.context, problem.error, reading.callers)
+    if isinstance(guard, Handler) and reading.loses_feature(sighting, guard):
         return release, replace(sighting, is_silent=True), None
     return release, sighting, guard.site if isinstance(guard, Handler) else guard
 
 
-def _blamed(program: Program) -> Iterator[Sighting]:
+def _blamed(reading: CloseReading) -> Iterator[Sighting]:
     """What goes wrong in a helper only because of what it was given is the fault of the call."""
-    sightings = [each for each in program.sightings if not program.is_set_by_the_code(each)]
+    sightings = [each for each in reading.sightings if not reading.is_set_by_the_code(each)]
     always = {_key(each) for each in sightings if not each.call}
     for each in sightings:
         if each.call is None or _key(each) in always or each.use.how == "attribute":  # a field is mended where it is

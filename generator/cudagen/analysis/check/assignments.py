@@ -5,17 +5,15 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from cudagen.analysis.check import builtins
 from cudagen.analysis.check.expressions import Evaluator, place_of
 from cudagen.analysis.check.flow import Flow
 from cudagen.analysis.check.skimming import Import, expression_at
 from cudagen.analysis.check.sources import CYTHON_SUFFIXES
-from cudagen.analysis.check.uses import ANY_CALL, Constant, Unpacking, Use
+from cudagen.analysis.check.uses import ANY_CALL, Unpacking, Use
 from cudagen.analysis.check.values import (
     UNDECIDED,
     Class,
     Definition,
-    Each,
     Function,
     Imported,
     Items,
@@ -23,14 +21,12 @@ from cudagen.analysis.check.values import (
     Object,
     Scope,
     Value,
-    any_item,
-    is_dict,
     is_of_toolkit,
     items_of,
     join,
     only,
     truth,
-    widened,
+    uncomputable,
 )
 from cudagen.analysis.check.versions import dotted, last_name
 
@@ -39,7 +35,6 @@ from cudagen.analysis.check.versions import dotted, last_name
 class Binder(Evaluator):
     _class: Class | None = None  # whose body is being read
     _elsewhere: dict[str, Scope] = field(default_factory=dict)  # the variables that are `global` or `nonlocal`
-    _declared: dict[str, Value] = field(default_factory=dict)  # by annotations, which speak for values not known
 
     @abstractmethod
     def block(self, statements: Sequence[ast.stmt]) -> Value: ...
@@ -52,6 +47,7 @@ class Binder(Evaluator):
                 self._unpack(target, value, last_line)
             case ast.Attribute(attr=name):
                 owner = self.value(target.value)
+                self.observe(target, Named((*owner.path, name)) if isinstance(owner, Named) else None, owner)
                 if isinstance(owner, Object):
                     self.flow.variables[dotted(target)] = value
                 if isinstance(owner, Object | Class) and not (self.flow.is_dead or self.caller):
@@ -60,12 +56,12 @@ class Binder(Evaluator):
                     if any(step.startswith("(") for step in owner.path):
                         self.refer(owner.path, name, place_of(target))
                     else:  # anything may be set on a module or a class
-                        self.program.assigned.add((*owner.path, name))
+                        self.reading.tree.assigned.add((*owner.path, name))
             case ast.Subscript():
                 owner = self.value(target.value)
                 self.value(target.slice)
-                if isinstance(owner, Items | Each):
-                    self.refill(target.value, Each(join(any_item(owner), value), is_dict(owner)))
+                if isinstance(owner, Items) or self._length(owner):
+                    self.refill(target.value, None)
 
     def refill(self, container: ast.expr, value: Value) -> None:
         if isinstance(container, ast.Name) and container.id not in self.flow.variables:
@@ -75,7 +71,7 @@ class Binder(Evaluator):
     def _unpack(self, target: ast.Tuple | ast.List, value: Value, last_line: int) -> None:
         count, items = len(target.elts), items_of(value)
         star = next((index for index, each in enumerate(target.elts) if isinstance(each, ast.Starred)), count)
-        place = self.program.modules.place(value.path) if isinstance(value, Named) else None
+        place = self.reading.modules.place(value.path) if isinstance(value, Named) else None
         path = value.path if isinstance(value, Named) and place and place.steps else None
         if place and not path:  # a module with a flag, from a function such as `optional_import`
             items = (value, None)
@@ -92,12 +88,10 @@ class Binder(Evaluator):
             elif items is not None and -len(items) <= position < len(items):
                 self.store(each, items[position], last_line)
             else:
-                self.store(each, builtins.element(value, self.bindings), last_line)
+                self.store(each, uncomputable([value]), last_line)
 
     def _bind(self, name: str, value: Value) -> None:
-        variables, declared = self.flow.variables, self._declared.get(name)
-        if value is None or (self.bindings.is_struct(declared) and not self.bindings.owns(value)):
-            value = declared
+        variables = self.flow.variables
         if isinstance(variables.get(name), Object):
             for key in [each for each in variables if each.startswith(f"{name}.")]:
                 del variables[key]
@@ -111,7 +105,7 @@ class Binder(Evaluator):
             _also(scope.ever, name, value)
 
     def _import(self, node: Import) -> None:
-        modules = self.program.modules
+        modules = self.reading.modules
         if isinstance(node, ast.Import):
             for alias in node.names:
                 path = modules.module_of(self.file, node, alias.name)
@@ -125,13 +119,14 @@ class Binder(Evaluator):
         for alias in node.names:
             path = modules.step(module, alias.name)
             if alias.name == "*":
-                for name, value in self.program.star(self.file, module).items():
+                for name, value in self.reading.star(self.file, module).items():
                     self._bind(name, value)
             elif modules.is_of_bindings(path):
                 at = Use((), alias.lineno, alias.col_offset, "from import", node.lineno)
                 self._bind(alias.asname or alias.name, self.refer(path[:-1], path[-1], at))
             else:
                 self._bind(alias.asname or alias.name, Imported(self.file, module, alias.name))
+            self.observe(alias, self.flow.variables.get(alias.asname or alias.name))
 
     def define(self, node: Definition) -> Function:
         signature, outside = node.args, self.flow
@@ -141,10 +136,7 @@ class Binder(Evaluator):
         with_defaults = [*positional[len(positional) - len(signature.defaults) :], *signature.kwonlyargs]
         given = zip(with_defaults, (*signature.defaults, *signature.kw_defaults), strict=True)
         defaults = {each.arg: self.value(default) for each, default in given if default}
-        parameters = {
-            each.arg: self._annotation(each.annotation) if each.annotation else widened(defaults.get(each.arg))
-            for each in (*positional, *signature.kwonlyargs)
-        }
+        parameters = {each.arg: self._annotation(each.annotation) for each in (*positional, *signature.kwonlyargs)}
         for each in filter(None, (signature.vararg, signature.kwarg)):
             self._annotation(each.annotation)
         self._annotation(getattr(node, "returns", None))
@@ -181,17 +173,15 @@ class Binder(Evaluator):
         return values
 
     def _define_class(self, node: ast.ClassDef) -> None:
-        outside, outer_class, outer_declared = self.flow, self._class, self._declared
-        self.flow, self._declared = outside.fork(), {}
+        outside, outer_class = self.flow, self._class
+        self.flow = outside.fork()
         self._decorate(node.decorator_list)
-        self._class = cls = Class([self.needed_value(each) for each in node.bases])
-        if self.file.suffix == ".pyx" and node.name not in outside.variables:  # its .pxd may declare its attributes
-            cls.bases.append(self.program.variable(self.scope, outside, node.name))
+        self._class = cls = Class([self.reading.resolve(self.value(each)) for each in node.bases])
         self.block(node.body)
         cls.members |= self.flow.set_since(outside)
-        cls.annotated = list(self._declared)
-        self.flow, self._class, self._declared = outside, outer_class, outer_declared
-        self.program.subclasses += [cls] if any(map(self.bindings.owns, cls.bases)) else []
+        self.flow, self._class = outside, outer_class
+        if any(map(self.bindings.owns, cls.bases)):
+            self.reading.tree.subclasses.add(cls)
         self._bind(node.name, cls)
 
     def _annotation(self, node: ast.expr | None, *, is_local: bool = False) -> Value:
@@ -199,7 +189,7 @@ class Binder(Evaluator):
         if node is None:
             return None
         outside = self.flow
-        is_postponed = is_local or self.program.postpones_annotations(self.file)
+        is_postponed = is_local or self.file in self.reading.tree.with_postponed_annotations
         if isinstance(node, ast.Constant) or (is_postponed and self.file.suffix not in (".pyi", *CYTHON_SUFFIXES)):
             self.flow = Flow(outside.variables, self.site(node.lineno), is_dead=True)
         instance, self.flow = self._instance_of(node), outside
@@ -211,18 +201,13 @@ class Binder(Evaluator):
                 return self._instance_of(expression_at(text, node.lineno, node.col_offset + 1))
             case ast.BinOp(left=inner, right=ast.Constant(value=None)) | ast.Subscript(ast.Name("Optional"), inner):
                 return self._annotation(inner)
-            case ast.Subscript(ast.Name("list" | "List" | "Sequence"), inner):
-                return Each(self._annotation(inner))
-            case ast.Name(id=name) if name in builtins.NUMBERS:
-                return Constant(name)
-            case ast.Name(id="_"):  # which `cython.as_python` has just set to a type
-                pass
-            case ast.Name() | ast.Attribute() if not self.program.has_word(self.file, dotted(node).split(".")[0]):
-                return None
+            case ast.Name() | ast.Attribute() if node not in self.reading.watched:
+                if not self.reading.has_word(self.file, dotted(node).split(".")[0]):
+                    return None
         cls = self.value(node)
         if isinstance(cls, Class):
             return Object(cls)
-        return Named((*cls.path, ANY_CALL)) if isinstance(cls, Named) and self.program.modules.place(cls.path) else None
+        return Named((*cls.path, ANY_CALL)) if isinstance(cls, Named) and self.reading.modules.place(cls.path) else None
 
     def _home_of(self, name: str, *, is_global: bool) -> Scope:
         scope = self.scope

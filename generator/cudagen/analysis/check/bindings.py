@@ -1,28 +1,23 @@
 """The bindings of one toolkit, as the reader asks about them."""
 
-import re
-from collections.abc import Sequence
 from functools import cache
 
 from cudagen.analysis.check.judging import Instance, Results
 from cudagen.analysis.check.modules import FORMER_VERSION, Modules
 from cudagen.analysis.check.toolkits import Toolkits
 from cudagen.analysis.check.uses import Dotted, Problem, Use
-from cudagen.analysis.check.values import UNDECIDED, Class, Each, Giving, Items, Known, Named, Object, Partial, Value
+from cudagen.analysis.check.values import UNDECIDED, Items, Known, Named, Value
 from cudagen.analysis.check.versions import release_as_text, version_at
 from cudagen.analysis.surface import Surface
 from cudagen.plan import types
-from cudagen.plan.wrappers import Wrapper
-
-_FUNCTION_NAME = re.compile(r"(cu|cuda|nvrtc)[A-Z]\w+")
 
 
 class Bindings:
     def __init__(self, toolkits: Toolkits, modules: Modules, release: str) -> None:
         self.release, self._toolkits, self._modules = release, toolkits, modules
         self.star, self.is_resolved = cache(toolkits.names_in), toolkits.is_resolved
-        self._meaning = cache(lambda path: toolkits.meaning(path, release))
-        self.value, self._path_matters = cache(self._value), cache(self._matters_at)
+        self.meaning = cache(lambda path: toolkits.meaning(path, release))
+        self.value = cache(self._value)
 
     def problem(self, use: Use) -> Problem | None:
         return self._toolkits.problem(use, self.release)
@@ -37,6 +32,14 @@ class Bindings:
     def owns(self, value: Value) -> bool:
         return isinstance(value, Named) and self._modules.is_of_bindings(value.path)
 
+    def judges(self, value: Value) -> bool:
+        """Whether it is looked up on something whose names are known, so that a missing one would be seen."""
+        place = self._modules.place(value.path) if isinstance(value, Named) else None
+        if not (isinstance(value, Named) and place and self._toolkits.surface_of(place, self.release)):
+            return False
+        is_c_member = place.module.startswith("cy") and len(place.steps) == 2
+        return len(place.steps) == 1 or is_c_member or self.meaning(value.path[:-1]) is not None
+
     def _value(self, path: Dotted) -> Value:
         """A version is its number."""
         place = self._modules.place(path)
@@ -47,7 +50,7 @@ class Bindings:
         return version or Named(path)
 
     def has(self, owner: Dotted, name: str) -> Value:
-        place, meaning = self._modules.place(owner), self._meaning(owner)
+        place, meaning = self._modules.place(owner), self.meaning(owner)
         is_listed = isinstance(meaning, Surface | types.Enumeration) or self.is_struct(Named(owner))
         if self.problem(Use((*owner, name), 0, 0)):
             return Known((False,), is_of_toolkit=True)
@@ -57,56 +60,20 @@ class Bindings:
 
     def length(self, value: Value) -> int | None:
         """Of a call's results."""
-        meaning = self._meaning(value.path) if isinstance(value, Named) else None
+        meaning = self.meaning(value.path) if isinstance(value, Named) else None
         return len(meaning.values) if isinstance(meaning, Results) else None
 
-    def is_integer_constant(self, path: Dotted) -> bool:
-        """As `cudaCpuDeviceId` is."""
-        module = self._meaning(path[:-1])
-        return isinstance(module, Surface) and path[-1] in module.names and path[-1] in module.api.values
-
-    def is_handle_or_module(self, path: Dotted) -> bool:
-        return isinstance(self._meaning(path), types.Handle | Surface)
-
     def is_struct(self, value: Value) -> bool:
-        return isinstance(self._type_of(value), types.Struct)
-
-    def is_array(self, value: Value) -> bool:
-        return isinstance(self._type_of(value), types.FixedArray | types.PointerToMany)
-
-    def _type_of(self, value: Value) -> types.Type | None:
-        meaning = self._meaning(value.path) if isinstance(value, Named) else None
-        return meaning.type if isinstance(meaning, Instance) else None
-
-    def may_be_misjudged(self, function: Dotted, arguments: Sequence[Value], is_open: bool) -> bool:
-        """Whether a closer look at a call's unknown arguments could show a problem."""
-        wrapper = self._meaning(function)
-        if not isinstance(wrapper, Wrapper):
-            return False
-        given = zip(wrapper.arguments, arguments, strict=False)
-        return is_open or any(isinstance(due.use.type, types.Struct) and not self.owns(value) for due, value in given)
+        meaning = self.meaning(value.path) if isinstance(value, Named) else None
+        return isinstance(meaning, Instance) and isinstance(meaning.type, types.Struct)
 
     def matters(self, value: Value) -> bool:
         """Whether code that never names the bindings could misuse it. A handle or a number is only passed on."""
-        match value:
-            case Named(path):
-                return self._modules.is_of_bindings(path) and self._path_matters(path)
-            case Known((str(text),)):  # for `getattr`
-                return bool(_FUNCTION_NAME.fullmatch(text))
-            case Items(values):
-                return any(map(self.matters, values))
-            case Each(item) | Giving(item):
-                return self.matters(item)
-            case Class():
-                return any(each.gives_bindings for each in value.lineage())
-            case Object(cls, fields):
-                return bool(fields) or self.matters(cls)
-            case Partial(function, arguments):
-                return any(map(self.matters, (function, *arguments)))
-        return False
-
-    def _matters_at(self, path: Dotted) -> bool:
-        place, meaning = self._modules.place(path), self._meaning(path)
+        if isinstance(value, Items):
+            return any(map(self.matters, value.values))
+        if not (isinstance(value, Named) and self.owns(value)):
+            return False
+        place, meaning = self._modules.place(value.path), self.meaning(value.path)
         if isinstance(meaning, Instance):
-            return self.is_struct(Named(path)) or self.is_array(Named(path))
+            return isinstance(meaning.type, types.Struct)
         return not isinstance(meaning, types.Handle) and (meaning is not None or not (place and place.steps))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cudagen.analysis.check.guards import Ending, Handlers, Site
 from cudagen.analysis.check.uses import Use
-from cudagen.analysis.check.values import Function, Items, Known, Value
+from cudagen.analysis.check.values import Function, Items, Value
 
 Arguments = tuple[Sequence[Value], Mapping[str, Value], bool]  # by position, by name, and whether there may be more
 
@@ -25,7 +25,6 @@ class CallResult:
     guard: Site | None = None  # a test in it that raises, and so guards what follows the call
     is_dead: bool = False
     ending: Ending = None  # if it never returns
-    fields: tuple[tuple[str, Value], ...] = ()  # what it has set on its first argument
 
 
 def bind(function: Function, arguments: Arguments) -> dict[str, Value]:
@@ -38,6 +37,5 @@ def bind(function: Function, arguments: Arguments) -> dict[str, Value]:
     if signature.vararg:
         values[signature.vararg.arg] = None if is_open else Items(tuple(positional[len(names) :]))
     if signature.kwarg:
-        others = {Known((name,)): value for name, value in keywords.items() if name not in function.parameters}
-        values[signature.kwarg.arg] = None if is_open else Items(tuple(others.values()), tuple(others))
+        values[signature.kwarg.arg] = None
     return values

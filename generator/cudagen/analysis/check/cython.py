@@ -1,32 +1,26 @@
-"""Cython source, rewritten line for line as Python. A declared type becomes an annotation."""
+"""Cython source, rewritten line for line as Python. Its declared types are left out."""
 
 import ast
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
+from cudagen.analysis.check.changes import UNMISTAKABLE
 from cudagen.analysis.check.skimming import expression_at, parse
 
 _NOT_CODE = re.compile(r"""(?s)#[^\n]*|("{3}|'{3})(?:\\.|.)*?\1|(["'])(?:\\.|[^\n])*?\2""")
-_DOTTED = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+")
+_OF_CUDA = "|".join(UNMISTAKABLE.values())
+_WORTH_RESTORING = re.compile(rf"(?<![\w.])(?:[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+|(?:{_OF_CUDA})\w+)")
 _INDENTED = r":[ \t]*\n((?:\1[ \t]+[^\n]*\n|[ \t]*\n)*)"
 _C_BLOCK = re.compile(
-    r"(?m)^([ \t]*)(?:cdef|cpdef|ctypedef)(?: +(?:public|api|packed))* +(?:extern|struct|union|enum|cppclass|fused)\b"
-    rf"[^\n]*{_INDENTED}"
+    r"(?m)^([ \t]*)(?:cdef|cpdef|ctypedef)(?: +(?:public|readonly|api|packed))*"
+    rf"(?: +(?:extern|struct|union|enum|cppclass|fused)\b[^\n]*)?{_INDENTED}"
 )
-_BLOCK_OF_VARIABLES = re.compile(rf"(?m)^([ \t]*)cdef(?: +(?:public|readonly))?{_INDENTED}")
 _CLASS = re.compile(r"(?m)^([ \t]*)cdef[ \t]+(?:\w+[ \t]+)*?class\b")
 _FUNCTION = re.compile(r"(?m)^([ \t]*)(?:cp?def|def)\b[^=\n]*?(\w+)[ \t]*\(((?:[^()]|\([^()]*\))*)\)[^:\n]*:")
 _ONLY_DECORATED = re.compile(r"(?m)^([ \t]*)@.*(?=\n[ \t]*pass\b)")
-_TYPE = r"(?:(?:const|volatile|readonly|public|unsigned|signed|long|short) +)*(?P<type>[\w.]+)(?:\[[^\]\n]*\])?[ *&]+"
-_PARAMETER = re.compile(
-    rf"(?P<space>\s*)(?:{_TYPE})?(?P<name>\*{{0,2}}\w+)(?: +(?:not|or) +None)?\s*(?::\s*(?P<hint>[\w.]+)?[^=]*)?(=.*)?",
-    re.DOTALL,
-)
-_NAMES = r"(?P<names>\w+(?=[ \t]*=)|\w+(?:\[\w*\])*(?:,[ *]*\w+(?:\[\w*\])*)*(?=[ \t]*$))"
-_VARIABLES = re.compile(rf"(?m)^([ \t]*)(?P<keyword>cdef|ctypedef) +{_TYPE}{_NAMES}")
-_VARIABLES_IN_A_BLOCK = re.compile(rf"(?m)^([ \t]+)(?P<keyword>){_TYPE}{_NAMES}")
-_OTHER_VARIABLE = re.compile(r"(?m)^([ \t]*)(?:cdef|DEF)\b[^=\n(,]*?(\w+)[ \t]*=")
+_PARAMETER = re.compile(r"(\*{0,2}\w+)(?: +(?:not|or) +None)?\s*(?:[:=]|$)")
+_VARIABLE = re.compile(r"(?m)^([ \t]*)(?:cdef|DEF)\b[^=\n(,]*?(\w+)[ \t]*=")
 _DECLARATION = re.compile(r"(?m)^([ \t]*)(?:cdef|cpdef|ctypedef|include)\b(?:\\\n|[^\n()]|\((?:[^()]|\([^()]*\))*\))*")
 _BEFORE_AN_OPERAND = r"(?:[-=(,\[{:+*/%^|]|[<>] |\b(?:return|if|elif|else|while|and|or|not|in|is)\b)[\s\\]*"
 _CAST_OR_ADDRESS = re.compile(
@@ -36,15 +30,11 @@ _MOST_MENDED = 200  # lines of a file
 
 
 def as_python(text: str) -> str:
-    """A line that is still no Python is left out. What stays keeps its line and, but for a type, its column."""
+    """A line that is still no Python is left out. What stays keeps its line and, but for a parameter, its column."""
     code = _C_BLOCK.sub(lambda found: _in_place_of(found, "pass"), without_comments(text) + "\n")
-    code = _BLOCK_OF_VARIABLES.sub(
-        lambda found: f"{found[1]}if 1:\n{_VARIABLES_IN_A_BLOCK.sub(_annotated, found[2])}", code
-    )
     code = _CLASS.sub(lambda found: _in_place_of(found, "class"), code)
     code = _FUNCTION.sub(lambda found: _in_place_of(found, f"def {found[2]}({_parameters(found[3])}):"), code)
-    code = _VARIABLES.sub(_annotated, code)
-    code = _OTHER_VARIABLE.sub(lambda found: _in_place_of(found, f"{found[2]}="), code)
+    code = _VARIABLE.sub(lambda found: _in_place_of(found, f"{found[2]}="), code)
     code = _DECLARATION.sub(lambda found: _in_place_of(found, "pass"), code)
     code = _ONLY_DECORATED.sub(lambda found: _in_place_of(found, "pass"), code)
     code = _CAST_OR_ADDRESS.sub(lambda found: found[1] + _blank(found[2]), code)
@@ -75,24 +65,10 @@ def _leave_out(lines: list[str], index: int, error: SyntaxError) -> None:
     lines[index] = "" if line.strip() == stand_in or isinstance(error, IndentationError) else indent + stand_in
 
 
-def _annotated(found: re.Match[str]) -> str:
-    """`cdef T a, b` is `_ = T; a: _; b: _`, and `ctypedef T a` is `_ = T; a = _`, so that T is named only once."""
-    names = re.findall(r"(\w+)(?:\[\w*\])*", found["names"])
-    start = "_=".ljust(found.start("type") - found.end(1)) + found["type"]
-    sign = "=" if found["keyword"] == "ctypedef" else ":"
-    return _in_place_of(found, start + "".join(f";{name}{sign}_" for name in names))
-
-
 def _parameters(text: str) -> str:
-    def rewritten(parameter: str) -> str:
-        if not (found := _PARAMETER.fullmatch(parameter)):
-            return re.sub(r"[^\n]", "", parameter)
-        kind = found["type"] or found["hint"]
-        code = f"{found['name']}{f':{kind}' if kind else ''}{'=...' if '=' in parameter else ''},"
-        return found["space"] + code + "\n" * parameter.lstrip().count("\n")
-
-    flat = re.sub(r"\[[^\[\]]*\]|\([^()]*\)", lambda found: _blank(found[0]), text)
-    return "".join(map(rewritten, flat.split(",")))
+    """Their names alone."""
+    names = map(_PARAMETER.search, re.sub(r"\[[^\[\]]*\]|\([^()]*\)", " ", text).split(","))
+    return ",".join(found[1].lstrip("*") for found in names if found)
 
 
 def _in_place_of(found: re.Match[str], code: str) -> str:
@@ -117,11 +93,11 @@ def without_comments(text: str) -> str:
 
 
 def restore_names(statements: list[ast.stmt], text: str, python: str) -> None:
-    """Each dotted name that `as_python` left out, as in a cast, is put before its statement, to be checked there."""
+    """Each dotted name or name of CUDA's that `as_python` left out, as in a cast, is put before its statement."""
     places = sorted(_with_their_blocks(statements), key=lambda place: place[0].lineno)
     code = _NOT_CODE.sub(lambda found: _blank(found[0]), text)
     for number, (line, kept) in enumerate(zip(code.split("\n"), python.split("\n"), strict=False), start=1):
-        for name in (each for each in _DOTTED.finditer(line) if places and each[0] not in kept):
+        for name in (each for each in _WORTH_RESTORING.finditer(line) if places and each[0] not in kept):
             statement, block = places[max(bisect_right(places, number, key=lambda place: place[0].lineno) - 1, 0)]
             if expression := expression_at(name[0], number, name.start()):
                 block.insert(block.index(statement), ast.copy_location(ast.Expr(expression), statement))

@@ -7,52 +7,37 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from cudagen.analysis.check import builtins
 from cudagen.analysis.check.calls import Arguments, Caller
+from cudagen.analysis.check.close_reading import CloseReading
 from cudagen.analysis.check.flow import Flow
 from cudagen.analysis.check.guards import Context, Handler, Handlers, Sighting, Site
-from cudagen.analysis.check.sources import CYTHON_SUFFIXES
 from cudagen.analysis.check.uses import ANY_CALL, Call, Constant, Dotted, Given, Use
 from cudagen.analysis.check.values import (
     NONE,
     UNDECIDED,
     Class,
     Definition,
-    Each,
     Function,
     Items,
     Known,
+    Method,
     Named,
     Object,
-    Partial,
     Scope,
     Undecided,
     Value,
-    any_item,
     compute,
     is_of_toolkit,
     items_of,
-    join_all,
     only,
-    some_item,
     truth,
     type_name,
     uncomputable,
     widened,
 )
-from cudagen.analysis.check.versions import (
-    compares_a_version,
-    dotted,
-    last_name,
-    names_cuda_version,
-    names_hip_version,
-    release_as_text,
-)
-
-if TYPE_CHECKING:
-    from cudagen.analysis.check.program import Program
+from cudagen.analysis.check.versions import compares_a_version, dotted, last_name, names_cuda_version, release_as_text
 
 Verdict = Known | Undecided | None
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
@@ -64,21 +49,19 @@ _IMPORTS = re.compile(r"(?i)import(?!_?error)|^find_spec$")
 class Evaluator(ABC):
     """Of one module, or of one run of a function. With no `caller`, the function is read for any arguments."""
 
-    program: "Program"
+    reading: CloseReading
     scope: Scope
     flow: Flow
     caller: Caller | None = None
 
     def __post_init__(self) -> None:
-        program, caller = self.program, self.caller
-        self.bindings, self.file = program.bindings, self.scope.file
+        self.bindings, self.file, caller = self.reading.bindings, self.scope.file, self.caller
         self.line = 0  # of the statement
         self.handlers: Handlers = caller.handlers if caller else ()
         self.private = caller.private if caller else None
         self.function: Function | None = None
         self.uses: list[Use] = []
-        self.yields: list[Value] = []
-        self._is_needed = program.is_close  # whether other files and methods are read for what an expression names
+        self._test: Verdict = None  # the last test of the toolkit
 
     @abstractmethod
     def store(self, target: ast.expr, value: Value, last_line: int = 0) -> None: ...
@@ -96,6 +79,19 @@ class Evaluator(ABC):
     def invoke(self, callee: Value, arguments: Arguments, at: Use) -> Value: ...
 
     def value(self, node: ast.AST | None) -> Value:
+        value = self._value(node)
+        if not isinstance(node, ast.Attribute):  # which is observed with its owner
+            self.observe(node, value)
+        return value
+
+    def observe(self, node: ast.AST | None, value: Value, owner: Value = None) -> None:
+        """Keep the value of a node that is watched. An attribute that the code defines stands for its `owner`."""
+        if node in self.reading.watched and not self.caller:
+            cls = owner.cls if isinstance(owner, Object) else owner
+            is_own = isinstance(cls, Class) and self.reading.defines(cls, last_name(node))
+            self.reading.seen[node] = owner if is_own else self.reading.resolve(value), self.context()
+
+    def _value(self, node: ast.AST | None) -> Value:
         match node:
             case ast.Name(id=name):
                 return self._or_version_by_name(node, self._variable(node, name))
@@ -109,7 +105,7 @@ class Evaluator(ABC):
                 return self._subscript(node)
             case ast.Tuple() | ast.List() | ast.Set():
                 values, is_open = self._spread(node.elts)
-                return Each(None) if is_open else Items(tuple(values))
+                return None if is_open else Items(tuple(values))
             case ast.BinOp():
                 return builtins.operate(node.op, self.value(node.left), self.value(node.right))
             case ast.Compare():
@@ -125,8 +121,7 @@ class Evaluator(ABC):
                 yes, no = partial(self.value, node.body), partial(self.value, node.orelse)
                 return self.choose(self.verdict(self.value(node.test)), node.test.lineno, yes, no)
             case ast.Dict():
-                keys, items = tuple(map(self.value, node.keys)), tuple(map(self.value, node.values))
-                return Each(None, is_dict=True) if None in node.keys else Items(items, keys)
+                return uncomputable([self.value(each) for each in (*node.keys, *node.values)])
             case ast.JoinedStr():
                 text = compute(lambda *parts: "".join(map(str, parts)), *map(self.value, node.values))
                 return text if isinstance(text, Known) else None
@@ -135,10 +130,6 @@ class Evaluator(ABC):
             case ast.NamedExpr():
                 self.store(node.target, result := self.value(node.value))
                 return result
-            case ast.Yield():
-                self.yields.append(self.value(node.value))
-            case ast.YieldFrom():
-                self.yields.append(builtins.element(self.value(node.value), self.bindings))
             case ast.Lambda():
                 return self.define(node)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
@@ -148,20 +139,10 @@ class Evaluator(ABC):
                     self.value(child)
         return None
 
-    def needed_value(self, node: ast.expr) -> Value:
-        """Even in a survey."""
-        before, self._is_needed = self._is_needed, True
-        value = self.value(node)
-        self._is_needed = before
-        return value
-
     def verdict(self, value: Value) -> Verdict:
         """A plain constant decides only within a call: `DEBUG = False` may be changed, and its branch is checked."""
         verdict = self._truth(value)
-        if not self.program.is_close and is_of_toolkit(verdict) and not self.caller:
-            self.program.doubtful.add(self.origin())  # a survey is for every toolkit
-            return None
-        return verdict if self.caller or is_of_toolkit(verdict) else None
+        return verdict if self.caller or (is_of_toolkit(verdict) and self.reading.decides(self.origin())) else None
 
     def _truth(self, value: Value) -> Verdict:
         return truth(self._length(value) or value)
@@ -175,7 +156,7 @@ class Evaluator(ABC):
         return Context(self.flow.guard, self.handlers, self.private)
 
     def origin(self) -> Site:
-        """Where a close reading must begin, to get here."""
+        """Where a reading must begin, to get here."""
         return Site(self.caller.call[0], self.caller.call[1].line) if self.caller else self.site(self.line)
 
     def site(self, line: int) -> Site:
@@ -184,13 +165,11 @@ class Evaluator(ABC):
     def note(self, use: Use) -> None:
         self.uses.append(use)
         if self.bindings.is_resolved(use):
-            self.program.resolved.add((self.file, use.line, use.column))
-        if not self.program.is_close:
-            self.program.uses[Use(use.path, 0, 0, use.how)].add(self.origin())
-        elif problem := self.bindings.problem(use):
-            call = self.caller.call if self.caller else None
-            sighting = Sighting(self.file, use, problem, self.context(), call)
-            self.program.sightings.append(sighting)
+            self.reading.resolved.add((self.file, use.line, use.column))
+        self.reading.uses[Use(use.path, 0, 0, use.how)].add(self.origin())
+        if problem := self.bindings.problem(use):
+            sighting = Sighting(self.file, use, problem, self.context(), self.caller.call if self.caller else None)
+            self.reading.sightings.append(sighting)
             handlers = () if self.flow.is_dead else (each for group in self.handlers for each in group)
             if handler := next((each for each in handlers if each.catches(problem.error)), None):
                 handler.caught.append(sighting)
@@ -206,44 +185,37 @@ class Evaluator(ABC):
             case Named() if name == "__doc__" and self.bindings.owns(owner):
                 return UNDECIDED  # it shows the signature, which tells the toolkits apart
             case Named(path):
-                found = self.program.member(self.file, path, name, is_needed=self._is_needed)
+                found = self.reading.member(self.file, path, name)
                 is_step = self.bindings.owns(owner) or found == Named((*path, name))
-                is_use = is_step and self.program.modules.is_of_bindings((*path, name))
+                is_use = is_step and self.reading.modules.is_of_bindings((*path, name))
                 return self.refer(path, name, at) if is_use else found
-            case Object(cls) if self.bindings.matters(Known((name,))) and (lookup := self.program.stand_in(cls, name)):
-                return self.invoke(lookup, ([owner, Known((name,))], {}, False), at)
             case Object() | Class():
-                found = self.program.attribute(owner, name, is_needed=self._is_needed)
+                found = self.reading.attribute(owner, name)
                 if not (isinstance(found, Function) and found.owner) or "staticmethod" in found.decorators:
                     return found
                 if "classmethod" in found.decorators:
-                    return Partial(found, (owner.cls if isinstance(owner, Object) else owner,))
+                    return Method(found, owner.cls if isinstance(owner, Object) else owner)
                 if any(each.endswith("property") for each in found.decorators):
                     return self.invoke(found, ([owner], {}, False), at)
-                return Partial(found, (owner,)) if isinstance(owner, Object) else found
+                return Method(found, owner) if isinstance(owner, Object) else found
             case Known() if name in builtins.PARTS_OF_A_VERSION:
                 return compute(operator.attrgetter(name), owner)
         return UNDECIDED if owner is UNDECIDED else None
 
     def _or_version_by_name(self, node: ast.AST, value: Value) -> Value:
         """What is not known may still be called a CUDA version."""
-        if not self.program.is_close:
-            return value
         if last_name(node) == "TYPE_CHECKING":
             return Known((False,), is_of_toolkit=True)  # it keeps every toolkit away
         if value is None or isinstance(value, Constant):
             return UNDECIDED if names_cuda_version(dotted(node)) else value
-        if isinstance(value, Named) and value.path[0] == "builtins" and names_hip_version(value.path[-1]):
-            return Known((0,), is_of_toolkit=True, is_chosen=True)  # a constant of Cython's, in a build for CUDA
         if isinstance(value, Named) and names_cuda_version(".".join(value.path)) and not self.bindings.owns(value):
             return UNDECIDED
         return value
 
     def _variable(self, node: ast.Name, name: str) -> Value:
-        value = self.program.variable(self.scope, self.flow, name)
+        value = self.reading.variable(self.scope, self.flow, name)
         self._mention(name, value)
-        if self._is_needed or self.program.has_word(self.file, name):
-            value = self.program.resolve(value)
+        value = self.reading.resolve_if_wanted(self.file, name, value)
         if isinstance(value, Named) and value.is_starred:
             return self.refer(value.path[:-1], value.path[-1], place_of(node))
         return value
@@ -251,36 +223,31 @@ class Evaluator(ABC):
     def _attribute_of(self, node: ast.Attribute, owner: Value) -> Value:
         self._mention(node.attr)
         if isinstance(owner, Object) and (key := dotted(node)) in self.flow.variables:
-            return self.flow.variables[key]
-        return None if owner is None else self.attribute(owner, node.attr, place_of(node))
+            value = self.flow.variables[key]
+        else:
+            value = self.attribute(owner, node.attr, place_of(node))
+        self.observe(node, value, owner)
+        return value
 
     def _mention(self, name: str, value: Value = None) -> None:
-        if self.program.is_close and not self.caller and (name.startswith("_") or isinstance(value, Function)):
-            self.program.mentions.setdefault((self.file, name), []).append(self.context())
+        if not self.caller and (name.startswith("_") or isinstance(value, Function)):
+            self.reading.callers[self.file, name].append(self.context())
 
     def _subscript(self, node: ast.Subscript) -> Value:
         owner, key = self.value(node.value), node.slice
         if isinstance(key, ast.Slice):
             bounds = [self.value(each) if each else NONE for each in (key.lower, key.upper, key.step)]
             if bounds[2] != NONE or not all(each == NONE or type(only(each)) is int for each in bounds):
-                return Each(any_item(owner)) if isinstance(owner, Items | Each) else uncomputable([owner])
+                return uncomputable([owner])
             return self.part(owner, only(bounds[0]), only(bounds[1]))
         index = self.value(key)
         match owner, only(index):
-            case Named(), _ if self.file.suffix in CYTHON_SUFFIXES and self.bindings.is_struct(owner):
-                return owner  # a pointer or an array is taken for the struct that it holds
             case Named(path), int(number) if self.bindings.owns(owner):
                 return self.refer(path, f"[{number:d}]", Use((), key.lineno, key.col_offset, "key"))
             case Named(path), str(name) if self.bindings.owns(owner) and name.isidentifier():
                 return self.refer(path, name, Use((), key.lineno, key.col_offset, "key"))
-            case Named(), _:
-                return builtins.element(owner, self.bindings)
-            case Items(values, None), int(number):
+            case Items(values), int(number):
                 return values[number] if -len(values) <= number < len(values) else None
-            case Items(values, tuple(keys)), wanted if wanted is not None and wanted in list(map(only, keys)):
-                return values[list(map(only, keys)).index(wanted)]
-            case Items() | Each(), _:
-                return some_item(owner)
         return compute(operator.getitem, owner, index) if owner else None
 
     def part(self, owner: Value, start: int | None, end: int | None) -> Value:
@@ -288,14 +255,12 @@ class Evaluator(ABC):
             return self.bindings.value((*owner.path, f"[{start or 0}:{'' if end is None else end}]"))
         if isinstance(owner, Items):
             return Items(owner.values[start:end])
-        return owner if isinstance(owner, Each) else compute(lambda whole: whole[start:end], owner)
+        return compute(lambda whole: whole[start:end], owner)
 
     def _compare(self, node: ast.Compare) -> Value:
         sides = [self.value(each) for each in (node.left, *node.comparators)]
         links = [builtins.compare(op, sides[at], sides[at + 1], self.bindings) for at, op in enumerate(node.ops)]
         result = links[0] if len(links) == 1 else compute(lambda *each: all(each), *links)
-        if not self.program.is_close:
-            return result
         # A device's `major` is a field of the bindings, or a number with several cases.
         is_of_another = any(self.bindings.owns(each) or (isinstance(each, Known) and each.cases[1:]) for each in sides)
         return UNDECIDED if not (is_of_toolkit(result) or is_of_another) and compares_a_version(node) else result
@@ -328,7 +293,7 @@ class Evaluator(ABC):
         def produce(clauses: Sequence[ast.AST]) -> Value:
             match clauses:
                 case [ast.comprehension(target, source), *rest]:
-                    self.store(target, builtins.element(self.value(source), self.bindings))
+                    self.store(target, uncomputable([self.value(source)]))
                     return produce(rest)
                 case [ast.expr() as test, *rest]:
                     verdict = self.verdict(self.value(test))
@@ -340,12 +305,12 @@ class Evaluator(ABC):
         source = self.value(first.iter)
         items = items_of(source) if is_of_toolkit(source) or looks_up_by(first.target, node) else None
         results = []
-        for item in items or [builtins.element(source, self.bindings)]:
+        for item in items or [uncomputable([source])]:
             self.store(first.target, item)
             results.append(produce(clauses))
         self.flow.variables, self.scope.ever = outside, ever
-        is_keyed = isinstance(node, ast.DictComp)
-        return Items(tuple(results)) if items and not (clauses or is_keyed) else Each(join_all(results), is_keyed)
+        is_in_place = items and not clauses and not isinstance(node, ast.DictComp)
+        return Items(tuple(results)) if is_in_place else uncomputable(results)
 
     def _spread(self, nodes: Sequence[ast.expr]) -> tuple[list[Value], bool]:
         """The values before any `*` of unknown length, and whether there is one."""
@@ -354,46 +319,30 @@ class Evaluator(ABC):
         for node in nodes:
             is_starred = isinstance(node, ast.Starred)
             value = self.value(node.value if isinstance(node, ast.Starred) else node)
-            items = builtins.unpacked(value, self.bindings) if is_starred else [value]
+            items = items_of(value) if is_starred else [value]
             is_open |= items is None
             values += () if is_open or items is None else items
         return values, is_open
 
-    def _keywords(self, node: ast.Call) -> tuple[dict[str, Value], bool]:
-        """The arguments by name, and whether a `**` may bring more."""
-        keywords: dict[str, Value] = {}
-        is_open = False
-        for keyword in node.keywords:
-            match keyword.arg, self.value(keyword.value):
-                case str(name), given:
-                    keywords[name] = given
-                case None, Items(values, tuple(keys)) if all(isinstance(only(each), str) for each in keys):
-                    keywords.update(zip(map(only, keys), values, strict=True))
-                case _:
-                    is_open = True
-        return keywords, is_open
-
     def _call(self, node: ast.Call) -> Value:
-        (positional, has_star), (keywords, has_two_stars) = self._spread(node.args), self._keywords(node)
-        is_open, name = has_star or has_two_stars, last_name(node.func)
-        is_helper = any(map(self.bindings.matters, (*positional, *keywords.values())))
-        value_of = self.needed_value if is_helper else self.value
+        positional, has_star = self._spread(node.args)
+        keywords = {each.arg or "": self.value(each.value) for each in node.keywords}
+        is_open, name = has_star or "" in keywords, last_name(node.func)
+        keywords.pop("", None)
+        is_helper = any(map(self.bindings.matters, (*positional, *keywords.values())))  # even a survey needs one
+        callee = self.value(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
+        callee = self.reading.resolve(callee) if is_helper else callee
         if isinstance(node.func, ast.Attribute):
-            owner = value_of(node.func.value)
-            if isinstance(owner, Items | Each) and name not in builtins.ONLY_READ_A_CONTAINER:
-                self.refill(node.func.value, builtins.after_method(owner, name, positional))
-            if isinstance(owner, Known | Items | Each):
-                return builtins.call_method(owner, name, positional)
-            if name == "pop" and positional == [Known((0,))] and self._length(owner):
-                self.refill(node.func.value, self.part(owner, 1, None))  # a helper takes the status off its results
-                return None
+            owner = callee
+            if isinstance(owner, Known):
+                is_pure = name in builtins.TEXT_METHODS
+                return compute(getattr(str, name), owner, *positional) if is_pure else uncomputable([owner])
+            if isinstance(owner, Items) or self._length(owner):  # the method may change it
+                lists_missing_names = name == "append" and self._test and list(map(type_name, positional)) == ["str"]
+                self.refill(node.func.value, UNDECIDED if lists_missing_names else None)
             callee = self._or_version_by_name(node.func, self._attribute_of(node.func, owner))
-            callee = self.program.resolve(callee) if is_helper else callee
-        else:
-            callee = value_of(node.func)
-        while isinstance(callee, Partial):
-            positional = [*callee.arguments, *positional]
-            callee = callee.function
+        if isinstance(callee, Method):
+            positional, callee = [callee.receiver, *positional], callee.function
         at = place_of(node, node.end_lineno)
         text = only(positional[0]) if positional else None
         if isinstance(text, str) and _IMPORTS.search(name):
@@ -402,8 +351,6 @@ class Evaluator(ABC):
             case Named(path) if self.bindings.owns(callee):
                 if path[-1] == "is_available" and positional:
                     return builtins.has(Named(path[:-1]), positional[0], self.bindings)
-                if not self.program.is_close and self.bindings.may_be_misjudged(path, positional, is_open):
-                    self.program.doubtful.add(self.origin())
                 by_name = {keyword: self._given(each) for keyword, each in keywords.items()}
                 call = Call(tuple(map(self._given, positional)), by_name, is_open)
                 return self.refer(
@@ -423,8 +370,6 @@ class Evaluator(ABC):
                 return Object(Class(self.function.owner.bases))
             case "getattr", [owner, Known((str(name),))]:
                 return self.attribute(owner, name, place_of(node.args[-1]))
-            case "getattr", [owner, _] if self.bindings.owns(owner):
-                self.program.dispatchers.add(self.function)
             case "getattr", [Named(path) as owner, name, default]:
                 found = builtins.has(owner, name, self.bindings)
                 if only(found):
@@ -434,7 +379,7 @@ class Evaluator(ABC):
                     return replace(default, is_of_toolkit=True) if isinstance(default, Known) else default
                 return found
             case "setattr", [Named(path), Known((str(name),)), _]:
-                self.program.assigned.add((*path, name))
+                self.reading.tree.assigned.add((*path, name))
             case "isinstance", [value, _]:
                 result = builtins.call_function((function,), arguments, self.bindings)
                 if result is None and self.caller and isinstance(node.args[0], ast.Name) and not is_of_toolkit(value):
@@ -444,7 +389,7 @@ class Evaluator(ABC):
 
     def _import_by_name(self, function: str, path: Dotted, count: int, at: Use) -> Value:
         """By importlib, or by any function that is named for importing, as `lazy_import` is."""
-        if not self.program.modules.is_of_bindings(path):
+        if not self.reading.modules.is_of_bindings(path):
             return Named(path) if function == "import_module" and all(path) else None
         use = replace(at, path=path, how="import")
         if function == "find_spec":
@@ -462,8 +407,6 @@ class Evaluator(ABC):
         return Named(path) if count == 1 else None
 
     def _given(self, value: Value) -> Given:
-        if isinstance(value, Named) and self.bindings.is_integer_constant(value.path):
-            return Constant("int")
         if isinstance(value, Named):
             return value.path if self.bindings.owns(value) else None
         return widened(value)
@@ -476,8 +419,9 @@ def looks_up_by(variable: ast.expr, loop: ast.AST) -> bool:
     return isinstance(variable, ast.Name) and variable.id in map(dotted, given)
 
 
-def place_of(node: ast.expr | ast.stmt, last_line: int | None = 0) -> Use:
+def place_of(node: ast.expr | ast.stmt | ast.alias, last_line: int | None = 0) -> Use:
     """A use that has no path yet. That of an attribute is at its name."""
     if isinstance(node, ast.Attribute):
-        return Use((), node.end_lineno or node.lineno, (node.end_col_offset or 0) - len(node.attr.encode()))
+        column = (node.end_col_offset or 0) - len(node.attr.encode())
+        return Use((), node.end_lineno or node.lineno, column, last_line=last_line or 0)
     return Use((), node.lineno, node.col_offset, last_line=last_line or 0)

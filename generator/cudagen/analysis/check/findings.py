@@ -31,12 +31,12 @@ class Finding:
         guard = f" The guard is at {self.guard}." if self.guard else ""
         return f"{self.location}:{self.column}: {self.message}{guard}"
 
-    def as_annotation(self) -> str:
+    def as_annotation(self, level: str) -> str:
         file = _escaped(str(self.location.file)).replace(":", "%3A").replace(",", "%2C")
         cell, line = self.location.cell, self.location.line
         if cell:  # a line of a cell is no line of the file
-            return f"::error file={file},title=cudagen::{_escaped(f'cell {cell}:{line}: {self.message}')}"
-        return f"::error file={file},line={line},col={self.column},title=cudagen::{_escaped(self.message)}"
+            return f"::{level} file={file},title=cudagen::{_escaped(f'cell {cell}:{line}: {self.message}')}"
+        return f"::{level} file={file},line={line},col={self.column},title=cudagen::{_escaped(self.message)}"
 
     def as_row(self) -> dict[str, object]:
         row = {"column": self.column, "rule": self.rule, "message": self.message, "releases": self.releases}
@@ -46,9 +46,11 @@ class Finding:
 @dataclass
 class Report:
     files: int
+    toolkits: int  # with fewer than two, no name has changed, and so none is unverified
     findings: list[Finding] = field(default_factory=list)
     resolved: int = 0  # uses of a library's names
     guarded: list[Finding] = field(default_factory=list)
+    unverified: list[Finding] = field(default_factory=list)
     ignored: int = 0  # by a comment
 
     @property
@@ -59,7 +61,8 @@ class Report:
         counts = {"files": self.files, "resolved": self.resolved, "guarded": len(self.guarded)}
         report: dict[str, object] = {
             "findings": [finding.as_row() for finding in self.findings],
-            "summary": counts | {"ignored": self.ignored, "unread": self.unread},
+            "unverified": [each.as_row() for each in self.unverified],
+            "summary": counts | {"unverified": len(self.unverified), "ignored": self.ignored, "unread": self.unread},
         }
         if lists_guarded:
             report["guarded"] = [each.as_row() for each in self.guarded]
@@ -67,6 +70,8 @@ class Report:
 
     def summary(self) -> str:
         counts = [f"Files: {self.files}", f"uses of the bindings: {self.resolved}", f"findings: {len(self.findings)}"]
+        if self.toolkits > 1:
+            counts.append(f"unverified: {len(self.unverified)}")
         if self.guarded:
             counts.append(f"problems that the code guards against: {len(self.guarded)} (--guarded lists them)")
         if self.ignored:
@@ -76,6 +81,8 @@ class Report:
             lines.append(f"Could not read: {', '.join(self.unread)}.")
         if not self.resolved:
             lines.append("No use of the bindings was found. If their package has another name, give it as --package.")
+        elif self.toolkits == 1:
+            lines.append("Give a second toolkit too, to list the uses of changed names that could not be verified.")
         return "\n".join(lines)
 
 

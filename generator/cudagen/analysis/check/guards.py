@@ -59,9 +59,9 @@ class Sighting:
 
 
 def guard_of(
-    context: Context, error: type[Exception], mentions: Mapping[tuple[Path, str], Sequence[Context]], depth: int = 0
+    context: Context, error: type[Exception], callers: Mapping[tuple[Path, str], Sequence[Context]], depth: int = 0
 ) -> Site | Handler | None:
-    """`mentions` has the places that name each private function, which is guarded if each of them is."""
+    """`callers` has the places that name each private function, which is guarded if each of them is."""
     if context.guard:
         return context.guard
     for handlers in context.handlers:
@@ -72,6 +72,6 @@ def guard_of(
             error = type(handler.raises, (Exception,), {})
     if context.function is None or depth == _MOST_CALLERS:
         return None
-    callers = [each for each in mentions.get(context.function, ()) if each.function != context.function]
-    guards = [guard_of(each, error, mentions, depth + 1) for each in callers]
+    others = [each for each in callers.get(context.function, ()) if each.function != context.function]
+    guards = [guard_of(each, error, callers, depth + 1) for each in others]
     return guards[0] if guards and all(guards) else None

@@ -47,11 +47,6 @@ def meaning_at(surface: Surface, steps: Dotted) -> Meaning:
     return value
 
 
-def is_in_a_struct(surface: Surface, steps: Dotted) -> bool:
-    """Structs are all that Cython's module has in common with Python's."""
-    return bool(steps) and isinstance(surface.classes.get(steps[0]), types.Struct)
-
-
 def _after(surface: Surface, value: Meaning, step: str) -> Meaning:
     match value, step[0]:
         case Surface(), _:
@@ -66,9 +61,7 @@ def _after(surface: Surface, value: Meaning, step: str) -> Meaning:
             return Results(wrapper, pick(values, step), pick(items, step))
         case Results(values=values), "[":
             return pick(values, step)  # type: ignore[no-any-return]
-        case Instance(), "[" if ":" in step:
-            return value
-        case Instance(types.FixedArray(element=element) | types.PointerToMany(element=element)), "[":
+        case Instance(types.FixedArray(element=element) | types.PointerToMany(element=element)), "[" if ":" not in step:
             return _instance(element)
         case Instance(types.Struct(is_array=False) as struct), _ if field := surface.fields(struct).get(step):
             return _instance(field.use.type)
@@ -96,8 +89,6 @@ def _results(wrapper: Wrapper, call: str) -> Meaning:
 
 
 def _output(use: Parameter) -> Instance | None:
-    if isinstance(use.role, roles.OutList):
-        return Instance(types.PointerToMany(use.type))
     is_one = isinstance(use.role, roles.Out | roles.Value | roles.Request)
     return _instance(use.type) if is_one else None
 
@@ -170,8 +161,6 @@ class Judge:
             count, due = len(use.how.positional) + len(use.how.keywords), function.named_parameters
             advice = f"Write {function.name}({', '.join(each.name or '' for each in due)})."
             return None if count == len(due) else _miscounted(function.name, count, len(due), advice)
-        if steps[2:] and is_in_a_struct(self._surface, steps):
-            return self.problem(use, steps)
         names, last = self._surface.c_names, steps[-1]
         is_member = len(steps) == 2 and steps[0] in self._surface.enums
         if last in names or last.startswith((*_UNLISTED, "(", "[")) or not (len(steps) == 1 or is_member):
@@ -235,8 +224,9 @@ class Judge:
                 fields = ", ".join(name for name in self._surface.fields(struct) if "reserved" not in name)
                 advice = f"Pass a {struct.name}, whose fields are {fields}."
                 return Problem("struct", TypeError, f"{subject} is given as {wrong}, but must be a struct", advice)
+        is_sure = isinstance(given, tuple) and given[-1] != ANY_CALL  # and not only an annotation's word
         match due, kind:
-            case types.Integer() | types.Enumeration() | types.Handle(), types.Struct(uses_numpy=False):
+            case types.Integer() | types.Enumeration() | types.Handle(), types.Struct(uses_numpy=False) if is_sure:
                 text = f"{subject} is given a {kind.name}, but takes no struct"
                 return Problem("struct", TypeError, text, f"Pass its value as {due.name}.")
             case types.Enumeration(), types.Enumeration() if set(due.c_names).isdisjoint(kind.c_names):

@@ -12,6 +12,7 @@ _FROM = re.compile(r"(?:\bfrom[ \t.][\w. \t]*(?:\\\n[ \t]*)?)?$")
 _FUNCTION = re.compile(r"\n([ \t]*)(?:async[ \t]+)?def[ \t]+\w+")
 _SHARED = re.compile(r"al[ \t](?:(?<=global.)|(?<=nonlocal.))([\w, \t]+)")  # a fixed start is found far sooner
 _SET = re.compile(r"\.(\w++)(?=[^=\n(]*+(?<![!<>])=(?!=)|\.(?:append|add|extend|insert|setdefault|update)\()")
+_ONLY_NAMES = re.sub(rb"[^\w.]", b" ", bytes(range(256)))
 _END_OF_HEADER = re.compile(r":[ \t]*(?:#[^\n]*)?\n")
 
 
@@ -41,12 +42,12 @@ def imports_in(text: str) -> Iterator[Import]:
 
 
 def outside_imports(name: re.Pattern[str], text: str) -> Iterator[str]:
-    """Each whole name that matches, unless its line is a sound import."""
+    """The last word of each whole name that matches, unless its line is a sound import."""
     for found in name.finditer(text):
         before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
         line = before + text[found.start() : found.end() + 300].partition("\n")[0]
         if not (before.endswith(".") or _import(line.strip())):
-            yield found[0]
+            yield re.findall(r"\.?\w+", found[0])[-1]
 
 
 @lru_cache(maxsize=1 << 16)
@@ -93,14 +94,10 @@ def set_in(text: str) -> set[str]:
     return set(_SET.findall(text))
 
 
-@lru_cache(maxsize=1 << 10)
-def mention_of(words: frozenset[str]) -> re.Pattern[str]:
-    """Of a variable, or of an attribute if the word starts with a dot. Anything mentions the empty word."""
-    escaped = {re.escape(word): word[:1].isidentifier() for word in words}
-    # The search is far quicker if the word comes before the look at what precedes it.
-    return re.compile(
-        "|".join(rf"{word}\b(?<![\w.]{word})" if is_name else rf"{word}\b" for word, is_name in escaped.items())
-    )
+def words_in(text: str) -> set[str]:
+    """Its variables, its attributes with a dot before them, and the empty word, which any text has."""
+    spaced = text.encode(errors="replace").translate(_ONLY_NAMES).replace(b".", b" .")  # far quicker than `findall`
+    return {"", *spaced.decode().split()}
 
 
 @lru_cache

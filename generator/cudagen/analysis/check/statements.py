@@ -18,25 +18,21 @@ from cudagen.analysis.check.values import (
     NONE,
     UNDECIDED,
     Class,
-    Each,
     Function,
-    Giving,
     Known,
     Named,
     Object,
     Value,
     as_flag,
-    compute,
     is_of_toolkit,
     items_of,
     join_all,
     only,
-    some_item,
     uncomputable,
 )
 from cudagen.analysis.check.versions import dotted, last_name
 
-_DEEPEST = 5  # calls, one within the other
+DEEPEST = 5  # calls, one within the other
 _ENDINGS: dict[str, Ending] = dict.fromkeys(("exit", "quit", "sys.exit", "os._exit", "os.abort"), "exit")
 _ENDINGS |= {"pytest.fail": "exit", "self.fail": "exit", "parser.error": "exit"}
 _ENDINGS |= {"pytest.skip": "skip", "pytest.xfail": "skip", "self.skipTest": "skip"}
@@ -54,35 +50,40 @@ _ERRORS: dict[object, tuple[type[Exception], ...]] = {  # that each kind of use 
 class Reader(Binder):
     _returns: list[tuple[Flow, Value]] = field(default_factory=list)
     _raising_tests: set[Site] = field(default_factory=set)  # the tests of the toolkit that raise
-    _test: Verdict = None  # the last test of the toolkit
 
-    def run(self, function: Function, body: Sequence[ast.stmt]) -> CallResult:
-        self.function, receiver = function, next(iter(function.parameters), "")
+    def run_module(self) -> None:
+        for statements in self.reading.tree.cells(self.file):
+            self.block(statements)
+            self.flow.ending = None
+
+    def run(self, function: Function) -> CallResult:
+        self.function, body = function, self.reading.tree.body(self.file, function.node)
+        is_local = function.scope.outer and function.name and not function.owner
+        if not self.caller and (is_local or (function.name.startswith("_") and not function.name.endswith("__"))):
+            self.private = self.file, function.name
         if self.caller:  # it is read as in its first call, whose tests of the toolkit hold for the later ones
             self.flow.variables = dict.fromkeys(_remembered(*body), NONE) | self.flow.variables
-        elif self.program.is_close:
-            self._pass_tests_before(function, self.flow.variables.get(receiver))
+        else:
+            self._pass_tests_before(function, next(iter(self.flow.variables.values()), None))
         self.block(body)
         if not self.flow.ending:
             self._returns.append((self.flow, NONE))
         returns = [each for each in self._returns if not each[0].is_dead] or self._returns
         if not returns:
             return CallResult(ending=self.flow.ending)
-        value = builtins.repacked(join_all(each for _, each in returns), self.bindings)
+        value = join_all(each for _, each in returns)
         if self._test:
             value = as_flag(value, self._test)
-        if self.yields:
-            value = Each(join_all(self.yields))
         last, is_barred = returns[-1][0], all(flow.guard in self._raising_tests for flow, _ in returns)
-        set_here = ((name.partition("."), each) for name, each in last.variables.items())
-        fields = tuple((name, each) for (owner, _, name), each in set_here if owner == receiver and name)
-        return CallResult(value, last.guard if is_barred else None, is_barred and last.is_dead, fields=fields)
+        return CallResult(value, last.guard if is_barred else None, is_barred and last.is_dead)
 
     def _pass_tests_before(self, function: Function, receiver: Value) -> None:
         """A decorator, or the `__init__` of its class, may keep a toolkit from a function."""
-        self._decorated(function, None, ((), {}, True), place_of(function.node))
-        if isinstance(receiver, Object) and (initializer := self.program.method(receiver.cls, "__init__")):
-            made = self.program.read_function(initializer)
+        at = place_of(function.node)
+        for decorator in self._own_decorators(function):
+            self.invoke(self.invoke(decorator, ([NONE], {}, False), at), ((), {}, True), at)
+        if isinstance(receiver, Object) and (initializer := self.reading.method(receiver.cls, "__init__")):
+            made = self.reading.read_function(initializer)
             if function.owner and made.guard and made.is_dead:
                 self.flow.guard_with(made.guard, is_sure=True)
 
@@ -125,7 +126,7 @@ class Reader(Binder):
                 self.choose(self.verdict(self.value(node.test)), node.lineno, lambda: None, fail)
             case ast.AnnAssign():
                 is_local = self.function is not None and not self._class
-                declared = self._declared[dotted(node.target)] = self._annotation(node.annotation, is_local=is_local)
+                declared = self._annotation(node.annotation, is_local=is_local)
                 if node.value or declared:
                     self.store(node.target, self.value(node.value) or declared, node.end_lineno or 0)
             case ast.AugAssign():
@@ -145,10 +146,7 @@ class Reader(Binder):
                     self._elsewhere[name] = self._home_of(name, is_global=isinstance(node, ast.Global))
             case ast.Delete():
                 for target in node.targets:
-                    if isinstance(target, ast.Subscript) and self._length(results := self.value(target.value)):
-                        is_first = only(self.value(target.slice)) == 0
-                        self.refill(target.value, self.part(results, 1, None) if is_first else None)
-                    elif not isinstance(target, ast.Name):
+                    if not isinstance(target, ast.Name):
                         self.store(target, NONE)
             case _:
                 self.value(node)
@@ -160,10 +158,10 @@ class Reader(Binder):
         is_near_a_guard = self.handlers or self.flow.guard or self._test
         if dotted(node.func) in _ENDINGS:
             self.flow.ending = _ENDINGS[dotted(node.func)]
-        elif isinstance(node.func, ast.Name) and self.program.is_close and is_near_a_guard:
-            callee = self.program.resolve(self.program.variable(self.scope, self.flow, node.func.id))
+        elif isinstance(node.func, ast.Name) and is_near_a_guard:
+            callee = self.reading.resolve(self.reading.variable(self.scope, self.flow, node.func.id))
             if isinstance(callee, Function) and not callee.decorators:  # it may never return, as `die` does
-                self.flow.ending = self.program.read_function(callee).ending
+                self.flow.ending = self.reading.read_function(callee).ending
 
     def _if(self, node: ast.If) -> None:
         verdict = self.verdict(self.value(node.test))
@@ -233,7 +231,7 @@ class Reader(Binder):
                 turn(name)
         else:
             verdict = self.verdict(self.value(node.test)) if isinstance(node, ast.While) else None
-            self.choose(verdict, node.lineno, partial(turn, builtins.element(source, self.bindings)), lambda: None)
+            self.choose(verdict, node.lineno, partial(turn, uncomputable([source])), lambda: None)
         self.choose(None, node.lineno, partial(self.block, node.orelse), lambda: None)
 
     def _match(self, subject: Value, cases: Sequence[ast.match_case]) -> Value:
@@ -256,33 +254,22 @@ class Reader(Binder):
             case ast.MatchAs(pattern=None, name=name):
                 self.flow.variables[name or "_"] = subject
                 return Known((True,))
-            case ast.MatchSequence(patterns) if not any(isinstance(each, ast.MatchStar) for each in patterns):
-                if (items := builtins.unpacked(subject, self.bindings)) is not None:
-                    if len(items) != len(patterns):
-                        return Known((False,), is_of_toolkit=not self.caller)
-                    return compute(lambda *fits: all(fits), *map(self._fits, items, patterns))
         self.value(pattern)
         return UNDECIDED if is_of_toolkit(subject) else None
 
     def _with(self, node: ast.With | ast.AsyncWith) -> None:
         outer, before = self.handlers, self.flow.fork()
         for item in node.items:
-            manager = self.value(call := item.context_expr)
+            self.value(call := item.context_expr)
             if isinstance(call, ast.Call) and re.fullmatch(r"suppress|raises|assertRaises\w*", last_name(call.func)):
                 names = {name for each in call.args for name in _names_in(each)}
                 handler = Handler(self.site(node.lineno), names, has_substitute=last_name(call.func) != "suppress")
                 self.handlers = ((handler,), *self.handlers)
             if item.optional_vars:
-                self.store(item.optional_vars, self._entered(manager, call))
+                self.store(item.optional_vars, None)
         self.block(node.body)
         if self.handlers is not outer:
             self.flow, self.handlers = merge([self.flow, before]), outer
-
-    def _entered(self, manager: Value, node: ast.expr) -> Value:
-        if isinstance(manager, Object):
-            enter = self.program.method(manager.cls, "__enter__")
-            return self.invoke(enter, ([manager], {}, False), place_of(node)) or manager
-        return some_item(manager) if isinstance(manager, Each) else None  # a generator, under `contextmanager`
 
     def _try(self, node: ast.Try | ast.TryStar) -> None:
         handlers = {Handler(self.site(each.lineno), _names_in(each.type)): each for each in node.handlers}
@@ -301,7 +288,7 @@ class Reader(Binder):
                 substitutes = handled[handler].set_since(start)  # as in `except ImportError: cudart = other`
                 same = substitutes.keys() & self.flow.set_since(start).keys()
                 handler.has_substitute |= any(not isinstance(substitutes[name], Known) for name in same)
-                if not handler.goes_on or all(self.program.loses_feature(each, handler) for each in handler.caught):
+                if not handler.goes_on or all(self.reading.loses_feature(each, handler) for each in handler.caught):
                     self.scope.ever |= if_it_worked  # that is a finding, so read on as if it had been mended
                 elif is_sure:  # this toolkit gets no further
                     self.scope.where_dead.update(if_it_worked)
@@ -341,33 +328,23 @@ class Reader(Binder):
         match callee:
             case Function():
                 value = self._outcome(callee, arguments, at).value
-                return self._decorated(callee, value, arguments, at) if self.bindings.matters(value) else value
+                # A decorator may take the status off.
+                return None if self.bindings.matters(value) and self._own_decorators(callee) else value
             case Class():
-                if initializer := self.program.method(callee, "__init__"):
-                    fields = self._outcome(initializer, ([Object(callee), *positional], keywords, is_open), at).fields
-                else:
-                    names = [name for cls in reversed(callee.lineage()) for name in cls.annotated]
-                    fields = (*zip(names, positional, strict=False), *keywords.items())
-                return Object(callee, tuple(each for each in fields if self.bindings.matters(each[1])))
-            case Object(cls):
-                return self.invoke(self.program.method(cls, "__call__"), ([callee, *positional], keywords, is_open), at)
-            case Giving(result):
-                return result
+                if initializer := self.reading.method(callee, "__init__"):
+                    self._outcome(initializer, ([Object(callee), *positional], keywords, is_open), at)
+                return Object(callee)
         return uncomputable([callee])
 
-    def _decorated(self, function: Function, result: Value, arguments: Arguments, at: Use) -> Value:
-        """What its decorators make of a function's result. One may take the status off."""
-        for decorator in map(self.program.resolve, reversed(function.decorators.values())):
-            if isinstance(decorator, Function):
-                result = self.invoke(self.invoke(decorator, ([Giving(result)], {}, False), at), arguments, at)
-        return result
+    def _own_decorators(self, function: Function) -> list[Function]:
+        return [each for each in map(self.reading.resolve, function.decorators.values()) if isinstance(each, Function)]
 
     def _outcome(self, function: Function, arguments: Arguments, at: Use) -> CallResult:
         call, depth = (self.caller.call, self.caller.depth + 1) if self.caller else ((self.file, at), 1)
-        if depth > _DEEPEST:
+        if depth > DEEPEST:
             return CallResult()
         caller = Caller(call, depth, self.handlers, self.private)
-        outcome = self.program.outcome_of(function, arguments, self.flow, caller)
+        outcome = self.reading.outcome_of(function, arguments, self.flow, caller)
         if outcome.guard:
             self.flow.guard_with(outcome.guard, is_sure=outcome.is_dead)
             self._raising_tests.add(outcome.guard)

@@ -1,12 +1,14 @@
 """A use, held against each toolkit; and the words for what is wrong with it."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
 from packaging.version import Version
 
-from cudagen.analysis.check.judging import Judge, Meaning, Results, is_in_a_struct, meaning_at, nearest
+from cudagen.analysis.check.changes import UNMISTAKABLE, Change, changes_between
+from cudagen.analysis.check.judging import Judge, Meaning, Results, meaning_at, nearest
 from cudagen.analysis.check.modules import (
     FORMER_NAMES,
     FORMER_NAMES_GONE_IN,
@@ -58,6 +60,15 @@ class Toolkits:
         surfaces, is_c = filter(None, map(surface_in, releases)), place.module != library.name
         return {name for surface in surfaces for name in (surface.c_names if is_c else surface.names)}
 
+    def changes(self, used: Iterable[Dotted], texts: Collection[str]) -> Iterator[Change]:
+        """In each library that the code uses, or whose names it spells. The others' headers are not fetched."""
+        libraries = (self._library_of(place) for place in map(self._modules.place, used) if place)
+        names = {each.name for each in libraries if each}
+        names |= {name for name, start in UNMISTAKABLE.items() if any(re.search(start, text) for text in texts)}
+        for name in sorted(names & self.libraries.keys()):
+            surfaces = {release: self.surface(release, name, False) for release in self.releases}
+            yield from changes_between({release: each for release, each in surfaces.items() if each})
+
     def is_resolved(self, use: Use) -> bool:
         """Whether it names something in a library's module."""
         place = self._modules.place(use.path)
@@ -69,10 +80,8 @@ class Toolkits:
 
     def meaning(self, path: Dotted, release: str) -> Meaning:
         place = self._modules.place(path)
-        if not (place and (surface := self.surface_of(place, release))):
-            return None
-        is_known = place.module in self.libraries or is_in_a_struct(surface, place.steps)
-        return meaning_at(surface, place.steps) if is_known else None
+        surface = self.surface_of(place, release) if place and place.module in self.libraries else None
+        return meaning_at(surface, place.steps) if place and surface else None
 
     def surface_of(self, place: BindingsPath, release: str) -> Surface | None:
         return None if _is_of_another_major(place, release) else self._surface_at(place, release)

@@ -1,30 +1,28 @@
 """The checked files, whatever the toolkit: which of them import which, and their syntax, parsed when it is needed."""
 
 import ast
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from itertools import permutations
 from pathlib import Path
 
 from cudagen.analysis.check.cython import as_python, restore_names
 from cudagen.analysis.check.findings import Finding
 from cudagen.analysis.check.modules import FORMER_NAMES, NVIDIAS, Modules
-from cudagen.analysis.check.skimming import Import, imports_in, mention_of, outside_imports, parse, without_bodies
+from cudagen.analysis.check.skimming import Import, imports_in, outside_imports, parse, without_bodies
 from cudagen.analysis.check.sources import CYTHON_SUFFIXES, SourceFile, read_source
-from cudagen.analysis.check.uses import Dotted, Use
-from cudagen.analysis.check.values import Definition
+from cudagen.analysis.check.uses import Dotted
+from cudagen.analysis.check.values import Class, Definition
 
 _UNREADABLE = (SyntaxError, ValueError, OSError, RecursionError, MemoryError)
-_INCLUDE = re.compile(r"""(?m)^include +["'](.+)["']""")  # one that is indented is for some builds only
-_ATTRIBUTE = re.compile(r"\.(\w+)")
 
 
 class Tree:
-    def __init__(self, files: Sequence[Path], packages: Collection[Dotted]) -> None:
+    def __init__(self, files: Sequence[Path], packages: Collection[Dotted], *, skims: bool) -> None:
+        """Unless it `skims`, each file is parsed whole and has the empty word, so that all of it is read."""
+        self.skims = skims
         self.modules = Modules(files, packages)
         self.sources: dict[Path, SourceFile] = {}
         self.unread: list[Finding] = []
@@ -35,12 +33,15 @@ class Tree:
                 self.report_unread(file, error)
         self.text, self.cells = cache(self._text), cache(self._cells)
         self.body, self.body_text = cache(self._body), cache(self._body_text)
-        self._lines = cache(lambda file: self.sources[file].text.split("\n"))
+        self.lines = cache(lambda file: self.sources[file].text.split("\n"))
         self._bodies: dict[Path, dict[int, str]] = {}  # that were left out, each by its first line
-        self.seeds: dict[Path, set[str]] = defaultdict(set)  # the words that a file has straight from the bindings
+        # The survey completes these three, so that they are whole before any problem is judged.
+        self.words: dict[Path, set[str]] = defaultdict(set)  # so far, those that come straight from the bindings
+        self.assigned: set[Dotted] = set()  # what the code itself sets on the bindings' modules and classes
+        self.subclasses: set[Class] = set()  # of the bindings' classes
         # Each variable that a file imports from another, with that file and its name there, unless it is the file.
         self.links: dict[Path, list[tuple[str, Path, str]]] = defaultdict(list)
-        self._bound: dict[Path, dict[str, set[Dotted]]] = defaultdict(lambda: defaultdict(set))  # to each such word
+        self._imported: dict[Path, set[Dotted]] = defaultdict(set)  # of the bindings
         self.importers: dict[Path, set[Path]] = defaultdict(set)
         self.with_postponed_annotations: set[Path] = set()
         names = [".".join(each) for each in (*packages, NVIDIAS, *((NVIDIAS[0], name) for name in FORMER_NAMES))]
@@ -49,45 +50,20 @@ class Tree:
             text = source.text.replace("cimport", "import") if file.suffix in CYTHON_SUFFIXES else source.text
             for node in imports_in(text):
                 self._link(file, node)
-            for name in outside_imports(package_name, text):  # in a string for importlib, or in a syntax error
-                self.seeds[file].add(name)
-        # The Cython files whose names a file has with no import: a .pyx, its .pxd and what they include are one module.
-        self.partners: dict[Path, list[Path]] = defaultdict(list)
-        for file in self.sources:
-            for one, other in permutations(self._parts_of(file), 2):
-                self.partners[one].append(other)
-                self.links[one].append(("*", other, "*"))
-                self.importers[other].add(one)
-        self.seeds = dict(self.seeds)
+            # The package may be named in a string for importlib, or in an import that has a syntax error.
+            self.words[file].update(outside_imports(package_name, text) if skims else [""])
+            if pxd := self.pxd_of(file):
+                self.links[file].append(("*", pxd, "*"))
+                self.importers[pxd].add(file)
 
-    def may_define(self, file: Path, name: str) -> bool:
-        texts = (self.sources[each].text for each in (file, *self.partners[file]) if each in self.sources)
-        return any(name in text or "import *" in text for text in texts)
+    def pxd_of(self, file: Path) -> Path | None:
+        """A .pyx has its names with no import."""
+        return file.with_suffix(".pxd") if file.suffix == ".pyx" and file.with_suffix(".pxd") in self.sources else None
 
     def imports(self, file: Path, module: Dotted) -> bool:
         """By a statement, or by a string for `importlib`."""
-        is_bound = any(path[: len(module)] == module for paths in self._bound[file].values() for path in paths)
+        is_bound = any(path[: len(module)] == module for path in self._imported[file])
         return is_bound or any(f"{quote}{'.'.join(module)}{quote}" in self.text(file) for quote in "'\"")
-
-    def plain_uses(self, file: Path) -> list[Use] | None:
-        """Without parsing it, if it imports modules of the bindings and has only `module.name` of them."""
-        text, bound, uses = self.text(file), self._bound[file], []
-        if (
-            file.suffix in CYTHON_SUFFIXES
-            or self.seeds[file] != bound.keys()
-            or any(len(paths) > 1 for paths in bound.values())
-        ):
-            return None
-        for found in mention_of(frozenset(bound)).finditer(text):
-            before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
-            if before.lstrip().startswith(("#", "import ", "from ")) and ";" not in before:
-                continue
-            if name := _ATTRIBUTE.match(text, found.end()):
-                line, column = text.count("\n", 0, found.start()) + 1, len(before.encode()) + len(found[0]) + 1
-                uses += [Use((*path, name[1]), line, column) for path in bound[found[0]]]
-            elif not before.endswith(("'", '"')):
-                return None
-        return uses and [*uses, *(Use(path, 0, 0, "import") for paths in bound.values() for path in paths)]
 
     def last_line(self, file: Path, node: Definition) -> int:
         return max(node.end_lineno or 0, _first_line(node) + self.body_text(file, node).count("\n"))
@@ -105,17 +81,6 @@ class Tree:
         message = f"not checked: {getattr(error, 'msg', None) or getattr(error, 'strerror', None) or error}"
         self.unread.append(Finding(location, column, "unread", message))
 
-    def _parts_of(self, file: Path) -> list[Path]:
-        parts = [file] if file.suffix in (".pyx", ".pxd") else []
-        if file.suffix == ".pyx" and file.with_suffix(".pxd") in self.sources:
-            parts.append(file.with_suffix(".pxd"))
-        for part in parts:
-            included = (
-                Path(os.path.normpath(part.parent / name)) for name in _INCLUDE.findall(self.sources[part].text)
-            )
-            parts += [each for each in included if each in self.sources and each not in parts]
-        return parts
-
     def _link(self, file: Path, node: Import) -> None:
         modules = self.modules
         module = modules.module_of(file, node, node.module or "") if isinstance(node, ast.ImportFrom) else ()
@@ -126,8 +91,8 @@ class Tree:
             if path == ("__future__", "annotations"):
                 self.with_postponed_annotations.add(file)
             if modules.is_of_bindings(path):
-                self.seeds[file].add("" if variable == "*" else variable.partition(".")[0])
-                self._bound[file][variable].add(path)
+                self.words[file].add("" if variable == "*" else variable.partition(".")[0])
+                self._imported[file].add(path)
                 continue
             for other, name in ((source, alias.name), (modules.file_of(file, path), "")):
                 if other:
@@ -144,7 +109,7 @@ class Tree:
             statements = self._parse(file, self.text(file))
             restore_names(statements, self.sources[file].text, self.text(file))
             return [statements]
-        if not self.sources[file].cell_starts:
+        if self.skims and not self.sources[file].cell_starts:
             with suppress(*_UNREADABLE):
                 outline, bodies = without_bodies(self.text(file))
                 statements, self._bodies[file] = parse(outline).body, bodies
@@ -153,7 +118,7 @@ class Tree:
         if not starts:
             return [self._parse(file, self.text(file))]
         spans = zip(starts, [*starts[1:], None], strict=True)
-        return [self._parse_block(file, start + 1, "\n".join(self._lines(file)[start:end])) for start, end in spans]
+        return [self._parse_block(file, start + 1, "\n".join(self.lines(file)[start:end])) for start, end in spans]
 
     def _body(self, file: Path, node: Definition) -> list[ast.stmt]:
         if isinstance(node, ast.Lambda):
@@ -164,7 +129,7 @@ class Tree:
 
     def _body_text(self, file: Path, node: Definition) -> str:
         line = _first_line(node)
-        return self._bodies.get(file, {}).get(line) or "\n".join(self._lines(file)[line - 1 : node.end_lineno])
+        return self._bodies.get(file, {}).get(line) or "\n".join(self.lines(file)[line - 1 : node.end_lineno])
 
     def _parse_block(self, file: Path, line: int, text: str) -> list[ast.stmt]:
         """It may be indented as a whole."""

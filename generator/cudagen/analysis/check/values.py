@@ -1,6 +1,7 @@
 """What the reader can know of a value. None stands for one that it knows nothing of."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -49,18 +50,9 @@ class Undecided:
 
 @dataclass(frozen=True, slots=True)
 class Items:
-    """A container whose every item is in its place. One with `keys` is a dict."""
+    """A tuple or a list whose every item is in its place."""
 
     values: tuple["Value", ...]
-    keys: tuple["Value", ...] | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Each:
-    """A container of any number of these."""
-
-    value: "Value"
-    is_dict: bool = False
 
 
 @dataclass(eq=False)
@@ -73,7 +65,7 @@ class Scope:
     # The variables that are set only by code that this toolkit does not run. What uses them is still checked.
     where_dead: dict[str, "Value"] = field(default_factory=dict)
     functions: list["Function"] = field(default_factory=list)  # with the methods of its classes
-    is_of_call: bool = False  # and not of a function that is read for any arguments
+    by_word: dict[str, list["Function"]] = field(default_factory=lambda: defaultdict(list))  # an index of those
 
 
 @dataclass(eq=False)
@@ -98,8 +90,6 @@ class Class:
     members: dict[str, "Value"] = field(default_factory=dict)
     methods: list[Function] = field(default_factory=list)
     fields: dict[str, "Value"] = field(default_factory=dict)  # what its methods set on any instance
-    annotated: list[str] = field(default_factory=list)  # in the order in which a dataclass takes them
-    gives_bindings: bool = False
 
     def lineage(self) -> list["Class"]:
         return list(
@@ -110,26 +100,15 @@ class Class:
 @dataclass(frozen=True, slots=True)
 class Object:
     cls: Class
-    fields: tuple[tuple[str, "Value"], ...] = ()  # what `__init__` made of its arguments
 
 
 @dataclass(frozen=True, slots=True)
-class Partial:
-    """A function with its first arguments, as a bound method is."""
-
-    function: "Value"
-    arguments: tuple["Value", ...]
+class Method:
+    function: Function
+    receiver: Object | Class
 
 
-@dataclass(frozen=True, slots=True)
-class Giving:
-    """A function that is known only by what it returns."""
-
-    result: "Value"
-
-
-Callee = Function | Class | Object | Partial | Giving
-Value = Named | Imported | Known | Constant | Undecided | Items | Each | Callee | None
+Value = Named | Imported | Known | Constant | Undecided | Items | Function | Class | Object | Method | None
 UNDECIDED = Undecided()
 NONE = Known((None,))
 
@@ -146,12 +125,8 @@ def join(first: Value, second: Value) -> Value:
             return first if first.is_of_toolkit else second
         case Named(), Named() if _module_name(first.path) == _module_name(second.path):
             return first  # to try one package's module and then another's is still to use that module
-        case Items(), Items() if len(first.values) == len(second.values) and first.keys == second.keys:
-            return Items(tuple(map(join, first.values, second.values)), first.keys)
-        case Items() | Each(), Items() | Each() if is_dict(first) == is_dict(second):
-            return Each(join(any_item(first), any_item(second)), is_dict(first))
-        case Object(), Object() if first.cls is second.cls:
-            return Object(first.cls)
+        case Items(), Items() if len(first.values) == len(second.values):
+            return Items(tuple(map(join, first.values, second.values)))
     if uncomputable([first, second]):
         return UNDECIDED
     return widened(first) if type_name(first) == type_name(second) else None
@@ -161,27 +136,10 @@ def join_all(values: Iterable[Value]) -> Value:
     return reduce(join, list(values) or [NONE])
 
 
-def is_dict(value: Value) -> bool:
-    return value.keys is not None if isinstance(value, Items) else isinstance(value, Each) and value.is_dict
-
-
-def any_item(value: Value) -> Value:
-    """Of a dict, any of its values."""
-    if isinstance(value, Items):
-        return join_all(value.values)
-    return value.value if isinstance(value, Each) else uncomputable([value])
-
-
-def some_item(value: Value) -> Value:
-    """As it is taken out. A container that has only been seen empty is filled elsewhere."""
-    item = any_item(value)
-    return None if item == NONE else item
-
-
 def items_of(value: Value) -> Sequence[Value] | None:
     """What iterating gives, if each item is in its place."""
     if isinstance(value, Items):
-        return value.values if value.keys is None else value.keys
+        return value.values
     if isinstance(value, Known) and all(isinstance(case, tuple) for case in value.cases):
         return [Known(cases, value.is_of_toolkit) for cases in zip(*value.cases, strict=False)]
     return None
@@ -207,8 +165,6 @@ def only(value: Value) -> Any:
 def is_of_toolkit(value: Value) -> bool:
     if isinstance(value, Items):
         return any(map(is_of_toolkit, value.values))
-    if isinstance(value, Each):
-        return is_of_toolkit(value.value)
     return value is UNDECIDED or (isinstance(value, Known) and value.is_of_toolkit)
 
 
@@ -220,7 +176,7 @@ def uncomputable(operands: Iterable[Value]) -> Value:
 
 def compute(operation: Callable[..., Any], *operands: Value) -> Value:
     """`operation` is one of ours. The checked code only picks it, and gives it numbers and strings."""
-    known = [compute(_packed, *each.values) if isinstance(each, Items) and not each.keys else each for each in operands]
+    known = [compute(_packed, *each.values) if isinstance(each, Items) else each for each in operands]
     columns = [each.cases for each in known if isinstance(each, Known)]
     if len(columns) < len(operands):
         return uncomputable(operands)
@@ -244,15 +200,13 @@ def truth(value: Value) -> Known | Undecided | None:
     if isinstance(value, Known):
         verdicts = set(map(bool, value.cases))
         return Known(tuple(verdicts), value.is_of_toolkit) if len(verdicts) == 1 else None
-    return UNDECIDED if value in (UNDECIDED, Each(UNDECIDED)) else None
+    return UNDECIDED if value is UNDECIDED else None
 
 
 def as_flag(value: Value, verdict: Known | Undecided) -> Value:
     """A True or a False that a test of the toolkit has chosen stands for that test, and so may another constant."""
     if isinstance(verdict, Known) and isinstance(value, Known) and value != NONE and not value.is_of_toolkit:
         return Known(value.cases, is_of_toolkit=True, is_chosen=not isinstance(only(value), bool))
-    if isinstance(value, Each) and type_name(value.value) == "str":  # as a list of the names that are missing is
-        return Each(UNDECIDED, value.is_dict)
     return UNDECIDED if verdict is UNDECIDED and type_name(value) == "bool" else value
 
 

@@ -63,10 +63,6 @@ def names_cuda_version(text: str) -> bool:
     return bool(_NAMES_A_RELEASE.search(text) or (is_of_cuda and words & _OF_A_VERSION))
 
 
-def names_hip_version(name: str) -> bool:
-    return _words(name) >= {"hip", "version"}
-
-
 def compares_a_version(node: ast.Compare) -> bool:
     """As `version >= (12, 3)` does, whatever its version is of, unless that is evidently something else."""
     sides = [
