@@ -32,8 +32,7 @@ runtime.cudaGetDeviceProperties(0)[1].clockRate  # removed in 13.0. Use cudaDevi
 _, properties = runtime.cudaGetDeviceProperties(0)
 properties.computeMode  # has no field computeMode
 properties.warpSize, properties.getPtr(), helper(properties).anything
-config = driver.CUlaunchConfig()
-config.attrs[0].value.clusterDim.w = 1  # has no field w
+driver.CUlaunchAttribute().value.clusterDim.w = 1  # has no field w
 driver.CUlaunchConfig(gridDim=1)  # has no field gridDim
 driver.CUresult["CUDA_SUCESS"]  # Did you mean CUDA_SUCCESS?
 runtime.cudaThreadSynchronize()  # Use cudaDeviceSynchronize().

@@ -77,6 +77,10 @@ unknown["clockRate"], unknown["name"]  # unverified
 log(unknown.cuCtxCreate(0, 0), "cuCtxCreate")  # unverified
 unknown.nvlinkUtilCentricScheduling = 1  # unverified
 unknown.cudaResourceDesc(flags=0)  # unverified
+driver.CUlaunchConfig().attrs[0].value.nvlinkUtilCentricScheduling  # unverified
+match unknown:
+    case runtime.cudaDeviceProp(clockRate=rate):  # unverified
+        pass
 """
 GUARDS = """
 if driver.CUDA_VERSION < 13000:
@@ -92,6 +96,13 @@ except AttributeError:
 hasattr(prop, "clockRate"), getattr(prop, "clockRate", 0), "cuCtxCreate_v3" in dir(proxy)
 getattr(proxy, "cuCtxCreate", None)(0, 0)  # unverified
 prop.clockRate  # cudagen: ignore
+info = {"cuda": driver.CUDA_VERSION, "debug": debug}
+if info["debug"]:
+    driver.cuCtxCreate(0, 0)  # finding
+if info["cuda"] < 13000:
+    driver.cuCtxCreate(0, 0)  # guarded
+if info.get("cuda") < 13000:
+    driver.cuCtxCreate(0, 0)  # guarded
 
 def _old():
     proxy.cuCtxCreate_v3  # guarded

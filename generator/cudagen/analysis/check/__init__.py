@@ -60,8 +60,7 @@ class Checker:
         every = [Bindings(self._toolkits, tree.modules, release) for release in self._toolkits.releases]
         survey = Survey(tree, every[-1], Reader)
         survey.run()
-        texts = [each.text for each in self._sources.values()]
-        used = (use.path for use in survey.uses)
+        used, texts = (use.path for use in survey.uses), [each.text for each in self._sources.values()]
         mentions = mentions_in(tree, self._toolkits.changes(used, texts) if report.toolkits > 1 else ())
         readings = [CloseReading(tree, bindings, Reader) for bindings in every]
         found: dict[_Key, list[_Way]] = defaultdict(list)

@@ -61,7 +61,7 @@ class Binder(Evaluator):
                 owner = self.value(target.value)
                 self.value(target.slice)
                 if isinstance(owner, Items) or self._length(owner):
-                    self.refill(target.value, None)
+                    self.refill(target.value, uncomputable([owner]))
 
     def refill(self, container: ast.expr, value: Value) -> None:
         if isinstance(container, ast.Name) and container.id not in self.flow.variables:

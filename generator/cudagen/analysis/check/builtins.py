@@ -106,7 +106,7 @@ def call_function(path: Dotted, arguments: Sequence[Value], bindings: Bindings) 
             return Named((*owner, "__dict__"))
         case "isinstance", [value, kinds] if bindings.length(value) is not None:
             return Known((True,)) if _TUPLE in (items_of(kinds) or [kinds]) else None
-        case "tuple" | "list", [value]:
+        case "tuple" | "list", [value] if not (isinstance(value, Items) and value.keys):
             return value
         case "map", [Named(function), value] if (items := items_of(value)) is not None:
             return Items(tuple(call_function(function, [each], bindings) for each in items))

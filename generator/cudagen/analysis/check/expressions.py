@@ -121,7 +121,7 @@ class Evaluator(ABC):
                 yes, no = partial(self.value, node.body), partial(self.value, node.orelse)
                 return self.choose(self.verdict(self.value(node.test)), node.test.lineno, yes, no)
             case ast.Dict():
-                return uncomputable([self.value(each) for each in (*node.keys, *node.values)])
+                return Items(tuple(map(self.value, node.values)), keys=tuple(map(self.value, node.keys)))
             case ast.JoinedStr():
                 text = compute(lambda *parts: "".join(map(str, parts)), *map(self.value, node.values))
                 return text if isinstance(text, Known) else None
@@ -200,7 +200,7 @@ class Evaluator(ABC):
                 return Method(found, owner) if isinstance(owner, Object) else found
             case Known() if name in builtins.PARTS_OF_A_VERSION:
                 return compute(operator.attrgetter(name), owner)
-        return UNDECIDED if owner is UNDECIDED else None
+        return uncomputable([owner]) if isinstance(owner, Items | Undecided) else None
 
     def _or_version_by_name(self, node: ast.AST, value: Value) -> Value:
         """What is not known may still be called a CUDA version."""
@@ -246,7 +246,9 @@ class Evaluator(ABC):
                 return self.refer(path, f"[{number:d}]", Use((), key.lineno, key.col_offset, "key"))
             case Named(path), str(name) if self.bindings.owns(owner) and name.isidentifier():
                 return self.refer(path, name, Use((), key.lineno, key.col_offset, "key"))
-            case Items(values), int(number):
+            case Items(values, tuple(keys)), _ if isinstance(index, Known) and index in keys:
+                return values[keys.index(index)]
+            case Items(values, None), int(number):
                 return values[number] if -len(values) <= number < len(values) else None
         return compute(operator.getitem, owner, index) if owner else None
 
@@ -330,16 +332,15 @@ class Evaluator(ABC):
         is_open, name = has_star or "" in keywords, last_name(node.func)
         keywords.pop("", None)
         is_helper = any(map(self.bindings.matters, (*positional, *keywords.values())))  # even a survey needs one
-        callee = self.value(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
-        callee = self.reading.resolve(callee) if is_helper else callee
+        start = self.value(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
+        owner = callee = self.reading.resolve(start) if is_helper else start
         if isinstance(node.func, ast.Attribute):
-            owner = callee
             if isinstance(owner, Known):
                 is_pure = name in builtins.TEXT_METHODS
                 return compute(getattr(str, name), owner, *positional) if is_pure else uncomputable([owner])
             if isinstance(owner, Items) or self._length(owner):  # the method may change it
                 lists_missing_names = name == "append" and self._test and list(map(type_name, positional)) == ["str"]
-                self.refill(node.func.value, UNDECIDED if lists_missing_names else None)
+                self.refill(node.func.value, UNDECIDED if lists_missing_names else uncomputable([owner]))
             callee = self._or_version_by_name(node.func, self._attribute_of(node.func, owner))
         if isinstance(callee, Method):
             positional, callee = [callee.receiver, *positional], callee.function
@@ -419,7 +420,7 @@ def looks_up_by(variable: ast.expr, loop: ast.AST) -> bool:
     return isinstance(variable, ast.Name) and variable.id in map(dotted, given)
 
 
-def place_of(node: ast.expr | ast.stmt | ast.alias, last_line: int | None = 0) -> Use:
+def place_of(node: ast.expr | ast.stmt | ast.alias | ast.pattern, last_line: int | None = 0) -> Use:
     """A use that has no path yet. That of an attribute is at its name."""
     if isinstance(node, ast.Attribute):
         column = (node.end_col_offset or 0) - len(node.attr.encode())

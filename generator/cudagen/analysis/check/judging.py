@@ -61,8 +61,6 @@ def _after(surface: Surface, value: Meaning, step: str) -> Meaning:
             return Results(wrapper, pick(values, step), pick(items, step))
         case Results(values=values), "[":
             return pick(values, step)  # type: ignore[no-any-return]
-        case Instance(types.FixedArray(element=element) | types.PointerToMany(element=element)), "[" if ":" not in step:
-            return _instance(element)
         case Instance(types.Struct(is_array=False) as struct), _ if field := surface.fields(struct).get(step):
             return _instance(field.use.type)
     return None

@@ -16,11 +16,11 @@ from cudagen.analysis.check.versions import last_name
 class Mention:
     file: Path
     change: Change
-    node: ast.expr | ast.alias  # that spells it
+    node: ast.expr | ast.alias | ast.pattern  # that spells it
     around: tuple[ast.AST, ...]  # from its parent outwards
 
     @property
-    def expressions(self) -> list[ast.expr | ast.alias]:
+    def expressions(self) -> list[ast.expr | ast.alias | ast.pattern]:
         """The node, and those of its statement that it is a part of."""
         return [self.node, *(each for each in self.around if isinstance(each, ast.expr))]
 
@@ -56,6 +56,8 @@ def _mentions_of(changes: Mapping[str, Change], tree: Tree, file: Path) -> Itera
             case ast.keyword(str(name)) if name in changes and isinstance(call := around[0], ast.Call):
                 if last_name(call.func) == changes[name].owner:  # a field, given to its class
                     yield Mention(file, changes[name], call.func, around)
+            case ast.MatchClass(kwd_attrs=names):
+                yield from (Mention(file, changes[name], node, around) for name in names if name in changes)
             case ast.Constant(str(name)) if name in changes and not _only_asks(around[0], changes[name]):
                 yield Mention(file, changes[name], node, around)
         children = list(ast.iter_child_nodes(node))

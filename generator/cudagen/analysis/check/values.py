@@ -50,9 +50,10 @@ class Undecided:
 
 @dataclass(frozen=True, slots=True)
 class Items:
-    """A tuple or a list whose every item is in its place."""
+    """A container whose every item is in its place. One with `keys` is a dict."""
 
     values: tuple["Value", ...]
+    keys: tuple["Value", ...] | None = None
 
 
 @dataclass(eq=False)
@@ -125,8 +126,8 @@ def join(first: Value, second: Value) -> Value:
             return first if first.is_of_toolkit else second
         case Named(), Named() if _module_name(first.path) == _module_name(second.path):
             return first  # to try one package's module and then another's is still to use that module
-        case Items(), Items() if len(first.values) == len(second.values):
-            return Items(tuple(map(join, first.values, second.values)))
+        case Items(), Items() if len(first.values) == len(second.values) and first.keys == second.keys:
+            return Items(tuple(map(join, first.values, second.values)), first.keys)
     if uncomputable([first, second]):
         return UNDECIDED
     return widened(first) if type_name(first) == type_name(second) else None
@@ -139,7 +140,7 @@ def join_all(values: Iterable[Value]) -> Value:
 def items_of(value: Value) -> Sequence[Value] | None:
     """What iterating gives, if each item is in its place."""
     if isinstance(value, Items):
-        return value.values
+        return value.keys or value.values
     if isinstance(value, Known) and all(isinstance(case, tuple) for case in value.cases):
         return [Known(cases, value.is_of_toolkit) for cases in zip(*value.cases, strict=False)]
     return None
@@ -176,7 +177,7 @@ def uncomputable(operands: Iterable[Value]) -> Value:
 
 def compute(operation: Callable[..., Any], *operands: Value) -> Value:
     """`operation` is one of ours. The checked code only picks it, and gives it numbers and strings."""
-    known = [compute(_packed, *each.values) if isinstance(each, Items) else each for each in operands]
+    known = [compute(_packed, *each.values) if isinstance(each, Items) and not each.keys else each for each in operands]
     columns = [each.cases for each in known if isinstance(each, Known)]
     if len(columns) < len(operands):
         return uncomputable(operands)
