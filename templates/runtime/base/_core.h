@@ -32,7 +32,7 @@
 static inline _Bool cg_is_default(void *stream) { return (uintptr_t)stream <= 2; }
 
 enum { CG_PAGEABLE, CG_DEVICE_ONLY, CG_ON_BOTH }; /* what kind of memory lies at an address */
-/* What a call does with the memory that it is given; see [work] in docs/libraries.md. */
+/* What a call does with the memory that it is given; see [work] in docs/keys.md. */
 enum {
     CG_DOES_NO_WORK, CG_DOES_LAUNCH, CG_DOES_COPY, CG_DOES_QUEUE_COPY, CG_DOES_QUEUE, CG_DOES_TRANSFER,
     CG_DOES_LAUNCH_EXECUTABLE,
@@ -154,7 +154,7 @@ struct cg_Library {
     _Bool uses_driver;         /* the CUDA driver answers the questions below that its TOML does not */
     _Bool has_drivers_streams; /* and those about events are among them */
     /* What the runtime can ask the library, or null. None needs the GIL. One that calls a header's function may set a
-     * LoadError. docs/libraries.md explains them. */
+     * LoadError. docs/maintaining.md explains them. */
     const char *(*describe)(int64_t status);
     size_t (*log_size)(void *handle);
     void (*read_log)(void *handle, char *log);

@@ -1,7 +1,7 @@
 /* Every use of the private parts of CPython, ctypes and numpy, each beside its twin that uses only the public API.
  *
  * A Python that is newer than these paths gets the twins, and so does a build with CFLAGS=-DCUDAGEN_PUBLIC_API.
- * docs/performance.md has what each path gains.
+ * `make bench ARGS=calls` shows what they gain, in its column "public API".
  */
 #pragma once
 #include <Python.h>

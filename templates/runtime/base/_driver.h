@@ -1,4 +1,4 @@
-/* What the runtime asks the CUDA driver about memory, streams, graphs and kernels. docs/libraries.md explains each answer.
+/* What the runtime asks the CUDA driver about memory, streams, graphs and kernels. docs/maintaining.md explains them.
  *
  * _core knows no toolkit, so this declares the little that it needs of cuda.h, and a test holds it against that header.
  * The driver is used only once someone else has loaded it. It may be newer or older than the headers, and may lack any

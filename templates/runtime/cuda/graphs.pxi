@@ -204,7 +204,7 @@ cdef int note_graphs_given(Call *call, Graph graph) except -1:
     """A node may have a copy of another graph, or graphs of its own that the library has listed in its struct."""
     cdef const Bound *bound
     cdef Struct owner
-    cdef Target bodies
+    cdef Referent bodies
     for address in addresses_given(call) if state.has_any_graph_memory and state.graphs.count > 1 else ():
         child = found_in(&state.graphs, address)
         if child is not None and child is not graph:
@@ -213,7 +213,7 @@ cdef int note_graphs_given(Call *call, Graph graph) except -1:
         owner = struct_given(call, index)
         for row in range(0 if owner is None else owner.type.bound_count):
             bound = &owner.type.bounds[row]
-            bodies = target_at(owner, owner.data + bound.offset) if bound.type.flags & CG_BORROWED else None
+            bodies = referent_at(owner, owner.data + bound.offset) if bound.type.flags & CG_BORROWED else None
             if bodies is not None and bodies.elements is not None and is_in_use(bound, owner.data):
                 for body in words_in(bodies.elements.data, list_bytes(bodies)):
                     forget_graph(found_in(&state.graphs, body))
@@ -243,14 +243,14 @@ cdef bint has_bare_kernel_arguments(Call *call) except -1:
     """They may be the node's own, with any of its arrays among them."""
     cdef const Bound *bound
     cdef Struct owner
-    cdef Target target
+    cdef Referent referent
     for index in range(call.function.count):
         owner = struct_given(call, index)
         for row in range(0 if owner is None else owner.type.bound_count):
             bound = &owner.type.bounds[row]
             if bound.type.kind == CG_KERNEL_ARGUMENTS and is_in_use(bound, owner.data):
-                target = target_at(owner, owner.data + bound.offset)
-                return target is None or not target.lists_kernel_arguments
+                referent = referent_at(owner, owner.data + bound.offset)
+                return referent is None or not referent.lists_kernel_arguments
     return False
 
 
@@ -267,12 +267,12 @@ cdef set addresses_given(Call *call):
 
 
 cdef int add_words_of(set found, Struct owner, size_t size, int depth) except -1:
-    cdef Target target
+    cdef Referent referent
     check_depth(depth)
     found.update(words_in(owner.data, size))
-    for target in (owner.targets or {}).values():
-        if target.elements is not None:
-            add_words_of(found, target.elements, list_bytes(target), depth + 1)
+    for referent in (owner.referents or {}).values():
+        if referent.elements is not None:
+            add_words_of(found, referent.elements, list_bytes(referent), depth + 1)
     return 0
 
 

@@ -149,8 +149,8 @@ cdef void *other_self_typed(value, Traits traits, Argument *argument, Scope *sco
         return &argument.word
     hold(scope, value)
     if isinstance(value, Struct):
-        if (<Struct>value).header.has_used_targets:
-            use_targets(scope, value, (<Struct>value).length)
+        if (<Struct>value).header.has_used_referents:
+            use_referents(scope, value, (<Struct>value).length)
         argument.size_tag = min(size_of_all(value), <size_t>SIZE_BITS)
         return (<Struct>value).data
     if flags & IS_FOREIGN_HANDLE:
@@ -247,12 +247,12 @@ cdef bint is_pointer_array(Py_buffer *buffer) noexcept:
 
 cdef bint leads_to_addresses(pointer) except -1:
     """Whether a ctypes pointer is a `void **`, or one to an array of such."""
-    target = pointer._type_
-    while isinstance(target, type) and traits_of(<PyObject *>target).flags & IS_ARRAY:
-        target = target._type_
-    if not isinstance(target, type):
+    pointee = pointer._type_
+    while isinstance(pointee, type) and traits_of(<PyObject *>pointee).flags & IS_ARRAY:
+        pointee = pointee._type_
+    if not isinstance(pointee, type):
         return False
-    cdef Traits traits = traits_of(<PyObject *>target)
+    cdef Traits traits = traits_of(<PyObject *>pointee)
     return traits.flags & HOLDS_ADDRESS or is_word(traits)
 
 

@@ -75,12 +75,12 @@ cdef int check_launch_anew(Call *call, int index, void **arguments, subject, con
 
 cdef int check_kernel_field(owner, const Bound *bound, char *data) except -1:
     cdef void **arguments = <void **>read_pointer(data + bound.offset)
-    cdef Target target = target_at(<Struct>owner, data + bound.offset)
-    cdef size_t count = target.room if target is not None else CG_UNKNOWN if arguments else 0
+    cdef Referent referent = referent_at(<Struct>owner, data + bound.offset)
+    cdef size_t count = referent.room if referent is not None else CG_UNKNOWN if arguments else 0
     cdef void *kernel = <void *>value_at(data, bound.kernel)
     if count == CG_UNKNOWN or not bound.is_certain or value_at(data, bound.unless):
         return 0
-    if target is not None and not target.lists_kernel_arguments:
+    if referent is not None and not referent.lists_kernel_arguments:
         return 0  # another member of a union has put it there
     cdef void *address = kernel or <void *>value_at(data, bound.other_kernel)
     try:
@@ -162,13 +162,14 @@ cdef inline bint is_wanted(uint64_t tag, int wanted) noexcept:
 
 cdef int wanted_for(dict ctype) except -1:
     """Programs use pointers to bytes, and to vectors such as uint4, to move any array."""
-    target = ctype.get("to", ctype)
-    code, bits = target.get("element", (-1, 0))
-    if target is ctype:
+    pointee = ctype.get("to", ctype)
+    code, bits = pointee.get("element", (-1, 0))
+    if pointee is ctype:
         if "lanes" in ctype or code not in (DL_INT, DL_UINT, DL_BOOL, DL_FLOAT):
             return 0
         return WANTS_WHOLE if code != DL_FLOAT else WANTS_REAL if bits > 16 else 0  # a half may be given as its bits
-    is_any = code < 0 or (code <= DL_UINT and bits == 8) or ("lanes" in target and not target["name"].startswith("__"))
+    is_vector = "lanes" in pointee and not pointee["name"].startswith("__")
+    is_any = code < 0 or (code <= DL_UINT and bits == 8) or is_vector
     return 0 if is_any else element_for(code, bits)
 
 

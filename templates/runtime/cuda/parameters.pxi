@@ -66,20 +66,20 @@ cdef Parameter parameter_for(str name, size_t offset, dict ctype):
     return made
 
 
-cdef int describe_pointee(Parameter pointer, dict target) except -1:
-    while "of" in target:
-        target = target["of"]
+cdef int describe_pointee(Parameter pointer, dict pointee) except -1:
+    while "of" in pointee:
+        pointee = pointee["of"]
     pointer.region.size, pointer.region.flags = 0, CG_ANY_SIZE | CG_NOT_AS_BYTES
     pointer.region.is_written, pointer.alignment = not pointer.ctype["is_const"], 1
-    if "to" in target:
+    if "to" in pointee:
         pointer.region.element, pointer.alignment = element_for(DL_UINT, 8 * sizeof(void *)), sizeof(void *)
-    elif "element" in target and target["name"] != "char":
-        code, bits = target["element"]
+    elif "element" in pointee and pointee["name"] != "char":
+        code, bits = pointee["element"]
         pointer.region.element = element_for(code, bits)
-        pointer.alignment = target.get("alignment", bits // (16 if code == DL_COMPLEX else 8))
-        pointer.region.flags |= CG_REAL_OR_COMPLEX if code == DL_FLOAT and target.get("lanes") in (2, 4) else 0
-    elif ("size" in target or target.get("is_incomplete")) and target["name"] != "char":
-        pointer.pointee, pointer.alignment = target, least_alignment(target)
+        pointer.alignment = pointee.get("alignment", bits // (16 if code == DL_COMPLEX else 8))
+        pointer.region.flags |= CG_REAL_OR_COMPLEX if code == DL_FLOAT and pointee.get("lanes") in (2, 4) else 0
+    elif ("size" in pointee or pointee.get("is_incomplete")) and pointee["name"] != "char":
+        pointer.pointee, pointer.alignment = pointee, least_alignment(pointee)
     return 0
 
 

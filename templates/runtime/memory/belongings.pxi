@@ -5,7 +5,7 @@
 cdef class Belongings:
     cdef dict memory  # by name: a Held, or the belongings of another handle
     cdef dict nulls  # by name, for an array that was given as null: the elements that were due
-    cdef Target stream
+    cdef Referent stream
     cdef int64_t *notes
 
     def __dealloc__(self):
@@ -108,7 +108,7 @@ cdef int give_stream_to_handle(Call *call, uint64_t handle, int index, Type *typ
     if former is not None and bits_of(former.handle) == <uintptr_t>stream and not is_destroyed(former.handle):
         if class_pointer(given) == INT or flags_of(given) & IS_HANDLE:
             return 0
-    belongings.stream = target_of_handle(type, given, <uintptr_t>stream)
+    belongings.stream = referent_of_handle(type, given, <uintptr_t>stream)
     return 0
 
 
@@ -120,7 +120,7 @@ cdef int begin_work_on_handle(Call *call, uint64_t handle, AskHandle ask_stream,
 
 
 cdef inline int check_stream_of_handle(Scope *scope, Belongings belongings) except -1:
-    cdef Target given = None if belongings is None else belongings.stream
+    cdef Referent given = None if belongings is None else belongings.stream
     # Another package may have given the handle another stream since.
     if given is not None and has_destroyed_handle(given) and <uintptr_t>stream_of_work(scope) == bits_of(given.handle):
         raise ValueError("the handle's stream has been destroyed; set another before you use the handle")

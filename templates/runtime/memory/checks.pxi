@@ -303,10 +303,10 @@ cdef int check_field_of_argument(Call *call, int index, size_t offset, const Reg
     """Check the pointer at `offset` in a struct argument, when other arguments say how much of it is used."""
     cdef Subject subject = an_argument(call)
     cdef Struct owner = <Struct>call.arguments[index]
-    cdef Target target = target_at(owner, owner.data + offset)
-    cdef size_t room = CG_UNKNOWN if target is None else target.room
+    cdef Referent referent = referent_at(owner, owner.data + offset)
+    cdef size_t room = CG_UNKNOWN if referent is None else referent.room
     call.scope.converting = index
-    check_region(call.library, region, operand_behind(target), room, False, &subject)
+    check_region(call.library, region, operand_behind(referent), room, False, &subject)
     if region.size:
         check_address(read_pointer(owner.data + offset))
     call.scope.converting = -1

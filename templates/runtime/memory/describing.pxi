@@ -3,7 +3,7 @@
 
 @cython.final
 @cython.internal
-cdef class Description(Target):
+cdef class Description(Referent):
     """What a struct describes. It has the region too, for a call that gives the struct other memory of that shape."""
 
     cdef RegionCopy copy
@@ -29,8 +29,8 @@ cdef list described_by(Call *call, int index):
 
 
 cdef Description description_in(Struct owner):
-    target = None if owner is None or owner.targets is None else owner.targets.get(<uintptr_t>owner.data)
-    return target if isinstance(target, Description) else None
+    referent = None if owner is None or owner.referents is None else owner.referents.get(<uintptr_t>owner.data)
+    return referent if isinstance(referent, Description) else None
 
 
 cdef int check_as_described(Call *call, int index, const void *address, int keeper, const Region *own) except -1:
@@ -58,7 +58,7 @@ cdef int describe_in_struct(Call *call, int index, keeper, const Region *region)
         pitches = (<char *>made.rows.pitches)[:sizeof(uint64_t) * max(made.rows.rank - 1, 0)]
         made.references = [lengths, pitches]
         made.rows.lengths, made.rows.pitches = <uint64_t *>bytes_in(lengths), <uint64_t *>bytes_in(pitches)
-    file_target(keeper, (<Struct>keeper).data, NULL, made)
+    file_referent(keeper, (<Struct>keeper).data, NULL, made)
     return 0
 
 

@@ -88,5 +88,5 @@ cdef int keep_while_recent(Call *call, list subjects) except -1:
 
 
 cdef list owners_in(subject):
-    memory = (<Target>subject).memory or () if isinstance(subject, Target) else [subject]
+    memory = (<Referent>subject).memory or () if isinstance(subject, Referent) else [subject]
     return [(<Held>each).owner if isinstance(each, Held) else each for each in memory]

@@ -16,7 +16,7 @@ cdef list registered(const char *family, uint64_t owner):
 
 
 cdef int use_registered(Call *call, const char *family, uint64_t owner, uint64_t handle) except -1:
-    cdef Target lasting
+    cdef Referent lasting
     for known, lasting in registered(family, owner) or ():
         if int(known) == handle and lasting is not None and lasting.memory:
             add_held(call.scope, lasting.memory, are_described=True)

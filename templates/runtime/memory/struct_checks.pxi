@@ -10,35 +10,35 @@ cdef int use_struct(Scope *scope, value, size_t count, int depth) except -1:
     for index in range(count if type.bound_count else 0):
         for row in range(type.bound_count):
             check_bound(scope, owner, &type.bounds[row], owner.data + index * type.size, depth)
-    return use_targets(scope, owner, count) if owner.header.has_used_targets else 0
+    return use_referents(scope, owner, count) if owner.header.has_used_referents else 0
 
 
 handed.use_struct = use_struct
 
 
-cdef int use_targets(Scope *scope, Struct owner, size_t count) except -1:
+cdef int use_referents(Scope *scope, Struct owner, size_t count) except -1:
     cdef uintptr_t slot, start = <uintptr_t>owner.data
     cdef size_t position = scope.position
-    cdef Target target
-    for slot, target in (owner.targets or {}).items():
+    cdef Referent referent
+    for slot, referent in (owner.referents or {}).items():
         if not lies_within(slot, start, count * owner.type.size):
             continue
         scope.position = position + (slot - start) // owner.type.size
-        if target.memory is not None:
-            add_held(scope, target.memory)
-        elif target.handle is not None and target.address == read_pointer(<void *>slot):
-            if has_destroyed_handle(target):
-                raise ValueError(f"a {name_of(target.handle.type)} in this struct has been destroyed")
-            add_described(scope, target.handle)
+        if referent.memory is not None:
+            add_held(scope, referent.memory)
+        elif referent.handle is not None and referent.address == read_pointer(<void *>slot):
+            if has_destroyed_handle(referent):
+                raise ValueError(f"a {name_of(referent.handle.type)} in this struct has been destroyed")
+            add_described(scope, referent.handle)
     scope.position = position
     return 0
 
 
-cdef inline Operand *operand_behind(Target target) noexcept:
+cdef inline Operand *operand_behind(Referent referent) noexcept:
     """Return the buffer or the array that a field points to, or null."""
-    if target is None or target.memory is None or target.lists_kernel_arguments or target.callback is not None:
+    if referent is None or referent.memory is None or referent.lists_kernel_arguments or referent.callback is not None:
         return NULL
-    return &(<Held>target.memory[0]).operand
+    return &(<Held>referent.memory[0]).operand
 
 
 cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *data, int depth) except -1:
@@ -47,28 +47,28 @@ cdef int check_bound(Scope *scope, Struct owner, const Bound *bound, char *data,
     if bound.type.kind == CG_KERNEL_ARGUMENTS:
         return handed.check_kernel_field(owner, bound, data)
     cdef bint is_list = bound.type.kind in (CG_LIST, CG_ARRAY)
-    cdef Target target = None if bound.type.kind == CG_ARRAY else target_at(owner, data + bound.offset)
-    cdef size_t room = room_behind(bound, data, target)
-    if room == CG_UNKNOWN and target is None:
+    cdef Referent referent = None if bound.type.kind == CG_ARRAY else referent_at(owner, data + bound.offset)
+    cdef size_t room = room_behind(bound, data, referent)
+    if room == CG_UNKNOWN and referent is None:
         return 0
     cdef RegionCopy copy = bound.region(data + bound.owner_offset)
     cdef Region *region = cg_region_in(&copy)
     cdef Subject subject = Subject(NULL, <PyObject *>owner, bound, data, -1)
-    check_region(bound.type.library, region, NULL if is_list else operand_behind(target), room, is_list, &subject)
-    if target is None or target.elements is None:
+    check_region(bound.type.library, region, NULL if is_list else operand_behind(referent), room, is_list, &subject)
+    if referent is None or referent.elements is None:
         return 0
-    if bound.sizes.size and target.elements.targets:
-        check_listed_targets(target.elements, target_at(owner, data + bound.sizes.offset), region.size, &subject)
-    return use_struct(scope, target.elements, target.room, depth + 1) if needs_pin(target.elements) else 0
+    if bound.sizes.size and referent.elements.referents:
+        check_listed_referents(referent.elements, referent_at(owner, data + bound.sizes.offset), region.size, &subject)
+    return use_struct(scope, referent.elements, referent.room, depth + 1) if needs_pin(referent.elements) else 0
 
 
-cdef inline size_t room_behind(const Bound *bound, const char *data, Target target) noexcept:
+cdef inline size_t room_behind(const Bound *bound, const char *data, Referent referent) noexcept:
     """Return CG_UNKNOWN where it cannot be checked, as for a bare address."""
     cdef bint is_list = bound.type.kind == CG_LIST
-    if target is not None:
-        if target.elements is not None and target.elements.type != bound.type.element:  # another member's list
-            return list_bytes(target) // (bound.type.element.size if is_list else 1)
-        return target.room
+    if referent is not None:
+        if referent.elements is not None and referent.elements.type != bound.type.element:  # another member's list
+            return list_bytes(referent) // (bound.type.element.size if is_list else 1)
+        return referent.room
     if not bound.is_certain or bound.type.kind == CG_HANDLE:
         return CG_UNKNOWN
     if bound.type.kind == CG_ARRAY:
@@ -79,13 +79,13 @@ cdef inline size_t room_behind(const Bound *bound, const char *data, Target targ
     return 0 if is_list and not bound.type.flags & CG_OPTIONAL else CG_UNKNOWN
 
 
-cdef int check_listed_targets(Struct addresses, Target sizes, size_t count, Subject *subject) except -1:
+cdef int check_listed_referents(Struct addresses, Referent sizes, size_t count, Subject *subject) except -1:
     cdef const Bound *bound = subject.bound
     cdef size_t index
     if sizes is None or sizes.elements is None:
         return 0
     for index in range(min(count, list_bytes(sizes) // sizeof(size_t))):
-        operand = operand_behind(target_at(addresses, addresses.data + index * addresses.type.size))
+        operand = operand_behind(referent_at(addresses, addresses.data + index * addresses.type.size))
         if operand:
             subject.position, size = index, (<size_t *>sizes.elements.data)[index]
             check_listed(bound.type.library, operand, size, bound.has_written_elements, subject)

@@ -116,7 +116,7 @@ cdef class Launch:
     cdef _Kernel kernel
     cdef LaunchConfig config
     cdef bint has_stream
-    cdef Target stream  # None for a default one
+    cdef Referent stream  # None for a default one
     cdef bytes attributes
     cdef tuple given_attributes  # which keep what they point to
 
@@ -180,7 +180,7 @@ cdef int set_stream_of(Launch launch, stream) except -1:
     except BaseException as problem:
         explain(problem, f"{launch.kernel.name}: stream")
         raise
-    launch.has_stream, launch.stream = True, target_of_handle(types[0], stream, <uintptr_t>launch.config.stream)
+    launch.has_stream, launch.stream = True, referent_of_handle(types[0], stream, <uintptr_t>launch.config.stream)
     return 0
 
 

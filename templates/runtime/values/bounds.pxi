@@ -35,7 +35,9 @@ cdef inline int check_depth(int depth) except -1:
 
 
 cdef inline bint needs_pin(Struct owner) noexcept:
-    return owner.type.bound_count or (owner.type.flags & CG_OWNS and owner.targets is not None and len(owner.targets))
+    return owner.type.bound_count or (
+        owner.type.flags & CG_OWNS and owner.referents is not None and len(owner.referents)
+    )
 
 
 cdef char *lend(Scope *scope, Type *type, value) except NULL:
@@ -50,7 +52,7 @@ cdef object adopt(filled):
     """Copy the lists that the library pointed the struct to, since it may free them at any later call."""
     cdef Struct owner = <Struct>filled
     cdef const Bound *bound
-    cdef Target target
+    cdef Referent referent
     cdef char *slot
     cdef size_t count
     for row in range(owner.type.bound_count):
@@ -62,17 +64,17 @@ cdef object adopt(filled):
         is_counted = bound.region(owner.data + bound.owner_offset).region.depends_on[0]
         if not is_counted or count > CG_MAX_OUTPUT_BYTES // bound.type.element.size:
             continue
-        if read_pointer(slot) != NULL and target_at(owner, slot) is None:
-            target = new_list(bound.type.element, count)
-            memcpy(target.elements.data, read_pointer(slot), list_bytes(target))
-            point_while_pinned(owner, slot, target)
+        if read_pointer(slot) != NULL and referent_at(owner, slot) is None:
+            referent = new_list(bound.type.element, count)
+            memcpy(referent.elements.data, read_pointer(slot), list_bytes(referent))
+            point_while_pinned(owner, slot, referent)
     return filled
 
 
-cdef int point_while_pinned(Struct owner, char *slot, Target list_target) except -1:
+cdef int point_while_pinned(Struct owner, char *slot, Referent list_referent) except -1:
     """Like `point`, for the call that pins the struct, while the library is not reading it."""
-    write_pointer(slot, list_target.elements.data)
-    file_target(owner, slot, list_target.elements.data, list_target)
+    write_pointer(slot, list_referent.elements.data)
+    file_referent(owner, slot, list_referent.elements.data, list_referent)
     return 0
 
 

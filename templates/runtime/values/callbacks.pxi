@@ -61,7 +61,7 @@ cdef void *function_address(Type *type, value) except? NULL:
 
 cdef list take_callback(Call *call, int index, int data_index, Type *type, void *function, void *data):
     """What the library is about to learn of and must be kept: a Python callback, a C function's data, or nothing."""
-    cdef Target target
+    cdef Referent referent
     value = <object>call.arguments[index]
     if not is_python_callable(value):
         call.scope.converting = index
@@ -70,11 +70,11 @@ cdef list take_callback(Call *call, int index, int data_index, Type *type, void 
         if data_index < 0:
             return None
         call.scope.converting = data_index
-        target = put_to_last(&USER_DATA, <object>call.arguments[data_index], data)
-        if target is not None:
-            hold(call.scope, target)
+        referent = put_to_last(&USER_DATA, <object>call.arguments[data_index], data)
+        if referent is not None:
+            hold(call.scope, referent)
         call.scope.converting = -1
-        return None if target is None else [target]
+        return None if referent is None else [referent]
     user_data = <object>call.arguments[data_index] if data_index >= 0 else None
     recent = state.recent_callbacks.get(<uintptr_t>call.function) if state.recent_callbacks else None
     cdef Callback callback = recent.get(identity_of(value, user_data)) if recent else None
@@ -116,16 +116,16 @@ cdef Type USER_DATA
 USER_DATA.kind, USER_DATA.flags, USER_DATA.size = CG_MEMORY, CG_OPAQUE, sizeof(void *)
 
 
-cdef Target target_for(Callback callback):
+cdef Referent referent_for(Callback callback):
     """It counts as memory, so that a graph or a stream keeps it as it would a buffer."""
-    cdef Target target = Target.__new__(Target)
-    target.callback, target.memory, target.room = callback, [callback], CG_UNKNOWN
-    return target
+    cdef Referent referent = Referent.__new__(Referent)
+    referent.callback, referent.memory, referent.room = callback, [callback], CG_UNKNOWN
+    return referent
 
 
 cdef Callback callback_at(Struct owner, char *slot):
-    cdef Target target = target_at(owner, slot)
-    return None if target is None else target.callback
+    cdef Referent referent = referent_at(owner, slot)
+    return None if referent is None else referent.callback
 
 
 cdef object get_callback_field(Struct owner, const Field *field, char *slot):
@@ -141,7 +141,7 @@ cdef int set_callback_field(Struct owner, const Field *field, char *slot, value)
     cdef bint is_function = not field.is_user_data
     cdef char *function_slot = slot if is_function else slot + field.to_partner
     cdef char *data_slot = slot + field.to_partner if is_function else slot
-    cdef Target target, data_target = target_at(owner, data_slot)
+    cdef Referent referent, data_referent = referent_at(owner, data_slot)
     former = callback_at(owner, function_slot)
     if is_function and not is_python_callable(value):
         address = <uintptr_t>function_address(field.type, value)
@@ -152,16 +152,16 @@ cdef int set_callback_field(Struct owner, const Field *field, char *slot, value)
         return assign(owner, &USER_DATA, data_slot, value)
     # A new callback each time, so that copies of the struct, and nodes made from it, keep theirs.
     if not is_function:
-        target = target_for(new_callback(former.function, value))
+        referent = referent_for(new_callback(former.function, value))
     elif former is not None:
-        target = target_for(new_callback(value, former.data))
+        referent = referent_for(new_callback(value, former.data))
     else:
-        target = target_for(new_callback(value, <uintptr_t>read_pointer(data_slot)))
-        target.callback.owner_of_data = data_target
-    cdef void *token = <void *>target.callback.token
+        referent = referent_for(new_callback(value, <uintptr_t>read_pointer(data_slot)))
+        referent.callback.owner_of_data = data_referent
+    cdef void *token = <void *>referent.callback.token
     if is_function:
         state.trampolines.add(<uintptr_t>field.type.trampoline)
-    point(owner, function_slot, field.type.trampoline if is_function else read_pointer(function_slot), target)
+    point(owner, function_slot, field.type.trampoline if is_function else read_pointer(function_slot), referent)
     return point(owner, data_slot, token, None)
 
 
@@ -179,19 +179,19 @@ cdef int adopt_within(Struct owner, Type *type, char *data) except -1:
         elif fields[index].type.kind == CG_CALLBACK and <uintptr_t>read_pointer(slot) in state.trampolines:
             reference = state.callbacks_by_token.get(<uintptr_t>read_pointer(slot + fields[index].to_partner))
             if reference is not None and (callback := reference()) is not None:
-                point(owner, slot, read_pointer(slot), target_for(callback))
+                point(owner, slot, read_pointer(slot), referent_for(callback))
     return 0
 
 
 cdef list callbacks_in(Call *call, int index):
     """Those that a struct argument's fields hold, and any memory that may be a C function's data."""
     cdef Struct owner = struct_given(call, index)
-    if owner is None or not owner.targets:
+    if owner is None or not owner.referents:
         return None
     cdef uintptr_t slot, start = <uintptr_t>owner.data
-    cdef Target target
+    cdef Referent referent
     found = []
-    for slot, target in owner.targets.items():
-        if lies_within(slot, start, owner.type.size) and target.memory is not None:
-            found.append(target.callback or target)
+    for slot, referent in owner.referents.items():
+        if lies_within(slot, start, owner.type.size) and referent.memory is not None:
+            found.append(referent.callback or referent)
     return found

@@ -84,7 +84,7 @@ cdef int set_attribute(PyObject *owner, PyObject *name, PyObject *value) noexcep
 
 
 cdef inline bint is_kept_handle(Type *type) noexcept:
-    """Tell whether a field of this type has a target, by which a call learns that its handle has been destroyed."""
+    """Tell whether a field of this type has a referent, by which a call learns that its handle has been destroyed."""
     return type.flags & CG_DESTROYABLE and type.kind == CG_HANDLE and type.size == sizeof(void *)
 
 
@@ -93,7 +93,7 @@ cdef inline bint set_quickly(PyObject *owner, PyObject *value, const Field *fiel
         return False
     if is_kept_handle(field.type):
         return False
-    if field.type.flags & CG_DEVICE and <PyObject *>(<Struct>owner).targets != <PyObject *>None:
+    if field.type.flags & CG_DEVICE and <PyObject *>(<Struct>owner).referents != <PyObject *>None:
         return False  # it may have an array to let go of
     return put_as_it_is(field.type, value, (<Struct>owner).data + field.offset)
 
@@ -120,9 +120,9 @@ cdef object get_field(Struct owner, Accessor *accessor):
         if field.to_partner:
             return get_callback_field(owner, field, slot)
         if is_kept_handle(field.type) and not field.type.flags & CG_PLAIN:
-            target = target_at(owner, slot)
-            if target is not None and target.handle is not None and is_destroyed(target.handle):
-                return target.handle
+            referent = referent_at(owner, slot)
+            if referent is not None and referent.handle is not None and is_destroyed(referent.handle):
+                return referent.handle
         return load_quickly(field.type, slot) if is_integer_like(field.type) else fetch(owner, field.type, slot)
 
 
@@ -161,7 +161,7 @@ cdef object fetch(Struct owner, Type *type, char *slot):
         return array_in(owner, type, slot, type.count)
     # A record is mostly filled in by the library, which vouches for its text as a user does for a borrowed struct's.
     cdef bint is_vouched_for = owner.header.is_borrowed or owner.type.flags & CG_NUMPY
-    if type.kind == CG_TEXT and target_at(owner, slot) is None and not is_vouched_for:
+    if type.kind == CG_TEXT and referent_at(owner, slot) is None and not is_vouched_for:
         return load(type, slot) if has_initial_text(owner, slot) else <uintptr_t>read_pointer(slot)
     return load(type, slot)
 
@@ -173,7 +173,7 @@ cdef bint has_initial_text(Struct owner, char *slot) noexcept:
 
 cdef int assign(Struct owner, Type *type, char *slot, value) except -1:
     """All or nothing: the value is converted apart, since that may fail, or run code that uses the struct."""
-    cdef Target target = None
+    cdef Referent referent = None
     cdef Struct source
     cdef long double[2] converted
     cdef size_t room
@@ -181,40 +181,40 @@ cdef int assign(Struct owner, Type *type, char *slot, value) except -1:
         source = struct_of(type, value)
         copy_into(owner, slot, source, source.data, type.size)
     elif type.kind == CG_ARRAY:
-        target = filled_list(type.element, as_elements(type, value))
-        if target.room != type.count:
-            raise ValueError(f"expected {type.count} elements, not {target.room}")
-        copy_into(owner, slot, target.elements, target.elements.data, type.size)
+        referent = filled_list(type.element, as_elements(type, value))
+        if referent.room != type.count:
+            raise ValueError(f"expected {type.count} elements, not {referent.room}")
+        copy_into(owner, slot, referent.elements, referent.elements.data, type.size)
     elif type.kind == CG_BYTES:
         check_writable(owner)
         put_bytes(type, value, slot)
     elif is_kept_handle(type):
         put(type, value, converted, NULL, &room)
-        point(owner, slot, read_pointer(converted), target_of_handle(type, value, <uintptr_t>read_pointer(converted)))
+        point(owner, slot, read_pointer(converted), referent_of_handle(type, value, <uintptr_t>read_pointer(converted)))
     elif is_number(type) and not type.flags & CG_DEVICE:
         put(type, value, converted, NULL, &room)
         check_unpinned(owner)
         memcpy(slot, converted, type.size)
     else:
-        target = put_to_last(type, value, converted)
-        point(owner, slot, read_pointer(converted), target)
+        referent = put_to_last(type, value, converted)
+        point(owner, slot, read_pointer(converted), referent)
     return 0
 
 
-cdef Target filled_list(Type *element, value):
+cdef Referent filled_list(Type *element, value):
     cdef tuple items = snapshot(element, value)
-    cdef Target target = new_list(element, len(items))
-    cdef Struct source, elements = target.elements
+    cdef Referent referent = new_list(element, len(items))
+    cdef Struct source, elements = referent.elements
     cdef char *slot = elements.data
     for item in items:
         if element.flags & CG_MANY:
             item = one_record(element, item)
-        if element.kind == CG_STRUCT and not struct_of(element, item).targets:
+        if element.kind == CG_STRUCT and not struct_of(element, item).referents:
             memcpy(slot, (<Struct>item).data, element.size)
         else:
             assign(elements, element, slot, item)
         slot += element.size
-    return target
+    return referent
 
 
 cdef inline size_t filled_count(Struct owner, const Field *array) noexcept:
@@ -234,20 +234,20 @@ cdef object as_elements(Type *array, value):
 
 
 cdef int set_part_of_array(Struct owner, const Field *field, char *slot, value) except -1:
-    cdef Target target = filled_list(field.type.element, as_elements(field.type, value))
-    if target.room > field.type.count:
-        raise ValueError(f"there is room for {field.type.count} elements, not for {target.room}")
-    copy_into(owner, slot, target.elements, target.elements.data, list_bytes(target))
-    write_bits(owner.data + field.counter.offset, field.counter.size, target.room)
+    cdef Referent referent = filled_list(field.type.element, as_elements(field.type, value))
+    if referent.room > field.type.count:
+        raise ValueError(f"there is room for {field.type.count} elements, not for {referent.room}")
+    copy_into(owner, slot, referent.elements, referent.elements.data, list_bytes(referent))
+    write_bits(owner.data + field.counter.offset, field.counter.size, referent.room)
     return 0
 
 
 cdef object get_list(Struct owner, const Field *field, char *slot):
     cdef Type *element = field.type.element
-    cdef Target target = target_at(owner, slot)
+    cdef Referent referent = referent_at(owner, slot)
     cdef char *address = <char *>read_pointer(slot)
-    if target is not None and target.elements is not None and target.elements.type == element:
-        return elements_of(target.elements, element, address, target.room)
+    if referent is not None and referent.elements is not None and referent.elements.type == element:
+        return elements_of(referent.elements, element, address, referent.room)
     if address == NULL and field.type.flags & CG_BORROWED:
         return blank_list(element, length_of_list(owner, field))
     if address == NULL:
@@ -266,16 +266,16 @@ cdef object blank_list(Type *element, size_t count):
 
 
 cdef int set_list(Struct owner, const Field *field, char *slot, value) except -1:
-    cdef Target target = filled_list(field.type.element, value)
-    if field.counter.size and (target.room + field.surplus) >> (8 * field.counter.size - 1):
-        raise OverflowError(f"{target.room} elements are more than its count can hold")
+    cdef Referent referent = filled_list(field.type.element, value)
+    if field.counter.size and (referent.room + field.surplus) >> (8 * field.counter.size - 1):
+        raise OverflowError(f"{referent.room} elements are more than its count can hold")
     check_unpinned(owner)
     if field.counter.size:
-        write_bits(owner.data + field.counter.offset, field.counter.size, target.room + field.surplus)
-    if not target.room and field.type.flags & CG_NEVER_NULL:
-        target.elements = new_list(field.type.element, 1).elements
-        return point(owner, slot, target.elements.data, target)
-    return point(owner, slot, target.elements.data, target) if target.room else point(owner, slot, NULL, None)
+        write_bits(owner.data + field.counter.offset, field.counter.size, referent.room + field.surplus)
+    if not referent.room and field.type.flags & CG_NEVER_NULL:
+        referent.elements = new_list(field.type.element, 1).elements
+        return point(owner, slot, referent.elements.data, referent)
+    return point(owner, slot, referent.elements.data, referent) if referent.room else point(owner, slot, NULL, None)
 
 
 cdef object get_bit_field(const Field *field, const char *slot):

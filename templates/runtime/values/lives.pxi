@@ -69,18 +69,20 @@ cdef int refuse_destroyed(Type *type) except -1:
     raise ValueError(f"this {name_of(type)} has been destroyed")
 
 
-cdef Target target_of_handle(Type *type, value, uint64_t bits):
+cdef Referent referent_of_handle(Type *type, value, uint64_t bits):
     """Keep the object that a stored handle came from, as a CuPy stream destroys its own. None for a default handle."""
     if bits < CG_FIRST_PAGE and (type.flags & CG_OPAQUE or not bits):
         return None
-    cdef Target target = Target.__new__(Target)
-    target.handle, target.references, target.room = new_handle(class_of(type), type, bits), [value], CG_UNKNOWN
-    return target
+    cdef Referent referent = Referent.__new__(Referent)
+    referent.handle, referent.references, referent.room = new_handle(class_of(type), type, bits), [value], CG_UNKNOWN
+    return referent
 
 
-cdef inline bint has_destroyed_handle(Target target) except -1:
-    value = target.references[0]
-    return is_destroyed(target.handle) or (flags_of(value) & IS_FOREIGN_HANDLE and getattr(value, "_is_destroyed_", 0))
+cdef inline bint has_destroyed_handle(Referent referent) except -1:
+    value = referent.references[0]
+    return is_destroyed(referent.handle) or (
+        flags_of(value) & IS_FOREIGN_HANDLE and getattr(value, "_is_destroyed_", 0)
+    )
 
 
 @cython.final

@@ -36,21 +36,22 @@ cdef const char *text_in(Type *type, value, Scope *scope, size_t *room) except? 
 
 
 cdef void *reference_to(Type *type, value, Scope *scope) except? NULL:
-    cdef Type *target = type.element
+    cdef Type *pointee = type.element
     cdef size_t room
     if value is None:
         return NULL
-    if target.kind == CG_STRUCT and target.flags & CG_NUMPY:
+    if pointee.kind == CG_STRUCT and pointee.flags & CG_NUMPY:
         return record_in(type, value, scope, &room)
-    if target.kind == CG_STRUCT:
-        return lend(scope, target, value)
-    if isinstance(value, Handle) and is_handle_of(target, value):
+    if pointee.kind == CG_STRUCT:
+        return lend(scope, pointee, value)
+    if isinstance(value, Handle) and is_handle_of(pointee, value):
         usable_bits(value)
         return (<Handle>value).storage  # so that a function that destroys it can clear it
-    if flags_of(value) & IS_FOREIGN_HANDLE and target.kind == CG_HANDLE and is_handle_of(target, foreign_handle(value)):
+    if (flags_of(value) & IS_FOREIGN_HANDLE and pointee.kind == CG_HANDLE
+            and is_handle_of(pointee, foreign_handle(value))):
         return address_in(value.getPtr())
-    cdef char *copy = allocate(scope, 1, target.size, target.alignment)
-    put(target, value, copy, scope, &room)
+    cdef char *copy = allocate(scope, 1, pointee.size, pointee.alignment)
+    put(pointee, value, copy, scope, &room)
     return copy
 
 

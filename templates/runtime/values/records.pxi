@@ -71,7 +71,7 @@ cdef class RecordArray(Record):
         return array_over(self, self.type, self.data + <size_t>chosen.start * self.type.size, len(chosen))
 
     def __setitem__(self, key, value):
-        if isinstance(key, int) and isinstance(value, Struct):  # natively, so that its pointers keep their targets
+        if isinstance(key, int) and isinstance(value, Struct):  # natively, so that its pointers keep their referents
             with cython.critical_section(lock):
                 assign(self, self.type, (<Struct>self[key]).data, one_record(self.type, value))
         else:
@@ -191,12 +191,12 @@ cdef object record_within(Type *wanted, value):
 
 cdef object take_array(Call *call, int index, Type *type, void *pointer):
     """The argument as an array that can be returned: itself, if it is one."""
-    cdef Target target
+    cdef Referent referent
     value = <object>call.arguments[index]
     call.scope.converting = index
     if not isinstance(value, RecordArray):
-        target = filled_list(type.element, value)
-        value = array_over(target.elements, type.element, target.elements.data, target.room)
+        referent = filled_list(type.element, value)
+        value = array_over(referent.elements, type.element, referent.elements.data, referent.room)
     write_pointer(pointer, record_in(type, value, call.scope, &call.room[index]))
     call.scope.converting = -1
     return value

@@ -104,10 +104,10 @@ cdef object field_of(request, str path):
         request = getattr(request, step)
     cdef Struct owner = <Struct>request
     cdef const Field *field = accessor_named(owner.type, name).field
-    cdef Target target
+    cdef Referent referent
     if field.type.kind == CG_MEMORY and owner.type.bound_count:
-        target = target_at(owner, owner.data + field.offset)
-        return b"" if target is None else PyBytes_FromStringAndSize(<char *>target.address, target.room)
+        referent = referent_at(owner, owner.data + field.offset)
+        return b"" if referent is None else PyBytes_FromStringAndSize(<char *>referent.address, referent.room)
     if field.type.kind == CG_ARRAY and field.type.element.size == 1:
         return PyBytes_FromStringAndSize(owner.data + field.offset, filled_count(owner, field))
     return getattr(owner, name)
@@ -122,7 +122,7 @@ cdef bint grow_lists(Call *call, request) except -1:
     """Give each pointer the room that the struct's counts call for. True if one had less."""
     cdef Struct owner = <Struct>request
     cdef const Bound *bound
-    cdef Target target
+    cdef Referent referent
     cdef size_t needed
     cdef bint has_grown = False
     for row in range(owner.type.bound_count):
@@ -130,9 +130,9 @@ cdef bint grow_lists(Call *call, request) except -1:
         if bound.region == NULL or bound.type.kind == CG_ARRAY:
             continue
         slot = owner.data + bound.offset
-        target, needed = target_at(owner, slot), needed_by(bound, owner.data)
-        is_users_address = target is None and read_pointer(slot) != NULL
-        if is_users_address or not is_in_use(bound, owner.data) or needed <= (0 if target is None else target.room):
+        referent, needed = referent_at(owner, slot), needed_by(bound, owner.data)
+        is_users_address = referent is None and read_pointer(slot) != NULL
+        if is_users_address or not is_in_use(bound, owner.data) or needed <= (0 if referent is None else referent.room):
             continue
         element = bound.type.element if bound.type.kind == CG_LIST else &BYTE
         check_output(call, needed, element.size)
@@ -144,11 +144,11 @@ cdef bint grow_lists(Call *call, request) except -1:
 cdef int trim_lists(request) except -1:
     """To what the library has filled in."""
     cdef Struct owner = <Struct>request
-    cdef Target target
+    cdef Referent referent
     for row in range(owner.type.bound_count):
-        target = target_at(owner, owner.data + owner.type.bounds[row].offset)
-        if target is not None and owner.type.bounds[row].region:
-            target.room = min(target.room, needed_by(&owner.type.bounds[row], owner.data))
+        referent = referent_at(owner, owner.data + owner.type.bounds[row].offset)
+        if referent is not None and owner.type.bounds[row].region:
+            referent.room = min(referent.room, needed_by(&owner.type.bounds[row], owner.data))
     return 0
 
 

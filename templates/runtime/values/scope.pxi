@@ -98,7 +98,7 @@ cdef void close_scope(Scope *scope) noexcept:
 
 @cython.internal
 @cython.no_gc_clear
-cdef class Target:
+cdef class Referent:
     """What a pointer leads to, when that must outlast a call."""
 
     cdef void *address
@@ -115,22 +115,22 @@ cdef inline bint is_among(uint64_t arguments, int argument) noexcept:
     return arguments == CG_EVERY_ARGUMENT or (argument >= 0 and arguments >> argument & 1)
 
 
-cdef Target take_over(Scope *scope, uint64_t arguments):
+cdef Referent take_over(Scope *scope, uint64_t arguments):
     """Return what a lasting scope holds for the arguments whose bits are set; None for nothing, as for an address."""
     cdef Cleanup *cleanup = scope.cleanups
     if cleanup == NULL and scope.operands == NULL:
         return None
-    cdef Target target = Target.__new__(Target)
-    target.references, target.room = [], CG_UNKNOWN
+    cdef Referent referent = Referent.__new__(Referent)
+    referent.references, referent.room = [], CG_UNKNOWN
     while cleanup:
         if cleanup.kind != FREE and is_among(arguments, cleanup.argument):
-            target.references.append(<object>cleanup.subject)
+            referent.references.append(<object>cleanup.subject)
         cleanup = cleanup.next
-    target.memory = handed.held_for(scope, arguments) or None if scope.operands else None
-    return target if target.references or target.memory else None
+    referent.memory = handed.held_for(scope, arguments) or None if scope.operands else None
+    return referent if referent.references or referent.memory else None
 
 
-cdef Target put_to_last(Type *type, value, void *destination):
+cdef Referent put_to_last(Type *type, value, void *destination):
     """Like `put`, for a value that no call's scope can hold."""
     cdef char[256] stack
     cdef Scope scope
@@ -139,9 +139,9 @@ cdef Target put_to_last(Type *type, value, void *destination):
     scope.is_lasting = True
     try:
         put(type, value, destination, &scope, &room)
-        target = take_over(&scope, CG_EVERY_ARGUMENT)
+        referent = take_over(&scope, CG_EVERY_ARGUMENT)
     finally:
         close_scope(&scope)
-    if target is not None:
-        target.room, target.lists_kernel_arguments = room, type.kind == CG_KERNEL_ARGUMENTS and room != CG_UNKNOWN
-    return target
+    if referent is not None:
+        referent.room, referent.lists_kernel_arguments = room, type.kind == CG_KERNEL_ARGUMENTS and room != CG_UNKNOWN
+    return referent

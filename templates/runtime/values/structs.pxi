@@ -10,9 +10,9 @@ ctypedef struct BlockHeader:
     int pins  # calls that are reading the block now, and one for good if it is read-only
     bint is_read_only
     bint is_borrowed  # the data is at an address that the user gave
-    bint has_used_targets  # a field has been given an array, a callback or a handle, which each call must look at
-    char *last_slot  # the last look-up in `targets`, which every launch repeats
-    PyObject *last_target
+    bint has_used_referents  # a field has been given an array, a callback or a handle, which each call must look at
+    char *last_slot  # the last look-up in `referents`, which every launch repeats
+    PyObject *last_referent
 
 
 cdef Type NO_STRUCT
@@ -29,7 +29,7 @@ cdef class Struct:
     cdef object notes  # if it is a library's handle: dropping this forgets what was noted at its address
     cdef object block  # bytes that are used as memory with a reference count, and never shown
     cdef size_t length  # how many structs lie at `data`; only a record has other than one
-    cdef dict targets  # by the address of the pointer
+    cdef dict referents  # by the address of the pointer
     cdef list views  # by field
 
     def __cinit__(self):
@@ -104,7 +104,7 @@ cdef class Struct:
             if not name.lstrip("_").startswith(("reserved", "pad", "internal_pad")) or self.type.count == 1:
                 # In a union, a pointer may be another member's bytes, so none is followed.
                 may_be_stale = fields[index].type.kind in (CG_LIST, CG_TEXT)
-                if may_be_stale and target_at(self, self.data + fields[index].offset) is None:
+                if may_be_stale and referent_at(self, self.data + fields[index].offset) is None:
                     shown.append(f"{name}={<uintptr_t>read_pointer(self.data + fields[index].offset):#x}")
                 else:
                     shown.append(f"{name}={shown_field(self, name, &fields[index])}")
@@ -191,9 +191,9 @@ cdef void *data_of(owner) noexcept:
 
 cdef Struct view_of(Struct owner, Type *type, char *data):
     cdef Struct view = <Struct>BLANK_STRUCT(class_of(type), (), NULL)
-    if type.flags & CG_OWNS and owner.targets is None:
-        owner.targets = {}
-    view.type, view.data, view.targets = defining_row(type), data, owner.targets
+    if type.flags & CG_OWNS and owner.referents is None:
+        owner.referents = {}
+    view.type, view.data, view.referents = defining_row(type), data, owner.referents
     view.header, view.block = owner.header, owner.block
     return view
 
@@ -248,15 +248,15 @@ cdef int initialise(Struct owner, name, value) except -1:
     return set_field(owner, <PyObject *>value, accessor)
 
 
-cdef Target target_at(Struct owner, char *slot):
+cdef Referent referent_at(Struct owner, char *slot):
     """None unless the pointer there leads to what the struct keeps; a union's other member may have changed it."""
     cdef BlockHeader *header = owner.header
     if header.last_slot != slot:
-        found = None if owner.targets is None else owner.targets.get(<uintptr_t>slot)
+        found = None if owner.referents is None else owner.referents.get(<uintptr_t>slot)
         if found is None:
             return None
-        header.last_slot, header.last_target = slot, <PyObject *>found
-    return <Target>header.last_target if (<Target>header.last_target).address == read_pointer(slot) else None
+        header.last_slot, header.last_referent = slot, <PyObject *>found
+    return <Referent>header.last_referent if (<Referent>header.last_referent).address == read_pointer(slot) else None
 
 
 cdef inline int check_writable(Struct owner) except -1:
@@ -272,24 +272,24 @@ cdef inline int check_unpinned(Struct owner) except -1:
     return 0
 
 
-cdef int point(Struct owner, char *slot, void *address, Target target) except -1:
+cdef int point(Struct owner, char *slot, void *address, Referent referent) except -1:
     check_unpinned(owner)
-    former = file_target(owner, slot, address, target)
+    former = file_referent(owner, slot, address, referent)
     write_pointer(slot, address)
     del former  # only now, since dropping it may run any code
     return 0
 
 
-cdef object file_target(Struct owner, char *slot, void *address, Target target):
-    """Have the struct keep `target`, or nothing, for the pointer at `slot`. Return what it kept before."""
+cdef object file_referent(Struct owner, char *slot, void *address, Referent referent):
+    """Have the struct keep `referent`, or nothing, for the pointer at `slot`. Return what it kept before."""
     owner.header.last_slot = NULL
-    former = None if owner.targets is None else owner.targets.pop(<uintptr_t>slot, None)
-    if target is not None:
-        target.address = address
-        owner.header.has_used_targets |= target.memory is not None or target.handle is not None
-        if owner.targets is None:
-            owner.targets = {}
-        owner.targets[<uintptr_t>slot] = target
+    former = None if owner.referents is None else owner.referents.pop(<uintptr_t>slot, None)
+    if referent is not None:
+        referent.address = address
+        owner.header.has_used_referents |= referent.memory is not None or referent.handle is not None
+        if owner.referents is None:
+            owner.referents = {}
+        owner.referents[<uintptr_t>slot] = referent
     return former
 
 
@@ -303,21 +303,21 @@ cdef int copy_into(Struct owner, char *destination, Struct source, char *data, s
     cdef uintptr_t slot, start = <uintptr_t>data, new_start = <uintptr_t>destination
     cdef dict moved = None
     cdef list former = None
-    if source.targets:
+    if source.referents:
         moved = {
-            slot - start + new_start: target
-            for slot, target in source.targets.items()
+            slot - start + new_start: referent
+            for slot, referent in source.referents.items()
             if lies_within(slot, start, size)
         }
-        if owner.targets is None:
-            owner.targets = {}
+        if owner.referents is None:
+            owner.referents = {}
     check_unpinned(owner)
-    if owner.targets:
-        former = [owner.targets.pop(slot) for slot in list(owner.targets) if slot - new_start < size]
+    if owner.referents:
+        former = [owner.referents.pop(slot) for slot in list(owner.referents) if slot - new_start < size]
     memmove(destination, data, size)
     if moved:
-        owner.targets.update(moved)
-        owner.header.has_used_targets |= source.header.has_used_targets
+        owner.referents.update(moved)
+        owner.header.has_used_referents |= source.header.has_used_referents
     owner.header.last_slot = NULL
     del former
     return 0
@@ -347,11 +347,11 @@ cdef Struct copy_of(cls, Struct original):
 
 cdef int copy_lists(Struct owner, int depth) except -1:
     """Give the struct its own copy of each list that it points to."""
-    cdef Target shared, own
+    cdef Referent shared, own
     cdef uintptr_t slot
     check_depth(depth)
-    for slot in list(owner.targets or ()):
-        shared = target_at(owner, <char *>slot)
+    for slot in list(owner.referents or ()):
+        shared = referent_at(owner, <char *>slot)
         if shared is not None and shared.elements is not None:
             own = new_list(shared.elements.type, shared.room)
             copy_into(own.elements, own.elements.data, shared.elements, shared.elements.data, list_bytes(own))
@@ -360,14 +360,14 @@ cdef int copy_lists(Struct owner, int depth) except -1:
     return 0
 
 
-cdef Target new_list(Type *element, size_t count):
-    cdef Target target = Target.__new__(Target)
-    target.elements, target.room = new_block(Struct, element, count), count
-    return target
+cdef Referent new_list(Type *element, size_t count):
+    cdef Referent referent = Referent.__new__(Referent)
+    referent.elements, referent.room = new_block(Struct, element, count), count
+    return referent
 
 
-cdef inline size_t list_bytes(Target target) noexcept:
-    return target.room * target.elements.type.size
+cdef inline size_t list_bytes(Referent referent) noexcept:
+    return referent.room * referent.elements.type.size
 
 
 cdef inline Type *defining_row(Type *type) except NULL:
