@@ -18,6 +18,7 @@ BATCH = 200  # few enough that the driver's queue never fills
 ORDER, LENGTH = 8, 256  # of each matrix, and of each vector
 C, ADDRESSES, TENSORS, THEIRS = "C", "cudagen, addresses", "cudagen, torch tensors", "nvmath, addresses"
 ARRAYS, FLOOR = "cudagen, CuPy arrays", "the floor"
+AS_TAUGHT = "cudagen, `set_stream(handle, stream_of(a))` and torch tensors"
 C_LOOPS = f"""
 typedef void *P;
 static float one = 1, zero;
@@ -51,9 +52,9 @@ CALLS = {
 }
 OTHERS = {
     "sgemm": {
-        "cudagen, `set_stream(handle, stream_of(a))` and torch tensors": (
+        AS_TAUGHT: (
             "cublas.set_stream(blas, stream_of(torch_a)); "
-            "cublas.sgemm(blas, 0, 0, n, n, n, 1.0, torch_a, n, torch_b, n, 0.0, torch_c, n)"
+            "cublas.sgemm(blas, plain, plain, n, n, n, 1.0, torch_a, n, torch_b, n, 0.0, torch_c, n)"
         ),
         "`torch.mm`": "torch.mm(torch_a, torch_b, out=torch_c)",
         "`cupy.matmul`": "cupy.matmul(cupy_a, cupy_b, out=cupy_c)",
@@ -110,7 +111,7 @@ def _names() -> dict[str, Any]:
     tensors |= {"work": torch.zeros(lwork + 1, device="cuda"), "info": torch.zeros(1, dtype=torch.int32, device="cuda")}
     scalars = np.array([1, 0], "f4")
     names = locals() | {"address_one": scalars.ctypes.data, "address_zero": scalars.ctypes.data + 4}
-    names["stream_of"] = stream_of
+    names |= {"stream_of": stream_of, "plain": cublas.Operation.N}
     names |= {f"{kind}_{name}": value for kind in ("torch", "cupy") for name, value in (("one", 1.0), ("zero", 0.0))}
     for name, tensor in tensors.items():
         names |= {f"torch_{name}": tensor, f"address_{name}": tensor.data_ptr(), f"cupy_{name}": cupy.asarray(tensor)}

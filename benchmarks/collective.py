@@ -21,16 +21,16 @@ void exchange(int (**f)(), P *v, int count) {{
     while (count--) f[0](), f[1](v[0], {LENGTH}L, 7, 0, v[2], v[3]), f[2](v[1], {LENGTH}L, 7, 0, v[2], v[3]), f[3]();
 }}
 """
-C, OURS = "C", "cudagen, torch tensors"
+C, OURS, CTYPES = "C", "cudagen, torch tensors", "ctypes, torch tensors"
+NCCL4PY, DISTRIBUTED = "nccl4py, torch tensors", "`torch.distributed`, which works in place"
 ALL_REDUCE = {
-    OURS: "nccl.all_reduce(x, y, n, x.dtype, Sum, comm, stream_of(x))",
+    OURS: "nccl.all_reduce(x, y, n, x.dtype, nccl.RedOp.Sum, comm, stream_of(x))",
     "cudagen, addresses": "nccl.all_reduce(at_x, at_y, n, Float32, Sum, comm, stream)",
-    "ctypes, torch tensors": "by_ctypes(x.data_ptr(), y.data_ptr(), n, 7, 0, address, "
-    "torch.cuda.current_stream().cuda_stream)",
+    CTYPES: "by_ctypes(x.data_ptr(), y.data_ptr(), n, 7, 0, address, torch.cuda.current_stream().cuda_stream)",
     "ctypes, torch tensors and a stream at hand": "by_ctypes(x.data_ptr(), y.data_ptr(), n, 7, 0, address, 0)",
-    "nccl4py's bindings, addresses": "bindings.all_reduce(at_x, at_y, n, 7, 0, address, 0)",
-    "nccl4py, torch tensors": "theirs.all_reduce(x, y, core.SUM, stream=0)",
-    "`torch.distributed`, which works in place": "dist.all_reduce(x)",
+    "nccl4py's bindings, addresses": "bindings.all_reduce(at_x, at_y, n, 7, 0, their_comm, 0)",
+    NCCL4PY: "theirs.allreduce(x, y, core.SUM, stream=0)",
+    DISTRIBUTED: "dist.all_reduce(x)",
 }
 EXCHANGE = {
     OURS: "nccl.group_start(); nccl.send(x, n, x.dtype, 0, comm, stream); "
@@ -40,14 +40,15 @@ EXCHANGE = {
 
 def time_calls(rounds: int) -> dict[str, dict[str, float]]:
     """Nanoseconds by call and contender."""
-    path = [built(TOOLKIT, ("driver", "nccl==2.32.7"), "ncclbind"), installed("nccl4py==0.1.1"), Path(__file__).parent]
+    path = [built(TOOLKIT, ("driver", "nccl==2.32.7"), "ncclbind"), installed("nccl4py==0.7.0"), Path(__file__).parent]
     return run_isolated(_take_turns, rounds, path=path)
 
 
 def _take_turns(rounds: int) -> dict[str, dict[str, float]]:
     import torch
     import torch.distributed as dist
-    from nccl import bindings, core
+    from nccl import core
+    from nccl.bindings import nccl as bindings
     from ncclbind import nccl, stream_of
 
     x, y = torch.zeros(2, LENGTH, device="cuda")
@@ -58,7 +59,7 @@ def _take_turns(rounds: int) -> dict[str, dict[str, float]]:
     names = {"torch": torch, "dist": dist, "bindings": bindings, "core": core, "nccl": nccl, "stream_of": stream_of}
     names |= {"x": x, "y": y, "at_x": x.data_ptr(), "at_y": y.data_ptr(), "n": LENGTH, "stream": stream_of(x)}
     names |= {"Sum": nccl.RedOp.Sum, "Float32": nccl.DataType.Float32, "comm": comm, "address": int(comm)}
-    names |= {"by_ctypes": by_ctypes, "theirs": core.Communicator(int(comm))}
+    names |= {"by_ctypes": by_ctypes, "theirs": core.Communicator(int(comm)), "their_comm": bindings.Comm(int(comm))}
     loops, values = compiled(C_LOOPS, "-std=gnu17"), (pointer * 4)(x.data_ptr(), y.data_ptr(), int(comm), 0)
     steps = (ctypes.cast(library[f"nccl{each}"], pointer) for each in ("GroupStart", "Send", "Recv", "GroupEnd"))
     cases = {

@@ -38,11 +38,13 @@ C, HANDLES, TORCH, CUPY, RAW_KERNEL = (
 )
 C_WAITING, ELSEWHERE = "C, waiting for another stream", "cudagen, torch tensors on another stream"
 C_KEEPING = "C, waiting, asking about captures and recording an event"
+TYPED, THEIR_TYPED = "cudagen, (values, types)", "cuda-bindings 13.5.1, (values, types)"
+JAX = "cudagen, JAX arrays"
 COPY_ADDRESS, COPY_BUFFER = "cudagen, its address", "cudagen, a numpy array"
 LAUNCH = "{}.cuLaunchKernel({}, 1, 1, 1, 32, 1, 1, 0, {}, {}, 0)"
 LAUNCHES = {
     HANDLES: LAUNCH.format("driver", "function", "stream", "handles"),
-    "cudagen, (values, types)": LAUNCH.format("driver", "function", "stream", "typed"),
+    TYPED: LAUNCH.format("driver", "function", "stream", "typed"),
     TORCH: LAUNCH.format("driver", "function", "stream", "tensors"),
     "cudagen, torch tensors and `stream_of`": LAUNCH.format("driver", "function", "stream_of(tensor)", "tensors"),
     CUPY: LAUNCH.format("driver", "function", "stream", "arrays"),
@@ -50,8 +52,8 @@ LAUNCHES = {
     "cudagen, 100 sets of tensors in turn on another stream": LAUNCH.format(
         "driver", "function", "other_stream", "next(sets)"
     ),
-    "cudagen, JAX arrays": LAUNCH.format("driver", "function", "stream", "jax_arrays"),
-    "cuda-bindings 13.5.1, (values, types)": LAUNCH.format("theirs", "their_function", "their_stream", "typed"),
+    JAX: LAUNCH.format("driver", "function", "stream", "jax_arrays"),
+    THEIR_TYPED: LAUNCH.format("theirs", "their_function", "their_stream", "typed"),
     RAW_KERNEL: "raw_kernel((1,), (32,), arrays)",
     "Triton, torch tensors": "triton_kernel[(1,)](*tensors[:3], 7)",
     "cuda.core 1.3.1, addresses": "core.launch(core_stream, config, core_kernel, *addresses, number)",

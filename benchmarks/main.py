@@ -1,18 +1,16 @@
-"""`make bench`: prints the tables of docs/performance.md, or writes them there."""
+"""`make bench`: prints every table, and can write the main figures into the docs."""
 
 import os
 import platform
-import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 import parts
+from figures import publish
 from support.gpu import has_gpu
-from support.toolkits import ROOT
 
-PAGE = ROOT / "docs/performance.md"
 PARTS = {
     "kernel": parts.own_kernels,
     "launch": parts.launches,
@@ -39,29 +37,24 @@ def machine(*, with_gpu: bool) -> str:
     if with_gpu:
         query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader", "--id=0"]
         facts.append(subprocess.check_output(query, text=True).strip().replace(", ", " with driver "))
-    return f"Measured on {', '.join(facts)}."
-
-
-def write(part: str, text: str) -> None:
-    place = re.compile(rf"(<!-- make bench: {part} -->\n).*?(<!-- end -->)", re.DOTALL)
-    page, count = place.subn(lambda found: f"{found[1]}\n{text}\n\n{found[2]}", PAGE.read_text())
-    assert count == 1, f"{PAGE} has no place for {part}"
-    PAGE.write_text(page)
+    return ", ".join(facts)
 
 
 @click.command
 @click.argument("names", nargs=-1, type=click.Choice(PARTS))
-@click.option("--write", "writes", is_flag=True, help="Also put the tables into docs/performance.md.")
+@click.option(
+    "--write", "writes", is_flag=True, help="Also put the main figures into README.md and docs/performance.md."
+)
 def main(names: Sequence[str], writes: bool) -> None:
     """Measure cudagen beside NVIDIA's bindings and plain C. With no NAMES, all that this machine can run."""
     for name in names or PARTS:
         if name in NEED_A_GPU and not has_gpu():
             print(f"The part {name!r} is left out, since there is no GPU.\n")
             continue
-        text = "\n\n".join([*PARTS[name](), machine(with_gpu=name in NEED_A_GPU)])
-        print(f"{text}\n", flush=True)
+        figures, where = list(PARTS[name]()), machine(with_gpu=name in NEED_A_GPU)
+        print(*figures, f"Measured on {where}.\n", sep="\n\n", flush=True)
         if writes:
-            write(name, text)
+            publish(name, figures, where)
 
 
 if __name__ == "__main__":

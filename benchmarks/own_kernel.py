@@ -75,15 +75,17 @@ program = nvrtc.nvrtcCreateProgram(source, "k.cu", 0, None, None)[1]
 options = [f"-arch=sm_{cupy.cuda.Device().compute_capability}", "--no-cache"]
 assert nvrtc.nvrtcCompileProgram(program, 2, options) == (0,) and nvrtc.nvrtcGetCUBIN(program)[1]
 """
+OUR_START, CUPYS_START = "cudagen, cache warm", "CuPy's `RawKernel`, cache warm"
+OUR_COLD_START = "cudagen, cache empty"
 # Whether the caches are kept from one run to the next, and the program.
 STARTS = {
-    "CuPy's `RawKernel`, cache warm": (
+    CUPYS_START: (
         True,
         "cupy.RawKernel(source, 'saxpy')((1,), (256,), (numpy.float32(2), x, x, numpy.int32(4)))",
     ),
-    "cudagen, cache warm": (True, _FIRST_LAUNCH),
+    OUR_START: (True, _FIRST_LAUNCH),
     "NVRTC's plain compile, with no launch": (False, _PLAIN_COMPILE),
-    "cudagen, cache empty": (False, _FIRST_LAUNCH),
+    OUR_COLD_START: (False, _FIRST_LAUNCH),
 }
 
 

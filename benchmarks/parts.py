@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 import algebra
 import batches
@@ -15,35 +15,43 @@ import every_function
 import growth
 import launch
 import own_kernel
+from figures import Figure, Headline, Summary, table
 from support.peer import VERSIONS, peer
 
 BEHIND = 1.05  # times the peer's
 
 
-def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (heads, ["---"] + ["---:"] * (len(heads) - 1), *rows))
-
-
-def own_kernels() -> Iterator[str]:
-    k, rows = own_kernel, []
-    columns = (k.OURS, k.ON_CUPY, k.RAW_KERNEL, k.TRITON)
-    for title, times in k.time_launches(rounds=200).items():
+def own_kernels() -> Iterator[Figure]:
+    k, rows, shares = own_kernel, [], []
+    columns, cases = (k.OURS, k.ON_CUPY, k.RAW_KERNEL, k.TRITON), k.time_launches(rounds=200)
+    for title, times in cases.items():
         ratios = {name: ns / times[k.C] for name, ns in times.items()}
-        shares = (f"{(ratios[ours] - 1) / (ratios[k.RAW_KERNEL] - 1):.2f}" for ours in (k.OURS, k.ON_CUPY))
-        rows.append(
-            (
-                title,
-                f"{times[k.C]:.0f}",
-                *(f"{ratios[c]:.2f}" if c in ratios else "" for c in columns),
-                ", ".join(shares),
-            )
-        )
-    yield table(("over C", "C, ns", *columns, "our time above C, over `RawKernel`'s"), rows)
+        rows.append((title, f"{times[k.C]:.0f}", *(f"{ratios[c]:.2f}" if c in ratios else "" for c in columns)))
+        shares.append((title, *(f"{(ratios[ours] - 1) / (ratios[k.RAW_KERNEL] - 1):.2f}" for ours in columns[:2])))
+    yield Summary(table(("over C", "C, ns", *columns), rows))
+    yield table(("our time above C, over `RawKernel`'s", *columns[:2]), shares)
+    saxpy = {name: _microseconds(ns) for name, ns in cases["saxpy"].items()}
+    others = f"CuPy's `RawKernel` {saxpy[k.RAW_KERNEL]}, Triton {saxpy[k.TRITON]}"
+    yield Headline("`ops.saxpy[blocks, 256](2.0, x, y, n)`", _beside_c(cases["saxpy"], k.OURS), others)
+
     starts = k.time_starts(rounds=5)
     yield table(("to the end of the first launch", "ms"), ((title, f"{ms:.1f}") for title, ms in starts.items()))
+    ours, cold, cupys = (f"{starts[each]:.0f} ms" for each in (k.OUR_START, k.OUR_COLD_START, k.CUPYS_START))
+    yield Summary(
+        f"The first launch ends after {ours} if the kernel is cached, and {cold} if not. CuPy's takes {cupys}, cached."
+    )
+    yield Headline("from the import to the first launch of a cached kernel", ours, f"CuPy's `RawKernel` {cupys}")
 
 
-def launches() -> Iterator[str]:
+def _microseconds(ns: float) -> str:
+    return f"{ns / 1000:.1f} µs"
+
+
+def _beside_c(times: dict[str, float], ours: str) -> str:
+    return f"{_microseconds(times[ours])}, which is {times[ours] / times['C']:.2f} of C's"
+
+
+def launches() -> Iterator[Figure]:
     times = launch.time_launches(rounds=500)
     kernels = [name for name in times if name not in launch.COPIES | launch.STREAMS]
     groups = {"launch": kernels, "16-byte copy": [*launch.COPIES], "finding the stream": [*launch.STREAMS]}
@@ -54,44 +62,63 @@ def launches() -> Iterator[str]:
     pairs = [(launch.TORCH, launch.HANDLES), (launch.CUPY, launch.HANDLES)]
     pairs += [(launch.ELSEWHERE, launch.C_WAITING), (launch.ELSEWHERE, launch.C_KEEPING)]
     yield table(("launch", "over", "ratio"), ((a, b, f"{times[a] / times[b]:.2f}") for a, b in pairs))
+    shown = (launch.TORCH, launch.ELSEWHERE, launch.JAX, launch.TYPED, launch.THEIR_TYPED)
+    yield Summary(
+        table(("`cuLaunchKernel`", "over C"), ((name, f"{times[name] / times[launch.C]:.2f}") for name in shown))
+    )
 
 
-def math_calls() -> Iterator[str]:
-    shares = []
-    for call, times in algebra.time_calls(rounds=200).items():
+def math_calls() -> Iterator[Figure]:
+    shares, rows, cases = [], [], algebra.time_calls(rounds=200)
+    columns = (algebra.TENSORS, algebra.ARRAYS, algebra.ADDRESSES, algebra.THEIRS)
+    for call, times in cases.items():
         base = times[algebra.C]
         yield table((call, "ns", "over C"), ((name, f"{ns:.0f}", f"{ns / base:.2f}") for name, ns in times.items()))
         shares.append(
             (call, *(f"{times[each] - base:.0f}" for each in (algebra.ADDRESSES, algebra.THEIRS, algebra.FLOOR)))
         )
+        *_, of_torch, of_cupy = algebra.OTHERS[call]
+        rows.append((call, f"{base:.0f}", *(f"{times[each] / base:.2f}" for each in (*columns, of_torch, of_cupy))))
+    yield Summary(table(("over C", "C, ns", *columns, "torch's own", "CuPy's own"), rows))
+    sgemm = cases["sgemm"]
+    others = ", ".join(f"{name} {_microseconds(sgemm[name])}" for name in ("`torch.mm`", "`cupy.matmul`"))
+    yield Headline("`cublas.set_stream` and `cublas.sgemm`, 8 by 8", _beside_c(sgemm, algebra.AS_TAUGHT), others)
     yield table(("ns more than C, on addresses", "cudagen", "nvmath", "the floor"), shares)
     imported = algebra.time_imports(rounds=7)
     rows = ((name, f"{ms:.1f}", f"{imported['cudagen'] / ms:.2f}") for name, ms in imported.items())
     yield table(("importing `cublas`", "ms", "cudagen's share"), rows)
 
 
-def collectives() -> Iterator[str]:
-    for call, times in collective.time_calls(rounds=100).items():
+def collectives() -> Iterator[Figure]:
+    cases = collective.time_calls(rounds=100)
+    for call, times in cases.items():
         base = times[collective.C]
         yield table((call, "ns", "over C"), ((name, f"{ns:.0f}", f"{ns / base:.2f}") for name, ns in times.items()))
+    times = cases["all-reduce"]
+    peers = {"ctypes": collective.CTYPES, "nccl4py": collective.NCCL4PY, "`torch.distributed`": collective.DISTRIBUTED}
+    ratios = (f"{times[each] / times[collective.C]:.2f}" for each in (collective.OURS, *peers.values()))
+    yield Summary(
+        table(("over C", "C, ns", "cudagen", *peers), [("all-reduce", f"{times[collective.C]:.0f}", *ratios)])
+    )
+    others = ", ".join(f"{name} {_microseconds(times[each])}" for name, each in peers.items())
+    yield Headline("`nccl.all_reduce` of 256 floats, on one rank", _beside_c(times, collective.OURS), others)
 
 
-def batched_products() -> Iterator[str]:
+def batched_products() -> Iterator[Figure]:
     times = batches.time_batches(rounds=15)
-    base = times[batches.TABLES][1]
-    rows = ((name, f"{host:.1f}", f"{gpu:.1f}", f"{gpu / base:.2f}") for name, (host, gpu) in times.items())
-    yield table((f"{batches.COUNT:,} products", "host, us", "GPU, us", "GPU time over the tables'"), rows)
+    rows = ((name, f"{host:.1f}", f"{gpu:.1f}") for name, (host, gpu) in times.items())
+    yield Summary(table((f"{batches.COUNT:,} products", "host, µs", "GPU, µs"), rows))
 
 
-def nvml_queries() -> Iterator[str]:
+def nvml_queries() -> Iterator[Figure]:
     columns, times = ("cudagen", ecosystem.THEIRS, "pynvml"), ecosystem.time_queries(rounds=200)
     yield table(
         ("ns per query", *columns), ((query, *(f"{row[c]:.0f}" for c in columns)) for query, row in times.items())
     )
 
 
-def every_plain_function() -> Iterator[str]:
-    summary, worst = [], []
+def every_plain_function() -> Iterator[Figure]:
+    summary, worst, means = [], [], []
     for which in every_function.SETS:
         times = every_function.time_functions(which, rounds=40)
         for build in (every_function.OURS, every_function.FLOOR, every_function.ABI3, every_function.ABI3_FLOOR):
@@ -100,15 +127,18 @@ def every_plain_function() -> Iterator[str]:
             figures = (statistics.geometric_mean(ratios), min(ratios), tenths[0], tenths[4], tenths[8], max(ratios))
             behind = sum(ratio * BEHIND < 1 for ratio in ratios)
             summary.append((f"{which}, {build}", str(len(ratios)), *(f"{each:.2f}" for each in figures), str(behind)))
+            if build == every_function.OURS:
+                means.append(f"{figures[0]:.2f} for {which} ({len(ratios):,} functions)")
         columns = (every_function.OURS, every_function.ABI3, every_function.PEER)
         slowest = sorted(times.items(), key=lambda item: item[1][every_function.PEER] / item[1][every_function.OURS])
         rows = ((f"`{name}`", *(f"{row[column]:.0f}" for column in columns)) for name, row in slowest[:10])
         worst.append(table((f"the ten worst of {which}, ns", *columns), rows))
     heads = ("speed-up", "functions", "geometric mean", "least", "10%", "median", "90%", "most", "over 5% behind")
     yield from (table(heads, summary), *worst)
+    yield Summary(f"The speed-up is {', '.join(means)}.")
 
 
-def chosen_calls() -> Iterator[str]:
+def chosen_calls() -> Iterator[Figure]:
     times = calls.time_calls(rounds=60)
     theirs = {title: min(row[version] for version in calls.PEERS) for title, row in times.items()}
     columns = (calls.C, calls.OURS, calls.PUBLIC, calls.ABI3, *calls.PEERS)
@@ -126,10 +156,7 @@ def chosen_calls() -> Iterator[str]:
             kinds["launch" if title.startswith("cuLaunch") else title].append(theirs[title] / row[build])
         mean = statistics.geometric_mean(map(statistics.geometric_mean, kinds.values()))
         means.append(f"{mean:.2f} for {build}")
-    yield (
-        f"Over {len(kinds)} kinds of call, of which all the launches are one, the geometric mean of the speed-up is "
-        f"{' and '.join(means)}."
-    )
+    yield Summary(f"Over {len(kinds)} kinds of call, the speed-up is {' and '.join(means)}.")
     control = [row[calls.CONTROL] / row[calls.PEERS[-1]] for row in times.values()]
     yield (
         f"Measured against itself, {calls.PEERS[-1]} gives {statistics.geometric_mean(control):.2f} "
@@ -137,13 +164,17 @@ def chosen_calls() -> Iterator[str]:
     )
 
 
-def imports() -> Iterator[str]:
+def imports() -> Iterator[Figure]:
     times = calls.time_imports(rounds=31)
     rows = ((name, f"{ms:.1f}", f"{ms / times[calls.OURS]:.1f}") for name, ms in times.items())
     yield table(("import and first call", "ms", "over cudagen"), rows)
+    ours, abi3 = (f"{times[each]:.0f} ms" for each in (calls.OURS, calls.ABI3))
+    others = "`cuda-bindings` " + ", ".join(f"{version} {times[version]:.0f} ms" for version in calls.PEERS)
+    yield Summary(f"It takes {ours}, or {abi3} with abi3, against {others}.")
+    yield Headline("`from cudabind import driver`, and the first call", ours, others)
 
 
-def imports_under_nvidias_name() -> Iterator[str]:
+def imports_under_nvidias_name() -> Iterator[Figure]:
     rows = []
     for module, row in ecosystem.time_imports(rounds=21).items():
         ours, theirs = row["cudagen"], row[ecosystem.THEIRS]
@@ -151,16 +182,16 @@ def imports_under_nvidias_name() -> Iterator[str]:
     yield table(("import, ms", "cudagen", ecosystem.THEIRS, "cudagen's share"), rows)
 
 
-def builds() -> Iterator[str]:
-    yield table(
-        ("library", "cold build, s", "largest process, MB", "rebuild, s", "with `_core`, MB"),
-        (
-            (name, f"{cold:.1f}", f"{memory:.0f}", f"{again:.2f}", f"{size:.2f}")
-            for name, (cold, memory, again, size) in building.time_builds().items()
-        ),
+def builds() -> Iterator[Figure]:
+    rows = (
+        (name, f"{cold:.1f}", f"{memory:.0f}", f"{again:.2f}", f"{size:.1f}")
+        for name, (cold, memory, again, size) in building.time_builds().items()
     )
+    yield Summary(table(("library", "first build, s", "largest process, MB", "next build, s", "modules, MB"), rows))
     seconds, size = building.time_two_majors()
-    yield f"An abi3 wheel of `driver` and `nvrtc` for CUDA 12.9 and 13.1 takes {seconds:.0f} s and has {size:.2f} MB."
+    yield Summary(
+        f"An abi3 wheel of `driver` and `nvrtc` for CUDA 12.9 and 13.1 takes {seconds:.0f} s and has {size:.1f} MB."
+    )
     sizes = (
         (version, sum(so.stat().st_size for so in peer(release).rglob("*driver.*.so")))
         for release, version in VERSIONS.items()
@@ -170,7 +201,7 @@ def builds() -> Iterator[str]:
     yield table(("uncached parse of cuda.h", "s"), ((name, f"{seconds:.2f}") for name, seconds in parses.items()))
 
 
-def larger_inputs() -> Iterator[str]:
+def larger_inputs() -> Iterator[Figure]:
     rows = []
     for title, row in growth.time_growth(rounds=15).items():
         (usual, large), count = row[growth.OURS], growth.CASES[title][1]
