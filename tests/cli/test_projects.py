@@ -118,6 +118,17 @@ def test_the_stubs_pass_strict_checkers_within_a_users_package(choices, run, tmp
     assert report["generalDiagnostics"] == [] and report["summary"]["filesAnalyzed"] > 10
 
 
+def test_cudagens_own_release(run, tmp_path):
+    """The wheel is built from the sdist, so it works only if that is whole."""
+    run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", cwd=ROOT)
+    (wheel,), (sdist,) = tmp_path.glob("dist/*.whl"), tmp_path.glob("dist/*.tar.gz")
+    run("twine", "check", "--strict", wheel, sdist, cwd=tmp_path)
+    command = environment_with(run, tmp_path, wheel).with_name("cudagen")
+    newest = re.search(r"(?m)^## (.*)", (ROOT / "CHANGELOG.md").read_text())[1]
+    assert run(command, "--version", cwd=tmp_path) == f"cudagen, version {newest}\n"
+    assert "driver: 1 function" in run(command, "generate", "--cuda-version=13.1", "--only=cuInit", cwd=tmp_path)
+
+
 def test_the_pre_commit_hook(run, tmp_path):
     (tmp_path / "a.py").write_text("from cuda.bindings import driver\ndriver.cuCtxCreate(0, 0)\n")
     (tmp_path / "pyproject.toml").write_text('[tool.cudagen.check]\ncuda-version = "13.1"\n')

@@ -1,4 +1,4 @@
-"""The checks of the math libraries, held against the real libraries. docs/architecture.md says what the sweep shows."""
+"""The checks of the math libraries, held against the real libraries. docs/maintaining.md says what the sweep shows."""
 
 import os
 

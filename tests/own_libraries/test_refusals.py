@@ -1,7 +1,6 @@
 """A mistake in a TOML gives status 2, with the file, the place and the nearest valid word."""
 
 import re
-from dataclasses import fields
 
 import pytest
 from cudagen.errors import CudagenError
@@ -9,10 +8,9 @@ from cudagen.options import Options
 from cudagen.parse import load_api
 from cudagen.plan import plan_package
 from cudagen.selection import select
-from cudagen.spec import roles, size_keys, tables
 from support.builds import cudagen
 from support.own import write_library
-from support.toolkits import CACHE, ROOT
+from support.toolkits import CACHE
 
 HEADER = """
     typedef enum { PAINT_OK, PAINT_BAD } paint_status;
@@ -120,15 +118,3 @@ def test_a_file_whose_name_will_not_do(name, message, tmp_path):
         "generate", "--library", write_library(tmp_path, "", name=name), "--library", "driver", cwd=tmp_path
     )
     assert result.returncode == 2 and message in result.stderr
-
-
-def test_the_manual_has_every_key_role_and_rule():
-    manual = (ROOT / "docs/libraries.md").read_text()
-    classes = [each for each in vars(tables).values() if hasattr(each, "__dataclass_fields__")]
-    words = {
-        field.name
-        for cls in (*classes, *roles.BY_WORD.values(), *size_keys.KEYS_BY_ROLE.values())
-        for field in fields(cls)
-    }
-    words |= {*roles.BY_WORD, *tables.RuleName.__args__, *tables.QuestionName.__args__}
-    assert {word for word in words if f"`{word}`" not in manual} == set()

@@ -43,14 +43,16 @@ def test_each_role_from_a_rule_is_one_that_was_judged(name):
     assert ruled == judged and ruled
 
 
-@pytest.mark.parametrize("name", JUDGED)
-def test_the_manual_has_how_many_pointers_are_raw(name):
-    module = module_of(name)
-    pointers = [use for wrapper in module.wrappers for use in wrapper.parameters if target_of(module.api, use.ctype)]
-    raw, handles, outputs = (sum(isinstance(use.role, cls) for use in pointers) for cls in (Raw, Value, Out))
-    ruled = len(pointers) - raw - handles - outputs
-    row = f"| {len(module.wrappers)} | {len(pointers)} | {handles} | {ruled} | {raw + outputs} | {outputs} |"
-    assert row in (ROOT / "docs/libraries.md").read_text()
+def test_the_manual_has_how_many_pointers_the_default_rules_take():
+    roles = [
+        use.role
+        for module in map(module_of, JUDGED)
+        for wrapper in module.wrappers
+        for use in wrapper.parameters
+        if target_of(module.api, use.ctype) and not isinstance(use.role, Value)
+    ]
+    ruled = sum(not isinstance(role, Raw | Out) for role in roles)
+    assert f"{ruled} of the {len(roles):,} pointers" in (ROOT / "docs/libraries.md").read_text()
 
 
 @pytest.mark.parametrize("name", JUDGED)

@@ -57,13 +57,13 @@ def verdict(ruled, right):
     return "kept" if isinstance(right, Callback) and ruled == replace(right, lifetime="process") else "wrong"
 
 
-@pytest.mark.parametrize("library", ["driver", "runtime"])
-def test_the_rules_wrap_no_new_function_wrongly_and_most_the_same(library):
-    outcomes = without_what_came_after_12_9(library)
-    counts = [len(names) for names in outcomes.values()]
-    assert outcomes["wrong"] == [] and len(outcomes["same"]) >= 0.75 * sum(counts), outcomes
-    row = " | ".join(map(str, (f"`{library}`", sum(counts), *counts)))
-    assert f"| {row} |" in (ROOT / "docs/libraries.md").read_text()
+def test_the_rules_wrap_no_new_function_wrongly_and_most_the_same():
+    both = [without_what_came_after_12_9(library) for library in ("driver", "runtime")]
+    outcomes = {outcome: both[0][outcome] + both[1][outcome] for outcome in both[0]}
+    total = sum(map(len, outcomes.values()))
+    assert outcomes["wrong"] == [] and len(outcomes["same"]) >= 0.75 * total, outcomes
+    figure = f"Of the {total} functions that were added up to 13.5, {len(outcomes['raw'])} then have"
+    assert figure in (ROOT / "docs/maintaining.md").read_text()
 
 
 def test_with_no_toml_at_all_the_rules_mistake_only_what_no_header_tells():

@@ -1,4 +1,4 @@
-"""The tables of a library's TOML, but for the roles. docs/libraries.md explains each key."""
+"""The tables of a library's TOML, but for the roles. docs/keys.md and docs/maintaining.md explain the keys."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -87,9 +87,7 @@ class Style:
     status: str | None = None  # a C type, or a key of [enums]
     status_field: str | None = None  # of a status that is a struct; the first, if not given
     success: str | None = None  # the status with the value 0, if not given
-    in_progress: str | None = (
-        None  # a status that is no failure: the library will queue the work on a thread of its own
-    )
+    in_progress: str | None = None  # a status that is no failure: a thread of the library's will queue the work
     error: str | None = None  # the exception's name
     raises: bool = False  # whatever --errors says
     decodes: bool = False  # text comes back as str, whatever --errors says
