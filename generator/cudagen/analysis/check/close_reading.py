@@ -108,7 +108,7 @@ class CloseReading:
         is_shared = name in shared_in(self.tree.text(scope.file))
         if name in flow.variables and not (is_shared and name in scope.ever):
             return flow.variables[name]
-        if is_shared:
+        if is_shared and self.wants(scope.file, name):
             for function in self.functions_with(scope.file, name):
                 if name in shared_in(self._text(function)):
                     self.read_function(function)
@@ -132,9 +132,9 @@ class CloseReading:
         finally:
             self._resolving.remove(imported)
 
-    def resolve_if_wanted(self, file: Path, name: str, value: Value) -> Value:
-        """For any variable that is used. Here each is wanted, since it may hold a version."""
-        return self.resolve(value)
+    def wants(self, file: Path, word: str) -> bool:
+        """Whether other files and functions are read for its value. Here any may hold a version."""
+        return True
 
     def member(self, importer: Path, module: Dotted, name: str) -> Value:
         path, file = self.modules.step(module, name), self.modules.file_of(importer, module)
@@ -155,13 +155,13 @@ class CloseReading:
         if method := self.method(lineage[0], name):
             return method
         for function in (each for cls in lineage for each in self._setters(cls, name)):
-            self.read_function(function)
+            if self.wants(function.scope.file, f".{name}"):
+                self.read_function(function)
         inherited = [cls.members[name] for cls in lineage if name in cls.members][:1]
         values = inherited + [cls.fields[name] for cls in lineage if name in cls.fields]
         value = join_all(values) if values else None
-        if isinstance(value, Known | Items) and not is_of_toolkit(value):
-            return None  # whoever has the object may set it
-        return self.resolve(value)
+        is_settable = isinstance(value, Known | Items) and not is_of_toolkit(value)  # by whoever has the object
+        return None if is_settable else self.resolve(value)
 
     def method(self, cls: Class, name: str) -> Function | None:
         found = next((each.members[name] for each in cls.lineage() if name in each.members), None)

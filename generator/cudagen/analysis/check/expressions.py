@@ -215,7 +215,7 @@ class Evaluator(ABC):
     def _variable(self, node: ast.Name, name: str) -> Value:
         value = self.reading.variable(self.scope, self.flow, name)
         self._mention(name, value)
-        value = self.reading.resolve_if_wanted(self.file, name, value)
+        value = self.reading.resolve(value) if self.reading.wants(self.file, name) else value
         if isinstance(value, Named) and value.is_starred:
             return self.refer(value.path[:-1], value.path[-1], place_of(node))
         return value

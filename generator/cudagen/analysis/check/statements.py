@@ -63,7 +63,7 @@ class Reader(Binder):
             self.private = self.file, function.name
         if self.caller:  # it is read as in its first call, whose tests of the toolkit hold for the later ones
             self.flow.variables = dict.fromkeys(_remembered(*body), NONE) | self.flow.variables
-        else:
+        elif self.reading.wants(self.file, function.name):
             self._pass_tests_before(function, next(iter(self.flow.variables.values()), None))
         self.block(body)
         if not self.flow.ending:
@@ -158,7 +158,7 @@ class Reader(Binder):
         is_near_a_guard = self.handlers or self.flow.guard or self._test
         if dotted(node.func) in _ENDINGS:
             self.flow.ending = _ENDINGS[dotted(node.func)]
-        elif isinstance(node.func, ast.Name) and is_near_a_guard:
+        elif isinstance(node.func, ast.Name) and is_near_a_guard and self.reading.wants(self.file, node.func.id):
             callee = self.reading.resolve(self.reading.variable(self.scope, self.flow, node.func.id))
             if isinstance(callee, Function) and not callee.decorators:  # it may never return, as `die` does
                 self.flow.ending = self.reading.read_function(callee).ending

@@ -13,7 +13,7 @@ from cudagen.analysis.check.close_reading import CloseReading
 from cudagen.analysis.check.flow import Flow
 from cudagen.analysis.check.guards import Site
 from cudagen.analysis.check.statements import DEEPEST
-from cudagen.analysis.check.values import Class, Function, Scope, Value
+from cudagen.analysis.check.values import Class, Function, Scope
 
 
 class Survey(CloseReading):
@@ -41,8 +41,8 @@ class Survey(CloseReading):
         self._tests.add(test)
         return False  # either branch may run with one of the toolkits
 
-    def resolve_if_wanted(self, file: Path, name: str, value: Value) -> Value:
-        return self.resolve(value) if self.has_word(file, name) else value
+    def wants(self, file: Path, word: str) -> bool:
+        return self.has_word(file, word)
 
     def outcome_of(self, function: Function, arguments: Arguments, flow: Flow, caller: Caller) -> CallResult:
         """It need not find guards, so it follows only a call that is given something of the bindings."""
