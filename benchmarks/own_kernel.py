@@ -106,6 +106,7 @@ def time_starts(rounds: int) -> dict[str, float]:
             for title, (is_warm, statement) in STARTS.items():
                 folder = scratch if is_warm else tempfile.mkdtemp(dir=scratch)
                 variables = {"PYTHONPATH": str(_package()), "CUDAGEN_KERNEL_CACHE": folder, "CUPY_CACHE_DIR": folder}
+                variables["PYTHONDONTWRITEBYTECODE"] = ""  # the peers have theirs from pip
                 command = [sys.executable, "-c", START.format(source=SAXPY, statement=statement)]
                 seconds = float(subprocess.check_output(command, env=os.environ | variables))
                 samples[title] += [1e3 * seconds] if turn else []

@@ -71,6 +71,7 @@ cdef class State:
 
     # Caches, which stay empty while `skips_caches` is set
     cdef AddressMap traits  # by class
+    cdef AddressMap dtype_names  # by the dtype
     cdef AddressMap checked_kernels  # by the object that stood for the kernel
     cdef AddressMap queues_by_stream_id
     cdef PassedPage[PASSED_PAGES] passed_pages  # those that lately had a scalar

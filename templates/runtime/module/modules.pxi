@@ -51,6 +51,7 @@ def _use_caches(bint are_used):
     """For the tests, which run both ways."""
     cg_shared.skips_caches = not are_used
     empty_map(&state.traits)
+    empty_map(&state.dtype_names)
     empty_map(&state.checked_kernels)
     empty_map(&state.queues_by_stream_id)
     state.current_cupy_stream, state.last_cupy_home = None, NULL

@@ -146,6 +146,17 @@ cdef void *address_held_by(pointer) except? NULL:
     return address
 
 
+cdef bytes known_dtype(value):
+    """Return its name, which takes the array libraries microseconds to tell; or None."""
+    known = <tuple>found_in(&state.dtype_names, <uintptr_t><PyObject *>value)
+    if known is None:
+        if isinstance(value, int) or (name := name_of_dtype(value)) is None:
+            return None
+        known = name.encode(), value  # so that no other object gets its address
+        put_in_cache(&state.dtype_names, <uintptr_t><PyObject *>value, known, MOST_KNOWN_CLASSES)
+    return <bytes>known[0]
+
+
 cdef str name_of_dtype(value):
     """Return None if it is no dtype of numpy, CuPy, JAX or torch."""
     cdef set bases = lineage(value if isinstance(value, type) else type(value))

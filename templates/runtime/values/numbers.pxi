@@ -94,12 +94,12 @@ cdef inline bint is_quantity(Type *type) noexcept:
 cdef object whole_number(Type *type, value):
     """Return the int that an argument of an integer or enum type stands for."""
     cdef Type *other = type.element if type.kind in (CG_INTEGER, CG_ENUM) else NULL  # an enum that will do too
+    if (type.dtypes or (other and other.dtypes)) and (name := known_dtype(value)) is not None:
+        return member_for_dtype(type if type.dtypes else other, name)
     if type.kind == CG_ENUM and (other == NULL or value.__class__.__name__ != name_of(other)):
         check_enum(type, value)
     if isinstance(value, int):
         return value
-    if (type.dtypes or (other and other.dtypes)) and (name := name_of_dtype(value)) is not None:
-        return member_for_dtype(type if type.dtypes else other, name)
     value = adopted(value)
     if isinstance(value, Handle) and (<Handle>value).type.flags & (CG_OPAQUE | CG_DEVICE):
         reject(value, "an int")
@@ -120,13 +120,14 @@ cdef object whole_number(Type *type, value):
     reject(value, "an int")
 
 
-cdef object member_for_dtype(Type *type, str name):
+cdef object member_for_dtype(Type *type, bytes name):
     cdef const Constant *row = type.dtypes
-    wanted = name.encode()
+    cdef const char *wanted = name
     while row.name and strcmp(row.name, wanted):
         row += 1
     if row.name == NULL:
-        raise TypeError(f"{name_of(type)} has no member for {name}, but only for {', '.join(by_name(type.dtypes))}")
+        offered = ", ".join(by_name(type.dtypes))
+        raise TypeError(f"{name_of(type)} has no member for {name.decode()}, but only for {offered}")
     return row.value
 
 
