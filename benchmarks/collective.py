@@ -25,6 +25,7 @@ C, OURS, CTYPES = "C", "cudagen, torch tensors", "ctypes, torch tensors"
 NCCL4PY, DISTRIBUTED = "nccl4py, torch tensors", "`torch.distributed`, which works in place"
 ALL_REDUCE = {
     OURS: "nccl.all_reduce(x, y, n, x.dtype, nccl.RedOp.Sum, comm, stream_of(x))",
+    "cudagen, torch tensors and all else at hand": "nccl.all_reduce(x, y, n, Float32, Sum, comm, stream)",
     "cudagen, addresses": "nccl.all_reduce(at_x, at_y, n, Float32, Sum, comm, stream)",
     CTYPES: "by_ctypes(x.data_ptr(), y.data_ptr(), n, 7, 0, address, torch.cuda.current_stream().cuda_stream)",
     "ctypes, torch tensors and a stream at hand": "by_ctypes(x.data_ptr(), y.data_ptr(), n, 7, 0, address, 0)",
