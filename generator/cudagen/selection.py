@@ -160,7 +160,3 @@ def available(source: ToolkitSource, libraries: Sequence[Library], cache_dir: Pa
     toolkit = toolkit_for(source, libraries, cache_dir)
     located = (locate(library, toolkit, cache_dir, headers_only=True) for library in libraries)
     return [each for each in located if not missing_headers(each)]
-
-
-def other_math(references: Iterable[str] = ()) -> list[str]:
-    return [each for each in our_others(["all", *references]) if each != "nccl"]

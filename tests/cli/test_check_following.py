@@ -11,6 +11,7 @@ import sys
 import pytest
 from cudagen.analysis.check import Checker
 from cudagen.analysis.check.sources import files_in
+from cudagen.analysis.compared import Compared
 from cudagen.selection import libraries_named
 from support.peer import installed
 from support.toolkits import CACHE
@@ -729,7 +730,7 @@ FILES = {
 
 
 def checked(files, **options):
-    return Checker(files, ["12.9", "13.1"], libraries_named(["all"]), {}, CACHE, **options).run()
+    return Checker(files, Compared(["12.9", "13.1"], CACHE), libraries_named(["all"]), {}, **options).run()
 
 
 @pytest.fixture(scope="module")

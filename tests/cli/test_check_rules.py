@@ -2,6 +2,7 @@
 
 import pytest
 from cudagen.analysis import check
+from cudagen.analysis.compared import Compared
 from cudagen.selection import libraries_named
 from support.toolkits import CACHE
 
@@ -166,7 +167,7 @@ def test_just_the_marked_lines(source, tmp_path):
     (tmp_path / "a.py").write_text(source)
     (tmp_path / "helper.py").write_text("import torch\ndef is_new():\n    return torch.version.cuda >= '13'")
     files = sorted(tmp_path.glob("*.py"))
-    findings = check.Checker(files, ["12.9", "13.1"], libraries_named(["all"]), {}, CACHE).run().findings
+    findings = check.Checker(files, Compared(["12.9", "13.1"], CACHE), libraries_named(["all"]), {}).run().findings
     expected = {
         number: line.partition("  # ")[2] for number, line in enumerate(source.split("\n"), 1) if "  # " in line
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from cudagen.analysis import check
+from cudagen.analysis.compared import Compared
 from cudagen.selection import libraries_named
 from support.builds import cudagen
 from support.toolkits import CACHE
@@ -131,7 +132,7 @@ BOTH = ("--cuda-version", "12.9", "--cuda-version", "13.1")
 def test_how_each_line_ends(name, tmp_path):
     source = HEAD + CASES[name]
     (tmp_path / "a.py").write_text(source)
-    report = check.Checker([tmp_path / "a.py"], ["12.9", "13.1"], libraries_named(["all"]), {}, CACHE).run()
+    report = check.Checker([tmp_path / "a.py"], Compared(["12.9", "13.1"], CACHE), libraries_named(["all"]), {}).run()
     lines = source.split("\n")
     ways = {"finding": report.findings, "guarded": report.guarded, "unverified": report.unverified}
     said = sorted((each.location.line, way) for way, found in ways.items() for each in found)
@@ -162,7 +163,7 @@ def test_it_is_printed_and_counted_and_fails_only_a_strict_run(tmp_path):
 def test_with_one_toolkit_nothing_has_changed_and_that_is_said(tmp_path):
     (tmp_path / "a.py").write_text("from cudabind import driver\ndriver.cuCtxCreate(*arguments)\n")
     result = cudagen("check", ".", "--cuda-version", "13.1", "--strict", cwd=tmp_path)
-    assert (result.returncode, result.stdout) == (0, "") and "Give a second toolkit" in result.stderr
+    assert (result.returncode, result.stdout) == (0, "") and "Give a second release" in result.stderr
 
 
 def test_a_name_on_a_line_of_cython_that_is_no_python(tmp_path):

@@ -102,6 +102,41 @@ def test_releases_diff_and_lookup(index, run):
     assert [line.split(":")[:2] for line in history[1:]] == [["    0.7.1", " already there"], ["    0.8.0", " changed"]]
 
 
+PROGRAM = """from cudabind import paint
+paint.paint_fill(3)
+paint.paint_old() if hasattr(paint, "paint_old") else None
+call_later(paint.paint_fill)
+"""
+
+
+def test_check_compares_the_librarys_releases(index, run, tmp_path):
+    publish(index, *HEADERS)
+    (tmp_path / "a.py").write_text(PROGRAM)
+    both = run("check a.py --library paint.toml==0.7.1 --library paint.toml==0.8")
+    finding, unverified = both.stdout.splitlines()
+    assert both.returncode == 1 and finding.startswith("a.py:2:")
+    assert "takes 2 in paint 0.8.0. It changed in 0.8.0, from paint_fill(colour)." in finding
+    assert unverified.startswith("a.py:4:") and "unverified: paint 0.7.1 has paint_fill(colour)" in unverified
+    assert run("check a.py --library paint.toml").stdout == finding + "\n"
+    assert run("check a.py --library paint.toml==0.7").returncode == 0
+
+
+def test_check_keeps_cudas_version_apart_from_nccls(tmp_path):
+    (tmp_path / "a.py").write_text(
+        "from cudabind import driver, nccl\n"
+        "nccl.alltoall\n"
+        "if nccl.NCCL_VERSION_CODE >= 22800: nccl.gather\n"
+        "if driver.CUDA_VERSION < 13000: nccl.scatter\n"
+        "driver.cuCtxCreate(0, 0)\n"
+    )
+    nccls = ["--library=nccl==2.27.7", "--library=nccl==2.28.9"]
+    result = cudagen("check", "a.py", *nccls, "--cuda-version=13.1", "--format=json", cwd=tmp_path)
+    found = [(each["line"], each["releases"]) for each in json.loads(result.stdout)["findings"]]
+    assert found == [(2, ["2.27.7"]), (5, ["2.27.7", "2.28.9"])]
+    result = cudagen("check", "a.py", *nccls, "--cuda-version=12.9", "--cuda-version=13.1", cwd=tmp_path)
+    assert result.returncode == 2 and "Give just one --cuda-version" in result.stderr
+
+
 def test_sync_follows_the_library_unless_the_record_has_cudas_releases(index, run, tmp_path):
     publish(index, "0.7.1")
     assert run("sync --library paint.toml").returncode == 0

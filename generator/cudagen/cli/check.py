@@ -1,5 +1,7 @@
 import gc
 import sys
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -7,11 +9,20 @@ import click
 from cudagen import progress
 from cudagen.analysis.check import Checker
 from cudagen.analysis.check.sources import files_in
-from cudagen.cli._options import cache_dir_option, every_library_option, source_options, sources_if_needed, with_nvidias
+from cudagen.analysis.compared import Compared, ComparedLibrary
+from cudagen.cli._options import (
+    cache_dir_option,
+    every_library_option,
+    source_options,
+    sources_if_needed,
+    toolkit_beneath,
+    with_nvidias,
+)
 from cudagen.errors import CudagenError
 from cudagen.options import Options
-from cudagen.selection import libraries_named, other_math
-from cudagen.spec import ALL
+from cudagen.selection import libraries_named, our_others, with_own_releases
+from cudagen.spec import ALL, Library, load_library, name_of
+from cudagen.spec.references import split_version
 
 
 @click.command
@@ -79,17 +90,23 @@ def command(
     """Find what in your code would fail with a CUDA toolkit.
 
     Each PATH is a Python, Cython or notebook file, or a folder of them. The code is read and never run. Repeat
-    --cuda-version or --cuda-home for each toolkit that you support.
+    --cuda-version or --cuda-home for each toolkit that you support, or --library NAME==V for each release of one
+    library.
     """
     files = files_in(paths, exclude)
     if not files and not exclude:
         raise CudagenError(f"There is no Python, Cython or notebook file in {', '.join(map(str, paths))}.")
-    sources = sources_if_needed(cuda_version, cuda_home, with_nvidias(libraries))
+    if versions := _versions_to_compare(libraries, len(cuda_version) + len(cuda_home)):
+        libraries = tuple(split_version(each)[0] if name_of(each) == versions[0].name else each for each in libraries)
+        source = toolkit_beneath(cuda_version, cuda_home, libraries, cache_dir)
+        compared: Compared = ComparedLibrary(versions, source, cache_dir)
+    else:
+        compared = Compared(sources_if_needed(cuda_version, cuda_home, with_nvidias(libraries)), cache_dir)
     own = Options(package or Options.package).package
     raising = {(Options.package,): False, tuple(own.split(".")): errors == "raise"}
     gc.disable()  # it would look through each syntax tree over and over, and none has a cycle
     sys.setrecursionlimit(5000)  # a file is read within the expression that first needs it
-    checker = Checker(files, sources, libraries_named([ALL, *libraries, *other_math(libraries)]), raising, cache_dir)
+    checker = Checker(files, compared, libraries_named([ALL, *libraries, *our_others([ALL, *libraries])]), raising)
     outcome = checker.run(explains_guarded=guarded)
     coverage = [(name, *each) for name in enums for each in checker.unmentioned(name)]
     if style == "json":
@@ -103,9 +120,24 @@ def command(
         for each in outcome.guarded if guarded else ():
             click.echo(each.as_text())
         for name, release, total, members in coverage:
-            click.echo(f"{name} in CUDA {release}: {len(members)} of {total} members are never mentioned")
+            click.echo(f"{name} in {compared.title} {release}: {len(members)} of {total} members are never mentioned")
             for member, value in members.items():
                 click.echo(f"  {member} = {value}")
     progress.note(outcome.summary())
     if outcome.findings or (strict and outcome.unverified):
         raise click.exceptions.Exit(1)
+
+
+def _versions_to_compare(references: Sequence[str], toolkit_count: int) -> list[Library]:
+    """Of the library that is named with several; or that is named alone, unless toolkits are to be compared."""
+    by_file = defaultdict(list)
+    for library in (load_library(each) for each in dict.fromkeys(references) if split_version(each)[1]):
+        by_file[library.path].append(library)
+    several = [each for each in by_file.values() if len(each) > 1]
+    if len(several) > 1:
+        names = " and ".join(each[0].name for each in several)
+        raise CudagenError(f"check compares the releases of one library at a time, and {names} each have several.")
+    if several:
+        return several[0]
+    alone = with_own_releases(references) if toolkit_count < 2 else None
+    return [alone] if alone else []

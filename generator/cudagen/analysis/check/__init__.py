@@ -27,9 +27,10 @@ from cudagen.analysis.check.survey import Survey
 from cudagen.analysis.check.toolkits import Toolkits
 from cudagen.analysis.check.tree import Tree
 from cudagen.analysis.check.uses import Dotted, Problem, Use
+from cudagen.analysis.compared import Compared
 from cudagen.errors import CudagenError
-from cudagen.selection import ToolkitSource, other_math
-from cudagen.spec import Library
+from cudagen.selection import our_others
+from cudagen.spec import ALL, Library
 
 _IGNORE = re.compile(r"#\s*cudagen:\s*ignore\b")
 _SILENT = " The error is caught, so the code that needs this import is silently turned off."
@@ -41,17 +42,16 @@ class Checker:
     def __init__(
         self,
         files: Sequence[Path],
-        sources: Sequence[ToolkitSource],
+        compared: Compared,
         libraries: Sequence[Library],
         raising: Mapping[Dotted, bool],
-        cache_dir: Path,
         *,
         skims: bool = True,
     ) -> None:
         """`raising` has each package, and whether it was built with `--errors raise`."""
         self._tree = Tree(files, raising, skims=skims)
         self._sources = self._tree.sources
-        self._toolkits = Toolkits(sources, libraries, raising, self._tree.modules, cache_dir)
+        self._toolkits = Toolkits(compared, libraries, raising, self._tree.modules)
         self._report = Report(len(files), len(list(filter(None, self._toolkits.releases))))
 
     def run(self, *, explains_guarded: bool = False) -> Report:
@@ -89,8 +89,8 @@ class Checker:
         """For each toolkit: its release, the number of members, and those that no file's code mentions."""
         toolkits, (library, _, name) = self._toolkits, enum_name.rpartition(".")
         texts = [each.text for each in self._sources.values()]
-        # A math library's headers are fetched only for code that names it.
-        likely = [each for each in toolkits.libraries if each not in other_math() or any(each in t for t in texts)]
+        # The headers of a library such as cuBLAS are fetched only for code that names it.
+        likely = [each for each in toolkits.libraries if each not in our_others([ALL]) or any(each in t for t in texts)]
         libraries = [each for each in toolkits.libraries if each == library] if library else likely
         known: set[str] = set()
         for release in toolkits.releases:
@@ -103,8 +103,8 @@ class Checker:
                     yield release, len(members), {m: value for m, value in members.items() if value not in mentioned}
                     break
         if name not in known:
-            where = " or ".join(toolkits.releases)
-            raise CudagenError(f"--coverage: there is no enum {enum_name} in CUDA {where}. {nearest(name, known)}")
+            where = f"{toolkits.compared.title} {' or '.join(toolkits.releases)}"
+            raise CudagenError(f"--coverage: there is no enum {enum_name} in {where}. {nearest(name, known)}")
 
     def _add_problem(self, ways: Sequence[_Way], explains_guarded: bool) -> None:
         """A problem may be reached in several toolkits and through several calls. One way with no guard is enough."""

@@ -14,7 +14,8 @@ from cudagen.plan import types
 
 class Bindings:
     def __init__(self, toolkits: Toolkits, modules: Modules, release: str) -> None:
-        self.release, self._toolkits, self._modules = release, toolkits, modules
+        self.release, self.cuda = release, toolkits.compared.cuda_in(release)
+        self._toolkits, self._modules = toolkits, modules
         self.star, self.is_resolved = cache(toolkits.names_in), toolkits.is_resolved
         self.meaning = cache(lambda path: toolkits.meaning(path, release))
         self.value = cache(self._value)
@@ -44,9 +45,9 @@ class Bindings:
         """A version is its number."""
         place = self._modules.place(path)
         if path[-1] == "__version__" and not (place and place.steps[1:]):
-            return release_as_text(self.release)
+            return release_as_text(self.cuda)
         surface = self._toolkits.surface_of(place, self.release) if place and place.steps else None
-        version = version_at(surface, place.steps, self.release) if place and surface else None
+        version = version_at(surface, place.steps, self.cuda) if place and surface else None
         return version or Named(path)
 
     def has(self, owner: Dotted, name: str) -> Value:

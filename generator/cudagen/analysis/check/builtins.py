@@ -115,7 +115,7 @@ def call_function(path: Dotted, arguments: Sequence[Value], bindings: Bindings) 
         case "get_device_capability", _:
             return Known(tuple((major, minor) for major in range(5, 15) for minor in (0, 5, 9)))
         case "version", [value] if DISTRIBUTIONS.fullmatch(str(only(value))):
-            return release_as_text(bindings.release)
+            return release_as_text(bindings.cuda)
         case "distribution" | "get_distribution", [value] if DISTRIBUTIONS.fullmatch(str(only(value))):
             return UNDECIDED
         case _, [_, *_] if name in _PURE:

@@ -21,6 +21,7 @@ class Change:
     name: str
     forms: Mapping[str, str]  # by release: a function's signature, any other's name, or "" where it is missing
     surfaces: Mapping[str, Surface]
+    title: str  # what they are releases of
 
     def may_be_meant(self, words: Collection[str]) -> bool:
         """In a file with these words. Too much else is called `flags` or `ctx`, so their owner must be named."""
@@ -29,14 +30,14 @@ class Change:
     def __str__(self) -> str:
         if missing := [release for release, form in self.forms.items() if not form]:
             having = ", ".join(release for release, form in self.forms.items() if form)
-            return f"{self.owner}.{self.name} is in CUDA {having}, but not in {', '.join(missing)}"
+            return f"{self.owner}.{self.name} is in {self.title} {having}, but not in {', '.join(missing)}"
         wrappers = {release: self.surfaces[release].wrappers.get(self.name) for release in self.forms}
         brief = {release: f"{each.brief_signature} -> {each.results()}" for release, each in wrappers.items() if each}
         forms = brief if len(set(brief.values())) == len(set(self.forms.values())) else self.forms
-        return "; ".join(f"CUDA {release} has {form}" for release, form in forms.items())
+        return "; ".join(f"{self.title} {release} has {form}" for release, form in forms.items())
 
 
-def changes_between(surfaces: Mapping[str, Surface]) -> Iterator[Change]:
+def changes_between(surfaces: Mapping[str, Surface], title: str) -> Iterator[Change]:
     """`surfaces` has the library in each release. The parts of a class are compared where the class is present."""
     contents = {release: dict(_contents(surface)) for release, surface in surfaces.items()}
     for rule, owner in sorted({key for each in contents.values() for key in each}):
@@ -44,7 +45,7 @@ def changes_between(surfaces: Mapping[str, Surface]) -> Iterator[Change]:
         for name in sorted({name for each in parts.values() for name in each}):
             forms = {release: each.get(name, "") for release, each in parts.items()}
             if len(set(forms.values())) > 1:
-                yield Change(rule, owner, name, forms, surfaces)
+                yield Change(rule, owner, name, forms, surfaces, title)
 
 
 def _contents(surface: Surface) -> Iterator[tuple[tuple[Rule, str], dict[str, str]]]:

@@ -181,7 +181,7 @@ class Evaluator(ABC):
     def attribute(self, owner: Value, name: str, at: Use) -> Value:
         match owner:
             case Named(("torch", "version")) if name == "cuda":
-                return release_as_text(self.bindings.release, patch="")
+                return release_as_text(self.bindings.cuda, patch="")
             case Named() if name == "__doc__" and self.bindings.owns(owner):
                 return UNDECIDED  # it shows the signature, which tells the toolkits apart
             case Named(path):

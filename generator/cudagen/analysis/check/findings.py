@@ -82,7 +82,7 @@ class Report:
         if not self.resolved:
             lines.append("No use of the bindings was found. If their package has another name, give it as --package.")
         elif self.toolkits == 1:
-            lines.append("Give a second toolkit too, to list the uses of changed names that could not be verified.")
+            lines.append("Give a second release too, to list the uses of changed names that could not be verified.")
         return "\n".join(lines)
 
 

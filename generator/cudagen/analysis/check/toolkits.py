@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from pathlib import Path
 
 from packaging.version import Version
 
@@ -20,32 +19,23 @@ from cudagen.analysis.check.modules import (
     misspells_package,
 )
 from cudagen.analysis.check.uses import Dotted, Problem, Use
+from cudagen.analysis.compared import Compared
 from cudagen.analysis.successors import successor
 from cudagen.analysis.surface import Surface
-from cudagen.analysis.timeline import Timeline
 from cudagen.parse import load_api
 from cudagen.plan.wrappers import Wrapper
-from cudagen.selection import ToolkitSource, available, select, toolkit_for
 from cudagen.spec import Library
-from cudagen.toolkit import Located
 
 
 class Toolkits:
     """`raising` says of each package whether it was built with `--errors raise`."""
 
     def __init__(
-        self,
-        sources: Sequence[ToolkitSource],
-        libraries: Sequence[Library],
-        raising: Mapping[Dotted, bool],
-        modules: Modules,
-        cache_dir: Path,
+        self, compared: Compared, libraries: Sequence[Library], raising: Mapping[Dotted, bool], modules: Modules
     ) -> None:
-        self._sources = {toolkit_for(source, [], cache_dir).release: source for source in sources}
-        self.releases = sorted(self._sources, key=Version) or [""]  # a library may need no toolkit
+        self.compared, self.releases, self._timeline = compared, compared.releases, compared.timeline
         self.libraries = {library.name: library for library in libraries}
-        self._raising, self._modules, self._cache_dir = raising, modules, cache_dir
-        self._timeline = Timeline(cache_dir, may_fetch=any(isinstance(source, str) for source in sources))
+        self._raising, self._modules = raising, modules
         self.surface = cache(self._surface)
 
     def names_in(self, module: Dotted) -> set[str]:
@@ -54,7 +44,7 @@ class Toolkits:
         if place is None or place.steps or not (library := self._library_of(place)):
             return set()
         releases, surface_in = list(self.releases), partial(self._surface_at, place)
-        if library.needs_toolkit and releases[-1]:
+        if self.compared.varies(library) and releases[-1]:
             earlier = self._timeline.earlier_with(releases[-1], lambda each: bool(surface_in(each)), is_thorough=False)
             releases += [earlier] if earlier else []
         surfaces, is_c = filter(None, map(surface_in, releases)), place.module != library.name
@@ -67,7 +57,9 @@ class Toolkits:
         names |= {name for name, start in UNMISTAKABLE.items() if any(re.search(start, text) for text in texts)}
         for name in sorted(names & self.libraries.keys()):
             surfaces = {release: self.surface(release, name, False) for release in self.releases}
-            yield from changes_between({release: each for release, each in surfaces.items() if each})
+            yield from changes_between(
+                {release: each for release, each in surfaces.items() if each}, self.compared.title
+            )
 
     def is_resolved(self, use: Use) -> bool:
         """Whether it names something in a library's module."""
@@ -76,7 +68,9 @@ class Toolkits:
 
     def problem(self, use: Use, release: str) -> Problem | None:
         place = self._modules.place(use.path)
-        return None if _is_of_another_major(place, release) else self._problem(use, place, release)
+        return (
+            None if _is_of_another_major(place, self.compared.cuda_in(release)) else self._problem(use, place, release)
+        )
 
     def meaning(self, path: Dotted, release: str) -> Meaning:
         place = self._modules.place(path)
@@ -84,13 +78,13 @@ class Toolkits:
         return meaning_at(surface, place.steps) if place and surface else None
 
     def surface_of(self, place: BindingsPath, release: str) -> Surface | None:
-        return None if _is_of_another_major(place, release) else self._surface_at(place, release)
+        return None if _is_of_another_major(place, self.compared.cuda_in(release)) else self._surface_at(place, release)
 
     def message(self, use: Use, problem: Problem, releases: Sequence[str]) -> str:
         place = self._modules.place(use.path)
         library = self._library_of(place) if place else None
-        is_of_releases = not problem.is_mistake and (place is None or (library and library.needs_toolkit))
-        where = f" in CUDA {', '.join(releases)}" if is_of_releases else ""
+        is_of_releases = not problem.is_mistake and (place is None or (library and self.compared.varies(library)))
+        where = f" in {self.compared.title} {', '.join(releases)}" if is_of_releases else ""
         history = self._history(use, place, problem, releases[0]) if where and place and place.steps else ""
         advice = history or problem.advice or nearest(problem.c_name.rpartition(".")[2], problem.valid_names)
         return f"{problem.text}{where}. {advice}".strip()
@@ -135,7 +129,7 @@ class Toolkits:
         if misspells_package(use.path) and (len(use.path) == 2 or use.how == "import"):
             text = f"there is no module {'.'.join(use.path[:2])}"
             return Problem("module", ModuleNotFoundError, text, "Did you mean cuda.bindings?", is_mistake=True)
-        if use.path == FORMER_VERSION and release and Version(release) >= Version(FORMER_VERSION_GONE_BY):
+        if use.path == FORMER_VERSION and self._has_cuda_from(FORMER_VERSION_GONE_BY, release):
             error = AttributeError if use.how == "attribute" else ImportError
             return Problem("name", error, "cuda has no __version__", "Use cuda.bindings.__version__.")
         if place is None:
@@ -153,11 +147,13 @@ class Toolkits:
         errors = {"import": ModuleNotFoundError, "from import": ImportError}
         error, library = errors.get(str(use.how), AttributeError), self._library_of(place)
         package = ".".join(place.package)
-        if place.former_name and release and Version(release) >= Version(FORMER_NAMES_GONE_IN):
+        if place.former_name and self._has_cuda_from(FORMER_NAMES_GONE_IN, release):
             advice = f"It was removed in {FORMER_NAMES_GONE_IN}. Use {package}.{place.module}."
             return Problem("module", error, f"there is no module {place.former_name}", advice)
         if library:
-            is_there = self._surface_at(place, release) or (library.needs_toolkit and not release)
+            is_there = self._surface_at(place, release) or (
+                library.needs_toolkit and not self.compared.cuda_in(release)
+            )
             return None if is_there else Problem("module", error, f"there is no {library.name} library")
         if place.package == NVMATHS and not place.module.startswith("__"):
             return Problem("module", error, f"cudagen has no module {place.module}", "Go on importing it from nvmath.")
@@ -169,6 +165,9 @@ class Toolkits:
         if not advice or place.module.startswith("_"):
             return None
         return Problem("module", error, f"{package} has no module {place.module}", advice, is_mistake=True)
+
+    def _has_cuda_from(self, first: str, release: str) -> bool:
+        return Version(self.compared.cuda_in(release) or "0") >= Version(first)
 
     def _library_of(self, place: BindingsPath) -> Library | None:
         name = place.module
@@ -183,15 +182,8 @@ class Toolkits:
         return self.surface(release, library.name, self._raising.get(place.package, False)) if library else None
 
     def _surface(self, release: str, name: str, raises: bool) -> Surface | None:
-        located = self._locate(release, self.libraries[name])
-        return Surface(located.library, load_api(located, self._cache_dir), raises=raises) if located else None
-
-    def _locate(self, release: str, library: Library) -> Located | None:
-        if not library.needs_toolkit:
-            return select(None, [library.reference], self._cache_dir, headers_only=True).named[0]
-        if release in self._sources:
-            return next(iter(available(self._sources[release], [library], self._cache_dir)), None)
-        return self._timeline.locate(release, library) if release else None
+        located, cache_dir = self.compared.locate(release, self.libraries[name]), self.compared.cache_dir
+        return Surface(located.library, load_api(located, cache_dir), raises=raises) if located else None
 
 
 def _is_of_another_major(place: BindingsPath | None, release: str) -> bool:

@@ -31,7 +31,7 @@ def version_at(surface: Surface, steps: Dotted, release: str) -> Value:
     """What a constant or a call's result is, if it is a version."""
     name = steps[0]
     if len(steps) == 1:
-        is_version = name.endswith("_VERSION") and name in surface.names and name in surface.api.values
+        is_version = "_VERSION" in name and name in surface.names and name in surface.api.values
         return Known((surface.api.values[name],), is_of_toolkit=True) if is_version else None
     if not (release and name in surface.wrappers and steps[1].startswith("(")):
         return None
