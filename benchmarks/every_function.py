@@ -29,7 +29,7 @@ from turns import least_binding
 
 RELEASE = "13.5"
 OURS, ABI3, PEER, FLOOR, ABI3_FLOOR = "cudagen", "abi3", "NVIDIA's", "floor", "floor with abi3"
-SETS = {"driver": ("driver",), "nvml": ("nvml",), "math": GROUPS["math"].libraries}
+SETS = {"driver": ("driver",), "nvml": ("nvml",), "math": tuple(GROUPS["math"].libraries)}
 UNROLLED, REPEATS = 10, 30
 MEMORY = (ctypes.c_char * (1 << 16))()  # for addresses, since a scalar's must be real
 ADDRESS = ctypes.addressof(MEMORY) + -ctypes.addressof(MEMORY) % 256

@@ -169,8 +169,8 @@ def imports() -> Iterator[Figure]:
     rows = ((name, f"{ms:.1f}", f"{ms / times[calls.OURS]:.1f}") for name, ms in times.items())
     yield table(("import and first call", "ms", "over cudagen"), rows)
     ours, abi3 = (f"{times[each]:.0f} ms" for each in (calls.OURS, calls.ABI3))
-    others = "`cuda-bindings` " + ", ".join(f"{version} {times[version]:.0f} ms" for version in calls.PEERS)
-    yield Summary(f"It takes {ours}, or {abi3} with abi3, against {others}.")
+    others = "`cuda-bindings` " + " and ".join(f"{times[version]:.0f} ms in {version}" for version in calls.PEERS)
+    yield Summary(f"It takes {ours}, or {abi3} with abi3. It takes {others}.")
     yield Headline("`from cudabind import driver`, and the first call", ours, others)
 
 
