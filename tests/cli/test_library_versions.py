@@ -66,7 +66,7 @@ def test_with_no_version_each_run_takes_the_newest(index, run, offline):
 def test_a_wheel_requires_what_it_works_with(stated, request_, built, required, index, run, tmp_path):
     publish(index, *HEADERS)
     (tmp_path / "paint.toml").write_text(TOML.format(stated))
-    assert run(f"build --library paint.toml{request_} --wheel").returncode == 0
+    assert f"from release {built}" in run(f"build --library paint.toml{request_} --wheel").stdout
     assert requirements(*tmp_path.glob(f"generated/paint/cudabind-{built}-*.whl")) == [required]
 
 
@@ -83,6 +83,8 @@ def test_a_version_in_pyproject_toml(index, run, tmp_path):
         ("parse --library paint.toml==new", "'new' is not a version"),
         ("parse --library driver==13.1", "driver has no releases of its own"),
         ("build --library paint.toml==0.7.1 --library paint.toml==0.8.0", "Name just one version"),
+        ("diff 0.7.1 0.8 --library paint.toml==0.7.2", "==0.7.2 cannot apply"),
+        ("releases --library driver", "has releases of its own"),
         ("sync --library paint.toml==0.7.1", "give --release"),
     ],
 )
@@ -128,13 +130,21 @@ def test_check_keeps_cudas_version_apart_from_nccls(tmp_path):
         "if nccl.NCCL_VERSION_CODE >= 22800: nccl.gather\n"
         "if driver.CUDA_VERSION < 13000: nccl.scatter\n"
         "driver.cuCtxCreate(0, 0)\n"
+        "if settings.cuda_version >= 13: nccl.gather\n"
+        "if settings.nccl_version >= 22800: nccl.gather\n"
+        "if (nccl.NCCL_MAJOR, nccl.NCCL_MINOR) >= (2, 28): nccl.gather\n"
     )
     nccls = ["--library=nccl==2.27.7", "--library=nccl==2.28.9"]
     result = cudagen("check", "a.py", *nccls, "--cuda-version=13.1", "--format=json", cwd=tmp_path)
     found = [(each["line"], each["releases"]) for each in json.loads(result.stdout)["findings"]]
-    assert found == [(2, ["2.27.7"]), (5, ["2.27.7", "2.28.9"])]
-    result = cudagen("check", "a.py", *nccls, "--cuda-version=12.9", "--cuda-version=13.1", cwd=tmp_path)
+    assert found == [(2, ["2.27.7"]), (5, ["2.27.7", "2.28.9"]), (6, ["2.27.7"])]
+    assert "in CUDA 13.1" in json.loads(result.stdout)["findings"][1]["message"]
+
+    (tmp_path / "pyproject.toml").write_text('[tool.cudagen]\ncuda-version = ["12.9", "13.1"]')
+    result = cudagen("check", "a.py", *nccls, cwd=tmp_path)
     assert result.returncode == 2 and "Give just one --cuda-version" in result.stderr
+    result = cudagen("check", "a.py", nccls[0], "--library=driver", cwd=tmp_path)
+    assert "no alltoall in nccl 2.27.7." in result.stdout and "package index has no" not in result.stderr
 
 
 def test_sync_follows_the_library_unless_the_record_has_cudas_releases(index, run, tmp_path):
@@ -158,6 +168,9 @@ def test_a_local_toolkit_that_has_the_header_needs_no_index(home, folder, run, o
     (tmp_path / folder / "include/paint.h").write_text(HEADERS["0.8.0"])
     result = run(f"generate --library paint.toml --cuda-home {home}", offline)
     assert result.returncode == 0 and "paint: 1 function" in result.stdout
+    (tmp_path / "a.py").write_text("from cudabind import paint\npaint.paint_old()")
+    result = run(f"check a.py --library paint.toml --cuda-home {home}", offline)
+    assert result.returncode == 1 and "no paint_old" in result.stdout
 
 
 def test_the_parameter_that_cudss_added():

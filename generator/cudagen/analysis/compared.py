@@ -25,11 +25,21 @@ class Compared:
         return release
 
     def varies(self, library: Library) -> bool:
-        return library.needs_toolkit
+        """Whether these are its releases, so that the timeline can tell when it changed."""
+        return library.needs_toolkit and not library.source.wheel
+
+    def where(self, library: Library | None, releases: Sequence[str]) -> str:
+        """Such as " in CUDA 13.1", for a message about the library or about the package itself."""
+        located = (self.locate(each, library) for each in releases if library and library.source.wheel)
+        versions = dict.fromkeys(each.version for each in located if each and each.version)
+        if library and versions:
+            return f" in {library.name} {', '.join(versions)}"
+        toolkits = ", ".join(dict.fromkeys(map(self.cuda_in, releases)))
+        return f" in CUDA {toolkits}" if not library or library.needs_toolkit else ""
 
     def locate(self, release: str, library: Library) -> Located | None:
         if not library.needs_toolkit:
-            return select(None, [library.reference], self.cache_dir, headers_only=True).named[0]
+            return select(self._sources.get(release), [library.reference], self.cache_dir, headers_only=True).named[0]
         if release in self._sources:
             return next(iter(available(self._sources[release], [library], self.cache_dir)), None)
         return self.timeline.locate(release, library) if release else None

@@ -189,6 +189,7 @@ def _write(
                 _import(root, [f"{package}.{name}" for name in (*modules, *kernel_sources)])
 
     counts = {module.name: summary(module) for module in plan.modules}
+    counts |= {name: f"{counts[name]}, from release {each.version}" for name, each in located.items() if each.version}
     counts |= {name: f"kernels for {', '.join(request.options.arch)}" for name in kernel_sources}
     output.replace(
         files, replace(manifest, toolchain=toolchain.identity if toolchain else "", counts=counts, keys=keys), check

@@ -136,10 +136,14 @@ def toolkit_beneath(
     versions: Sequence[str], homes: Sequence[Path], libraries: Sequence[str], cache_dir: Path
 ) -> ToolkitSource | None:
     """For a command that can do with any toolkit: the one that is named, a project's newest, or else the cache's."""
-    sources = sources_if_needed(versions, homes, libraries, ["latest", *cached_releases(cache_dir)][-1])
+    sources = sources_if_needed(versions, homes, libraries, newest_at_hand(cache_dir))
     if len(sources) > 1 and not is_typed("cuda_version") and not is_typed("cuda_home"):
         return max(sources, key=lambda source: Version(toolkit_for(source, [], cache_dir).release))
     return only_source(sources)
+
+
+def newest_at_hand(cache_dir: Path) -> str:
+    return ["latest", *cached_releases(cache_dir)][-1]
 
 
 def only_source(sources: Sequence[ToolkitSource]) -> ToolkitSource | None:

@@ -13,14 +13,14 @@ from cudagen.analysis.compared import Compared, ComparedLibrary
 from cudagen.cli._options import (
     cache_dir_option,
     every_library_option,
+    newest_at_hand,
     source_options,
     sources_if_needed,
-    toolkit_beneath,
     with_nvidias,
 )
 from cudagen.errors import CudagenError
 from cudagen.options import Options
-from cudagen.selection import libraries_named, our_others, with_own_releases
+from cudagen.selection import ToolkitSource, libraries_named, our_others, select, with_own_releases
 from cudagen.spec import ALL, Library, load_library, name_of
 from cudagen.spec.references import split_version
 
@@ -96,12 +96,12 @@ def command(
     files = files_in(paths, exclude)
     if not files and not exclude:
         raise CudagenError(f"There is no Python, Cython or notebook file in {', '.join(map(str, paths))}.")
-    if versions := _versions_to_compare(libraries, len(cuda_version) + len(cuda_home)):
+    versions = _several_versions(libraries)
+    if versions:
         libraries = tuple(split_version(each)[0] if name_of(each) == versions[0].name else each for each in libraries)
-        source = toolkit_beneath(cuda_version, cuda_home, libraries, cache_dir)
-        compared: Compared = ComparedLibrary(versions, source, cache_dir)
-    else:
-        compared = Compared(sources_if_needed(cuda_version, cuda_home, with_nvidias(libraries)), cache_dir)
+    otherwise = newest_at_hand(cache_dir) if versions or with_own_releases(libraries) else None
+    sources = sources_if_needed(cuda_version, cuda_home, with_nvidias(libraries), otherwise)
+    compared = _compared(versions, libraries, sources, cache_dir)
     own = Options(package or Options.package).package
     raising = {(Options.package,): False, tuple(own.split(".")): errors == "raise"}
     gc.disable()  # it would look through each syntax tree over and over, and none has a cycle
@@ -128,8 +128,8 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _versions_to_compare(references: Sequence[str], toolkit_count: int) -> list[Library]:
-    """Of the library that is named with several; or that is named alone, unless toolkits are to be compared."""
+def _several_versions(references: Sequence[str]) -> list[Library]:
+    """Those of the library that is named with more than one."""
     by_file = defaultdict(list)
     for library in (load_library(each) for each in dict.fromkeys(references) if split_version(each)[1]):
         by_file[library.path].append(library)
@@ -137,7 +137,24 @@ def _versions_to_compare(references: Sequence[str], toolkit_count: int) -> list[
     if len(several) > 1:
         names = " and ".join(each[0].name for each in several)
         raise CudagenError(f"check compares the releases of one library at a time, and {names} each have several.")
-    if several:
-        return several[0]
-    alone = with_own_releases(references) if toolkit_count < 2 else None
-    return [alone] if alone else []
+    return next(iter(several), [])
+
+
+def _compared(
+    versions: Sequence[Library], references: Sequence[str], sources: Sequence[ToolkitSource], cache_dir: Path
+) -> Compared:
+    if versions and len(sources) > 1:
+        raise CudagenError(
+            f"check compares either toolkits ({', '.join(map(str, sources))}) or the releases of {versions[0].name}. "
+            "Give just one --cuda-version or --cuda-home, and run it once for each."
+        )
+    source = next(iter(sources), None)
+    if not versions and len(sources) < 2 and (alone := with_own_releases(references)):
+        found = select(source, [alone.reference], cache_dir, headers_only=True).named[0].version
+        versions = [alone.at(found)] if found else []  # the header in a toolkit's folder has no version
+    if not versions:
+        return Compared(sources, cache_dir)
+    compared = ComparedLibrary(versions, source, cache_dir)
+    beneath = f", on CUDA {compared.cuda_in('')}" if source else ""
+    progress.note(f"Checking against {compared.title} {', '.join(compared.releases)}{beneath}.")
+    return compared

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from cudagen import progress
 from cudagen.analysis.diff import GROUPS
 from cudagen.analysis.report import Report
 from cudagen.analysis.sides import compare, compare_releases
@@ -70,8 +71,12 @@ def command(
     library = with_own_releases(libraries) if is_version(old) and is_version(new) else None
     toolkit = toolkit_beneath(cuda_version, cuda_home, libraries, cache_dir) if library else None
     if library and _are_its_own(library, (old, new), toolkit, cache_dir):
+        if library.version and is_typed("libraries"):
+            raise CudagenError(f"OLD and NEW name the releases of {library.name}, so =={library.version} cannot apply.")
         report = compare_releases(library, old, new, toolkit, cache_dir)
     else:
+        if library:
+            progress.note(f"Comparing the headers of {library.name} for those two toolkits.")
         report = _compared(old, new, libraries, cuda_version, cuda_home, cache_dir)
     if groups:
         kinds = {kind for group in ("libraries", *groups) for kind in GROUPS[group]}

@@ -36,6 +36,8 @@ def command(
         progress.note(f"The releases of {releases.project}:")
     elif is_typed("cuda_version") or is_typed("cuda_home"):
         raise CudagenError("--cuda-version and --cuda-home apply only to one --library that has releases of its own.")
+    elif is_typed("libraries"):
+        raise CudagenError("--library applies only to one library that has releases of its own, such as nccl.")
     else:
         listed, cached = list_releases(cache_dir), cached_releases(cache_dir)
     if style == "json":

@@ -21,7 +21,7 @@ from cudagen.analysis.check.values import (
     only,
     uncomputable,
 )
-from cudagen.analysis.check.versions import DISTRIBUTIONS, names_cuda_version, release_as_text
+from cudagen.analysis.check.versions import DISTRIBUTIONS, names_version_of, release_as_text
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Mult: operator.mul,
@@ -98,7 +98,7 @@ def call_function(path: Dotted, arguments: Sequence[Value], bindings: Bindings) 
             return uncomputable([value]) if items is None else Known((len(items),))
         case "signature", [function] if bindings.owns(function):
             return UNDECIDED
-        case "get" | "getenv", [key, *_] if names_cuda_version(str(only(key))):
+        case "get" | "getenv", [key, *_] if names_version_of(bindings.title, str(only(key))):
             return UNDECIDED
         case "hasattr", [owner, attribute]:
             return has(owner, attribute, bindings)

@@ -83,9 +83,9 @@ class Toolkits:
     def message(self, use: Use, problem: Problem, releases: Sequence[str]) -> str:
         place = self._modules.place(use.path)
         library = self._library_of(place) if place else None
-        is_of_releases = not problem.is_mistake and (place is None or (library and self.compared.varies(library)))
-        where = f" in {self.compared.title} {', '.join(releases)}" if is_of_releases else ""
-        history = self._history(use, place, problem, releases[0]) if where and place and place.steps else ""
+        where = "" if problem.is_mistake or (place and not library) else self.compared.where(library, releases)
+        has_history = where and library and self.compared.varies(library)
+        history = self._history(use, place, problem, releases[0]) if has_history and place and place.steps else ""
         advice = history or problem.advice or nearest(problem.c_name.rpartition(".")[2], problem.valid_names)
         return f"{problem.text}{where}. {advice}".strip()
 

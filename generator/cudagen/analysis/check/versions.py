@@ -31,7 +31,9 @@ def version_at(surface: Surface, steps: Dotted, release: str) -> Value:
     """What a constant or a call's result is, if it is a version."""
     name = steps[0]
     if len(steps) == 1:
-        is_version = "_VERSION" in name and name in surface.names and name in surface.api.values
+        is_version = (
+            re.search("_VERSION|_MAJOR$|_MINOR$", name) and name in surface.names and name in surface.api.values
+        )
         return Known((surface.api.values[name],), is_of_toolkit=True) if is_version else None
     if not (release and name in surface.wrappers and steps[1].startswith("(")):
         return None
@@ -56,9 +58,11 @@ def version_at(surface: Surface, steps: Dotted, release: str) -> Value:
 
 
 @cache
-def names_cuda_version(text: str) -> bool:
-    """As `config.cuda_version` and `IS_CUDA_13` do."""
+def names_version_of(title: str, text: str) -> bool:
+    """As `config.cuda_version` and `IS_CUDA_13` do for "CUDA", and `config.nccl_version` does for "nccl"."""
     words = _words(text)
+    if title != "CUDA":
+        return _words(title) <= words and bool(words & _OF_A_VERSION)
     is_of_cuda = words & _OF_CUDA and not words & _OF_ANOTHER
     return bool(_NAMES_A_RELEASE.search(text) or (is_of_cuda and words & _OF_A_VERSION))
 
