@@ -147,6 +147,16 @@ def test_check_keeps_cudas_version_apart_from_nccls(tmp_path):
     assert "no alltoall in nccl 2.27.7." in result.stdout and "package index has no" not in result.stderr
 
 
+def test_with_one_release_of_a_library_cuda_is_checked_as_usual(tmp_path):
+    (tmp_path / "a.py").write_text(
+        "from cudabind import driver\nif settings.cuda_version < 13: driver.cuCtxCreate(0, 0)"
+    )
+    enums = ["--coverage=CUlimit", "--coverage=nccl.RedOp"]
+    result = cudagen("check", "a.py", "--library=nccl==2.28.9", "--cuda-version=13.1", *enums, cwd=tmp_path)
+    assert result.returncode == 0 and "guards against: 1" in result.stderr
+    assert "CUlimit in CUDA 13.1:" in result.stdout and "nccl.RedOp in nccl 2.28.9:" in result.stdout
+
+
 def test_sync_follows_the_library_unless_the_record_has_cudas_releases(index, run, tmp_path):
     publish(index, "0.7.1")
     assert run("sync --library paint.toml").returncode == 0

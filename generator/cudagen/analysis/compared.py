@@ -13,6 +13,7 @@ from cudagen.toolkit import Located
 
 class Compared:
     title = "CUDA"  # what they are releases of
+    subject_of_guards = "CUDA"  # whose version a test must be about, if it cannot be worked out
 
     def __init__(self, sources: Sequence[ToolkitSource], cache_dir: Path) -> None:
         self.cache_dir = cache_dir
@@ -52,6 +53,8 @@ class ComparedLibrary(Compared):
         own = own_releases(versions[0], source, cache_dir)
         self.releases = sorted({own.resolve(each.version) for each in versions}, key=Version)
         self.timeline = LibraryTimeline(own, source)
+        if len(self.releases) > 1:
+            self.subject_of_guards = self.title
 
     def cuda_in(self, release: str) -> str:
         return self._cuda

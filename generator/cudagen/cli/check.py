@@ -111,7 +111,8 @@ def command(
     coverage = [(name, *each) for name in enums for each in checker.unmentioned(name)]
     if style == "json":
         keys = ("enum", "release", "members", "unmentioned")
-        click.echo(outcome.as_json([dict(zip(keys, each, strict=True)) for each in coverage], lists_guarded=guarded))
+        rows = [dict(zip(keys, (name, *facts), strict=True)) for name, _, *facts in coverage]
+        click.echo(outcome.as_json(rows, lists_guarded=guarded))
     else:
         for finding in outcome.findings:
             click.echo(finding.as_annotation("error") if style == "github" else finding.as_text())
@@ -119,8 +120,8 @@ def command(
             click.echo(each.as_annotation("error" if strict else "warning") if style == "github" else each.as_text())
         for each in outcome.guarded if guarded else ():
             click.echo(each.as_text())
-        for name, release, total, members in coverage:
-            click.echo(f"{name} in {compared.title} {release}: {len(members)} of {total} members are never mentioned")
+        for name, where, _, total, members in coverage:
+            click.echo(f"{name}{where}: {len(members)} of {total} members are never mentioned")
             for member, value in members.items():
                 click.echo(f"  {member} = {value}")
     progress.note(outcome.summary())

@@ -85,8 +85,8 @@ class Checker:
         report.unverified.sort()
         return report
 
-    def unmentioned(self, enum_name: str) -> Iterator[tuple[str, int, dict[str, int]]]:
-        """For each toolkit: its release, the number of members, and those that no file's code mentions."""
+    def unmentioned(self, enum_name: str) -> Iterator[tuple[str, str, int, dict[str, int]]]:
+        """For each release: the words for it, itself, the number of members, and those that no file's code mentions."""
         toolkits, (library, _, name) = self._toolkits, enum_name.rpartition(".")
         texts = [each.text for each in self._sources.values()]
         # The headers of a library such as cuBLAS are fetched only for code that names it.
@@ -100,7 +100,8 @@ class Checker:
                     members = {member.name: member.value for member in surface.enums[name].members}
                     code = (without_comments(text) for text in texts if any(member in text for member in members))
                     mentioned = {members[word] for text in code for word in re.findall(r"\w+", text) if word in members}
-                    yield release, len(members), {m: value for m, value in members.items() if value not in mentioned}
+                    left = {member: value for member, value in members.items() if value not in mentioned}
+                    yield toolkits.compared.where(surface.library, [release]), release, len(members), left
                     break
         if name not in known:
             where = f"{toolkits.compared.title} {' or '.join(toolkits.releases)}"

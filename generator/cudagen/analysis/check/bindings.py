@@ -15,7 +15,7 @@ from cudagen.plan import types
 class Bindings:
     def __init__(self, toolkits: Toolkits, modules: Modules, release: str) -> None:
         self.release, self.cuda = release, toolkits.compared.cuda_in(release)
-        self.title, self._toolkits, self._modules = toolkits.compared.title, toolkits, modules
+        self.subject, self._toolkits, self._modules = toolkits.compared.subject_of_guards, toolkits, modules
         self.star, self.is_resolved = cache(toolkits.names_in), toolkits.is_resolved
         self.meaning = cache(lambda path: toolkits.meaning(path, release))
         self.value = cache(self._value)

@@ -98,7 +98,7 @@ def call_function(path: Dotted, arguments: Sequence[Value], bindings: Bindings) 
             return uncomputable([value]) if items is None else Known((len(items),))
         case "signature", [function] if bindings.owns(function):
             return UNDECIDED
-        case "get" | "getenv", [key, *_] if names_version_of(bindings.title, str(only(key))):
+        case "get" | "getenv", [key, *_] if names_version_of(bindings.subject, str(only(key))):
             return UNDECIDED
         case "hasattr", [owner, attribute]:
             return has(owner, attribute, bindings)

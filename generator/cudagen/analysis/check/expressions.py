@@ -207,8 +207,8 @@ class Evaluator(ABC):
         if last_name(node) == "TYPE_CHECKING":
             return Known((False,), is_of_toolkit=True)  # it keeps every toolkit away
         if value is None or isinstance(value, Constant):
-            return UNDECIDED if names_version_of(self.bindings.title, dotted(node)) else value
-        is_anothers = isinstance(value, Named) and names_version_of(self.bindings.title, ".".join(value.path))
+            return UNDECIDED if names_version_of(self.bindings.subject, dotted(node)) else value
+        is_anothers = isinstance(value, Named) and names_version_of(self.bindings.subject, ".".join(value.path))
         return UNDECIDED if is_anothers and not self.bindings.owns(value) else value
 
     def _variable(self, node: ast.Name, name: str) -> Value:
@@ -264,7 +264,7 @@ class Evaluator(ABC):
         result = links[0] if len(links) == 1 else compute(lambda *each: all(each), *links)
         # A device's `major` is a field of the bindings, or a number with several cases.
         is_of_another = any(self.bindings.owns(each) or (isinstance(each, Known) and each.cases[1:]) for each in sides)
-        is_of_another |= self.bindings.title != "CUDA"
+        is_of_another |= self.bindings.subject != "CUDA"
         return UNDECIDED if not (is_of_toolkit(result) or is_of_another) and compares_a_version(node) else result
 
     def _boolean(self, operands: Sequence[ast.expr], *, is_and: bool) -> Value:

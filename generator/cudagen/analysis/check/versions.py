@@ -58,11 +58,11 @@ def version_at(surface: Surface, steps: Dotted, release: str) -> Value:
 
 
 @cache
-def names_version_of(title: str, text: str) -> bool:
+def names_version_of(subject: str, text: str) -> bool:
     """As `config.cuda_version` and `IS_CUDA_13` do for "CUDA", and `config.nccl_version` does for "nccl"."""
     words = _words(text)
-    if title != "CUDA":
-        return _words(title) <= words and bool(words & _OF_A_VERSION)
+    if subject != "CUDA":
+        return _words(subject) <= words and bool(words & _OF_A_VERSION)
     is_of_cuda = words & _OF_CUDA and not words & _OF_ANOTHER
     return bool(_NAMES_A_RELEASE.search(text) or (is_of_cuda and words & _OF_A_VERSION))
 
