@@ -64,6 +64,7 @@ cdef extern from "_cpython.h":
     const bint MAY_REUSE "CG_MAY_REUSE"  # an object that no one else has
     const void *number_in "cg_number_in"(PyObject *, int place)
     int place_of_number "cg_place_of_number"(object, const void *, bint is_ctypes)
+    void shorten_lookups "cg_shorten_lookups"(object metaclass)
 
 
 # The parts of the public API, and of C, that Cython has no words for.
@@ -125,6 +126,8 @@ cdef object errors = PyImport_Import(f"{PACKAGE}._errors")
 cdef object hints = PyImport_Import(f"{PACKAGE}._hints")
 cdef object imported_modules = PyImport_Import("sys").modules
 cdef object methodcaller = PyImport_Import("operator").methodcaller
+
+shorten_lookups(enums.CudaEnumType)
 
 
 cdef str text(const char *characters):

@@ -162,3 +162,23 @@ static inline const void *cg_number_in(PyObject *number, int place) { return num
 static inline int cg_place_of_number(PyObject *number, const void *bytes, int is_ctypes) { return CG_PLACE_UNKNOWN; }
 
 #endif
+
+/* 4. Reading an enum's member, as in `RedOp.Sum`. Since the metaclass has a __getattr__, CPython makes a bound method
+ *    and a tuple for each lookup, even one that succeeds. This slot gives the same answers without them. */
+
+#if CG_USES_PRIVATE_PATHS
+
+static inline PyObject *cg_class_attribute(PyObject *cls, PyObject *name) {
+    PyObject *found = PyType_Type.tp_getattro(cls, name);
+    if (found || !PyErr_ExceptionMatches(PyExc_AttributeError)) return found;
+    PyErr_Clear();
+    return PyObject_CallMethod((PyObject *)Py_TYPE(cls), "__getattr__", "OO", cls, name);
+}
+
+static inline void cg_shorten_lookups(PyObject *metaclass) { ((PyTypeObject *)metaclass)->tp_getattro = cg_class_attribute; }
+
+#else
+
+static inline void cg_shorten_lookups(PyObject *metaclass) {}
+
+#endif
