@@ -82,10 +82,11 @@ class Owner:
 def poll():
     while True:
         driver.cuMemcpyHtoDAsync(1 << 40, bytearray(4), 4, 1 << 41), driver.cuEventQuery(1 << 42)
+        has_polled.set()
 
-sys.owner = Owner()
+sys.owner, has_polled = Owner(), threading.Event()
 threading.Thread(target=poll, daemon=True).start()
-time.sleep(0.03)
+has_polled.wait(), time.sleep(0.03)
 """
 
 
@@ -160,6 +161,24 @@ def test_first_uses_at_exit():
     environment = os.environ | {"PYTHONPATH": str(package()[0]), "LD_LIBRARY_PATH": str(build_fake().parent)}
     result = subprocess.run([sys.executable, "-c", AT_EXIT], env=environment, capture_output=True, text=True)
     assert (result.stdout, result.stderr, result.returncode) == ("([0, 0, 0, 0, 101], False)", "", 0)
+
+
+AFTER_THE_MODULES = """
+import os, sys
+from cudabind import driver
+
+class Resource:
+    def __del__(self, get=driver.cuDeviceGet, write=os.write):
+        write(1, b"%d %d" % (get(0)[0], get(5)[0]))
+
+sys.resource = Resource()  # sys is emptied last
+"""
+
+
+@pytest.mark.parametrize("before", ["", "driver.cuInit(0)"], ids=["first call", "first failure"])
+def test_a_finalizer_gets_its_status_after_python_has_emptied_the_modules(before):
+    result = run_python(AFTER_THE_MODULES + before, PYTHONPATH=package()[0], LD_LIBRARY_PATH=build_fake().parent)
+    assert (result.stdout, result.stderr, result.returncode) == ("0 101", "", 0)
 
 
 # These fail only before cuInit or after the driver's end, when it logs nothing. tests/gpu checks that.
