@@ -231,8 +231,8 @@ cdef inline Recent *recent_member(Type *type, uint64_t bits) except NULL:
 
 cdef Recent *look_up_member(Type *type, uint64_t bits) except NULL:
     member = as_int(type, bits)
-    # A status may be a plain integer. So must a member be for the last finalizers, once Python has emptied its modules.
-    if type.kind == CG_ENUM and enums.unknown_member is not None:
+    cdef bint are_modules_emptied = enums.unknown_member is None  # late in Python's exit, when the number must do
+    if type.kind == CG_ENUM and not are_modules_emptied:  # a status may be a plain integer
         member = enums.unknown_member(class_of(type), member)
     alone = (member,)
     if type.recent == NULL:
